@@ -1,0 +1,1 @@
+"""conductor turns a plan into tested commits on a branch."""

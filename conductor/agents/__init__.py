@@ -1,0 +1,1 @@
+"""Roles, and the briefs that they are given."""

@@ -1,0 +1,1 @@
+"""The merger and the checks on a resolution. Nothing here calls an agent."""

@@ -1,0 +1,1 @@
+"""The plan model, its graph, and readers of other tools' plans."""

@@ -1,0 +1,1 @@
+"""The nursery: what is ready, and one workstream's life (`workstream.py`)."""

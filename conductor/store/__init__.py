@@ -1,0 +1,1 @@
+"""A run's journal, and the status, cost and notes read from it."""

@@ -1,0 +1,1 @@
+"""Tickets, the FIFO spool and locks."""

@@ -1,0 +1,61 @@
+"""Who is alive is what `flock` says: the kernel frees a dead holder's lock, so nothing expires by age."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+from typing import Self
+
+
+class Lock:
+    """A held lock. A child process that is handed `fd` keeps it held if its parent is killed."""
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+
+    def release(self) -> None:
+        fcntl.flock(self.fd, fcntl.LOCK_UN)
+        os.close(self.fd)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def _flock(path: Path, operation: int) -> Lock:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(fd, operation)
+    except BaseException:
+        os.close(fd)
+        raise
+    return Lock(fd)
+
+
+def lock(path: Path, shared: bool = False) -> Lock:
+    return _flock(path, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+
+
+def try_lock(path: Path, patience: float = 0) -> Lock | None:
+    """`patience`, in seconds, outlasts someone who holds the lock only to look at it."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return _flock(path, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(0.01)
+
+
+def is_held(path: Path) -> bool:
+    if not path.exists():
+        return False
+    try:
+        _flock(path, fcntl.LOCK_SH | fcntl.LOCK_NB).release()
+    except BlockingIOError:
+        return True
+    return False

@@ -1,0 +1,184 @@
+"""The FIFO: a folder of tickets, shared by any number of processes.
+
+    queue/waiting/SEQUENCE-ID.json    immutable tickets, in order
+    queue/delayed/SEQUENCE-ID.json    why a waiting ticket did not land when it was last tried
+    queue/aside/SEQUENCE-ID.json      tickets that left the FIFO and need an agent or a person
+    queue/closed/ID.json              final outcomes, written once
+    queue/damaged/                    files that could not be read
+
+Every change writes the new file before it removes the old one. After a crash between the two, the higher sequence
+number wins, and then the later stage.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from conductor_queue import files
+from conductor_queue.locks import Lock, lock
+from conductor_queue.ticket import CLOSED, Outcome, Ticket
+
+T = TypeVar("T")
+_FILE = re.compile(r"(\d{12})-(.+)\.json")
+
+
+@dataclass
+class Contents:
+    """The open tickets by id, oldest first."""
+
+    waiting: dict[str, Ticket] = field(default_factory=dict)
+    aside: dict[str, Outcome] = field(default_factory=dict)
+
+    def tickets(self) -> list[Ticket]:
+        return [*self.waiting.values(), *(outcome.ticket for outcome in self.aside.values())]
+
+
+def _name(ticket: Ticket) -> str:
+    return f"{ticket.sequence:012}-{ticket.id}.json"
+
+
+class Spool:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.folder = home / "queue"
+        self.damage: list[str] = []
+        """What this process has moved to `damaged/`, for its caller to report."""
+        self._tickets: dict[str, Ticket] = {}
+
+    def is_empty(self) -> bool:
+        return not self._list("waiting") and not self._list("aside")
+
+    def contents(self) -> Contents:
+        if self.is_empty():
+            return Contents()
+        with self._lock():
+            return self._contents()
+
+    def add(self, *tickets: Ticket) -> list[Ticket]:
+        """Put tickets at the back. Each replaces any open ticket with its id."""
+        with self._lock():
+            earlier = [(stage, name) for stage in ("waiting", "aside") for name in self._list(stage)]
+            numbered = [(stage, name, match) for stage, name in earlier if (match := _FILE.fullmatch(name))]
+            counted = files.read_note(self.folder / "sequence.json").get("last", 0)
+            last = max([counted, *(int(match[1]) for _, _, match in numbered)])
+            files.write(self.folder / "sequence.json", {"last": last + len(tickets)})
+            added = [replace(ticket, sequence=number) for number, ticket in enumerate(tickets, last + 1)]
+            for ticket in added:
+                files.write(self.folder / "waiting" / _name(ticket), vars(ticket), durable=True)
+            ids = {ticket.id for ticket in added}
+            for _, name, match in numbered:
+                if match[2] in ids:
+                    self._remove(name, "waiting", "aside", "delayed")
+        return added
+
+    def settle(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
+        """Store outcomes, and return those that held: one for a ticket since replaced or closed is dropped."""
+        held = []
+        with self._lock():
+            for outcome in outcomes:
+                name = _name(outcome.ticket)
+                is_open = any((self.folder / stage / name).exists() for stage in ("waiting", "aside"))
+                if outcome.kind in CLOSED and (is_open or outcome.kind == "landed"):
+                    if not (final := self.folder / "closed" / f"{outcome.ticket.id}.json").exists():
+                        files.write(final, outcome.record())
+                    self._remove(name, "waiting", "aside", "delayed")
+                elif not is_open:
+                    continue
+                elif outcome.kind == "delayed":
+                    files.write(self.folder / "delayed" / name, outcome.record())
+                else:
+                    files.write(self.folder / "aside" / name, outcome.record(), durable=True)
+                    self._remove(name, "waiting", "delayed")
+                held.append(outcome)
+        return held
+
+    def is_waiting(self, ticket: Ticket) -> bool:
+        return (self.folder / "waiting" / _name(ticket)).exists()
+
+    def delay(self, ticket: Ticket) -> Outcome | None:
+        return self._outcome(self.folder / "delayed" / _name(ticket))
+
+    def closed(self, id: str) -> Outcome | None:
+        return self._outcome(self.folder / "closed" / f"{id}.json")
+
+    def move_to(self, folder: Path) -> None:
+        """Keep the queue in `folder` from now on. A link stays behind, so every process finds it without settings."""
+        if self.folder.resolve() == folder.resolve():
+            return
+        with self._lock():
+            old = self.folder.resolve()
+            folder.mkdir(parents=True, exist_ok=True)
+            if old.is_dir():
+                shutil.copytree(old, folder, dirs_exist_ok=True)
+            link = self.home / "queue.link"
+            link.unlink(missing_ok=True)
+            link.symlink_to(folder.resolve())
+            if old.is_dir() and not self.folder.is_symlink():
+                old = old.rename(self.home / f"queue.old-{os.urandom(4).hex()}")
+            link.replace(self.folder)
+            shutil.rmtree(old, ignore_errors=True)
+
+    def _contents(self) -> Contents:
+        # Read everything before changing anything, so that a newer format is met with the queue untouched.
+        broken: list[tuple[Path, str]] = []
+        self._tickets = dict(self._read("waiting", self._ticket, broken))
+        aside = dict(self._read("aside", lambda path: Outcome.parse(files.read(path)), broken))
+        for path, why in broken:
+            (self.folder / "damaged").mkdir(exist_ok=True)
+            moved = path.replace(self.folder / "damaged" / path.name)
+            self.damage.append(f"a damaged ticket was set aside as {moved}: {why}")
+        entries = [(ticket, "waiting", name) for name, ticket in self._tickets.items()]
+        entries += [(outcome.ticket, "aside", name) for name, outcome in aside.items()]
+        entries.sort(key=lambda entry: entry[0].sequence)
+        latest = {entry[0].id: entry for entry in entries}
+        contents = Contents()
+        for entry in entries:
+            ticket, stage, name = entry
+            if latest[ticket.id] is not entry or (stage == "aside" and self.closed(ticket.id)):
+                self._remove(name, stage)
+            elif stage == "waiting":
+                contents.waiting[ticket.id] = ticket
+            else:
+                contents.aside[ticket.id] = aside[name]
+        return contents
+
+    def _ticket(self, path: Path) -> Ticket:
+        if known := self._tickets.get(path.name):
+            return known
+        ticket = Ticket.parse(files.read(path))
+        if _name(ticket) != path.name:
+            raise files.Damaged("its name does not match what it holds")
+        return ticket
+
+    def _read(self, stage: str, parse: Callable[[Path], T], broken: list[tuple[Path, str]]) -> Iterator[tuple[str, T]]:
+        folder = self.folder / stage
+        for name in self._list(stage):
+            try:
+                yield name, parse(folder / name)
+            except files.Damaged as error:
+                broken.append((folder / name, str(error).replace(str(folder / name), "it")))
+
+    def _outcome(self, path: Path) -> Outcome | None:
+        try:
+            return Outcome.parse(files.read(path))
+        except (FileNotFoundError, files.Damaged):
+            return None
+
+    def _list(self, stage: str) -> list[str]:
+        try:
+            return [name for name in os.listdir(self.folder / stage) if not name.startswith(".")]
+        except FileNotFoundError:
+            if self.folder.is_symlink() and not self.folder.exists():
+                raise OSError(f"the queue's folder {self.folder.readlink()} is missing") from None
+            return []
+
+    def _remove(self, name: str, *stages: str) -> None:
+        for stage in stages:
+            (self.folder / stage / name).unlink(missing_ok=True)
+
+    def _lock(self) -> Lock:
+        return lock(self.home / "locks" / "spool")

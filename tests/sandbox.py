@@ -1,0 +1,151 @@
+"""A real repository in a sealed home, and the real `conductor` command to run in it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+CONDUCTOR = str(Path(sys.executable).with_name("conductor"))
+
+
+def sealed_environment(home):
+    home.mkdir(parents=True, exist_ok=True)
+    (home / ".gitconfig").write_text(
+        "[user]\n name = Test\n email = test@example.com\n[init]\n defaultBranch = main\n"
+        '[protocol "file"]\n allow = always\n'
+    )
+    return {"HOME": str(home), "PATH": tool_path(home), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def tool_path(home):
+    """A PATH with the system's programs and none of the agent CLIs that the machine may have."""
+    tools = home.parent / "bin"
+    tools.mkdir(exist_ok=True)
+    return f"{tools}:{os.environ['CONDUCTOR_TEST_PATH']}"
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+class Sandbox:
+    """`path` is the repository; `outside` is scratch space beside it, which jobs know as $OUT."""
+
+    def __init__(self, path, env):
+        self.path = path
+        self.env = env
+        self.outside = Path(env["OUT"])
+        self.home = Path(env["HOME"])
+        self.bin = Path(env["PATH"].partition(":")[0])
+        self.started = []
+
+    def at(self, path):
+        other = Sandbox(path, self.env)
+        other.started = self.started
+        return other
+
+    def call(self, *argv, env=None, stdin=""):
+        return subprocess.run(
+            [str(word) for word in argv],
+            cwd=self.path,
+            env={**self.env, **(env or {})},
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=300,
+        )
+
+    def git(self, *args):
+        done = self.call("git", *args)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.removesuffix("\n")
+
+    def write(self, files):
+        """None removes a file."""
+        for name, content in files.items():
+            path = self.path / name
+            if content is None:
+                path.unlink()
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def commit(self, files, message="change"):
+        self.write(files)
+        self.git("add", "-A", "-f", "--", *files)
+        self.git("commit", "-q", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def branch(self, name, *commits, start="main"):
+        """A branch with one commit for each dict of files. The checkout is not touched."""
+        side = self.at(self.outside / "side")
+        self.git("worktree", "add", "-q", "-b", name, side.path, start)
+        for number, files in enumerate(commits, 1):
+            side.commit(files, name if len(commits) == 1 else f"{name} {number}")
+        self.git("worktree", "remove", "--force", side.path)
+        return name
+
+    def script(self, name, body):
+        """A shell script on PATH. Returns its full path."""
+        path = self.bin / name
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return str(path)
+
+    def conductor(self, *args, code=0, env=None, stdin=""):
+        """Runs the command and checks its exit code. `.text` is stdout and stderr together."""
+        done = self.call(CONDUCTOR, *args, env=env, stdin=stdin)
+        done.text = done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.text
+        assert code is None or done.returncode == code, done.text
+        return done
+
+    def start(self, *args, env=None):
+        """Starts the command in the background; the fixture ends it if the test does not."""
+        with open(self.outside / f"started-{len(self.started)}.log", "w") as log:
+            process = subprocess.Popen(
+                [CONDUCTOR, *map(str, args)],
+                cwd=self.path,
+                env={**self.env, **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+        process.log = Path(log.name)
+        self.started.append(process)
+        return process
+
+    def plan(self, *workstreams, **settings):
+        path = self.outside / "plan.json"
+        path.write_text(json.dumps({**settings, "workstreams": workstreams}))
+        return path
+
+    def run(self, *workstreams, code=0, **settings):
+        return self.conductor("run", self.plan(*workstreams, **settings), code=code)
+
+    def status(self):
+        return {row["id"]: row for row in json.loads(self.conductor("status", "--json").stdout)["workstreams"]}
+
+    def states(self):
+        return {id: row["state"] for id, row in self.status().items()}
+
+    def show(self, path, revision="main"):
+        """A committed file's text, or None."""
+        done = self.call("git", "show", f"{revision}:{path}")
+        return done.stdout if done.returncode == 0 else None
+
+    def subjects(self, revision="main"):
+        """Oldest first, without the first commit."""
+        return self.git("log", "--reverse", "--format=%s", revision).splitlines()[1:]
+
+    def kept(self, path):
+        """Every version of a file under conductor's refs."""
+        refs = self.git("for-each-ref", "--format=%(refname)", "refs/conductor/").splitlines()
+        return {self.show(path, ref) for ref in refs} - {None}

@@ -1,0 +1,1 @@
+"""Job in, commit out: worktree slots, process supervision, git and the agent CLIs."""

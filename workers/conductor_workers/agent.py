@@ -1,0 +1,45 @@
+"""An agent as a worker needs it, and what comes back from one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Agent:
+    role: str
+    runner: str
+    """opencode, claude, codex, gemini, or `command`."""
+    model: str | None = None
+    prompt: str = ""
+    command: str | None = None
+    read_only: bool = False
+    web: bool = False
+
+
+Trouble = Literal["limit", "login", "unusable", "timeout", "silence", "stopped", "error"]
+"""`limit` is the provider's rate or usage limit, or its being down. `unusable` is a CLI, model or command that
+cannot run at all. `stopped` is the watcher's doing. Only `timeout`, `silence` and `error` count against the task."""
+
+
+@dataclass
+class Reply:
+    finished: bool = False
+    """The agent ended its turn. It says nothing about the work, which is judged from git."""
+    message: str = ""
+    tokens: int | None = None
+    cost: float | None = None
+    """In dollars; None where it is not known."""
+    trouble: Trouble | None = None
+    detail: str = ""
+    """The trouble in words, with the remedy if there is one."""
+    retry_at: float | None = None
+    """When a limit lifts, in seconds since the epoch, if the provider said."""
+
+
+Watcher = Callable[[Reply], bool]
+"""Sees the reply so far whenever its usage grows, and returns True to have the agent stopped."""
+
+
+class Unusable(Exception):
+    """An agent cannot run on this machine. The message gives the remedy."""

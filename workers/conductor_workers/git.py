@@ -1,0 +1,111 @@
+"""The git wrapper. Calls block; async code sends the slow ones to a thread, where cancellation cannot cut them."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+# `git rev-parse --local-env-vars`, less the user's own settings. Inside a hook these point at the user's checkout.
+REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_COMMON_DIR", "GIT_CONFIG", "GIT_DIR", "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_NAMESPACE",
+        "GIT_NO_REPLACE_OBJECTS", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX", "GIT_QUARANTINE_PATH",
+        "GIT_REPLACE_REF_BASE", "GIT_SHALLOW_FILE", "GIT_WORK_TREE",
+    }
+)  # fmt: skip
+
+# Housekeeping in the background races with worktrees that come and go, and would outlive the run.
+NO_BACKGROUND = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"}
+
+Done = subprocess.CompletedProcess[bytes]
+
+
+class GitError(Exception):
+    pass
+
+
+def environment() -> dict[str, str]:
+    """conductor's environment as git, and anything that may call git, should have it."""
+    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    for index, (key, value) in enumerate(NO_BACKGROUND.items(), first):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value, "GIT_CONFIG_COUNT": str(index + 1)}
+    return env
+
+
+@dataclass(frozen=True)
+class Git:
+    """git in one folder. Its processes inherit the locks in `holding`, which so outlast a killed conductor."""
+
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=environment, repr=False)
+    holding: tuple[int, ...] = ()
+
+    def __call__(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
+        return os.fsdecode(self.raw(*args, stdin=stdin, timeout=timeout)).removesuffix("\n")
+
+    def raw(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
+        done = self.run(*args, stdin=stdin, timeout=timeout)
+        if done.returncode:
+            raise GitError(complaint(done))
+        return done.stdout
+
+    def fields(self, *args: str, stdin: bytes = b"") -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.raw(*args, stdin=stdin)).split("\0")[:-1]
+
+    def maybe(self, *args: str) -> str | None:
+        """The output, or None where git says no."""
+        done = self.run(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.maybe("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
+
+    def at(self, cwd: Path) -> "Git":
+        return replace(self, cwd=cwd)
+
+    def using(self, **variables: str) -> "Git":
+        return replace(self, env={**self.env, **variables})
+
+    def run(self, *args: str, stdin: bytes = b"", timeout: float | None = None, terminal: bool = False) -> Done:
+        """Only with `terminal` can git prompt, or be hit by Ctrl-C halfway through an update."""
+        # Files, not pipes: a hook's background child would hold a pipe open for ever.
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            process = subprocess.Popen(
+                ["git", *args],
+                cwd=self.cwd,
+                env=self.env,
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                pass_fds=self.holding,
+                start_new_session=not terminal,
+            )
+            try:
+                process.communicate(stdin or None, timeout)
+            except subprocess.TimeoutExpired:
+                with contextlib.suppress(ProcessLookupError):
+                    (os.kill if terminal else os.killpg)(process.pid, signal.SIGTERM)
+                process.wait()
+                err.write(f"no answer within {timeout:g} s".encode())
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(args, process.returncode, out.read(), err.read())
+
+
+def complaint(done: Done) -> str:
+    verb = next(word for word in done.args if not word.startswith("-") and "=" not in word)
+    return f"git {verb}: {(done.stderr or done.stdout).decode(errors='replace').strip()[-2000:]}"
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
