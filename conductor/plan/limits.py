@@ -1,0 +1,17 @@
+"""How large a plan may be. Each limit is far above real use, and is checked before the work that it bounds."""
+
+from conductor.errors import ConductorError
+
+BYTES = 10_000_000
+WORKSTREAMS = 20_000
+DEPENDENCIES = 500_000
+DEPTH = 32
+
+
+def check(name: str, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise ConductorError(f"{name} is over the limit of {limit:,} {what}", "Split it into smaller plans.")
+
+
+def too_deep(name: str) -> ConductorError:
+    return ConductorError(f"{name} is nested deeper than the limit of {DEPTH} levels")

@@ -1,0 +1,110 @@
+"""From data in our own format to a plan that can run, or to a list of what is wrong with it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+from pydantic import ValidationError
+
+from conductor.errors import ConductorError
+from conductor.plan import graph, limits
+from conductor.plan.model import Plan, Workstream
+from conductor.settings import RoleSettings, explain
+from conductor.text import near, one_line
+
+MOST_FAULTS = 20
+# Words that mean one of our keys and are too unlike it for a near match.
+MEANT = {
+    **dict.fromkeys(["depends_on", "dependsOn", "depends", "deps", "needs", "after", "requires"], "dependencies"),
+    **dict.fromkeys(["prompt", "task"], "description"),
+    **dict.fromkeys(["run", "cmd", "script"], "command"),
+    **dict.fromkeys(["tasks", "jobs", "steps"], "workstreams"),
+    "title": "name",
+    "role": "agent",
+}
+
+
+def validate(data: dict[str, Any], name: str) -> Plan:
+    data = _tidy({key: value for key, value in data.items() if key != "$schema"})
+    rows = data.get("workstreams")
+    if isinstance(rows, list):
+        limits.check(name, len(rows), limits.WORKSTREAMS, "workstreams")
+        data["workstreams"] = rows = [_tidy(row) if isinstance(row, dict) else row for row in rows]
+    links = list(_links(rows)) if isinstance(rows, list) else []
+    limits.check(name, sum(len(needs) for _, needs in links), limits.DEPENDENCIES, "dependencies")
+    try:
+        plan = Plan.model_validate(data)
+    except ValidationError as error:
+        raise refusal(name, chain((_explain(fault, rows) for fault in error.errors()), _link_faults(links))) from None
+    if faults := list(islice(_link_faults(links), MOST_FAULTS + 1)):
+        raise refusal(name, faults)
+    if not plan.workstreams:
+        raise ConductorError(f"{name} has no workstreams, so there is nothing to do")
+    return plan
+
+
+def refusal(name: str, faults: Iterable[str]) -> ConductorError:
+    """`faults` is read lazily, since each near match costs a pass over every id."""
+    lines = [f"{name}: {one_line(fault, 400)}" for fault in islice(faults, MOST_FAULTS + 1)]
+    if len(lines) > MOST_FAULTS:
+        lines[-1] = "... and more"
+    return ConductorError("\n".join(lines))
+
+
+def _tidy(row: dict[str, Any]) -> dict[str, Any]:
+    """Settle the ways of typing a value that can mean only one thing."""
+    known = Workstream.model_fields, Plan.model_fields
+    row = {key: value for key, value in row.items() if value is not None or all(key not in keys for keys in known)}
+    for key in ("dependencies", "acceptance_criteria", "gates"):
+        if isinstance(value := row.get(key), str):
+            row[key] = [value] if value.strip() else []
+    for key in ("id", "agent", "estimated_complexity", "runner"):
+        if isinstance(value := row.get(key), str):
+            row[key] = value.strip() if key in ("id", "agent") else value.strip().lower()
+    if isinstance(needs := row.get("dependencies"), list) and all(isinstance(id, str) for id in needs):
+        row["dependencies"] = list(dict.fromkeys(id.strip() for id in needs))
+    return row
+
+
+def _links(rows: list[Any]) -> Iterator[tuple[str, list[str]]]:
+    """Each id with its dependencies, even from rows with other faults, so that all are reported at once."""
+    for row in rows:
+        if isinstance(row, dict) and isinstance(row.get("id"), str):
+            needs = row.get("dependencies")
+            yield row["id"], [id for id in needs if isinstance(id, str)] if isinstance(needs, list) else []
+
+
+def _link_faults(links: list[tuple[str, list[str]]]) -> Iterator[str]:
+    ids = Counter(id for id, _ in links)
+    yield from (f"duplicate id `{id}`: {count} workstreams have it" for id, count in ids.items() if count > 1)
+    for id, needs in links:
+        for needed in needs:
+            if needed not in ids:
+                hint = near(needed[:100], (other for other in ids if other != id))
+                yield f"workstream `{id}` depends on `{needed}`, which is missing from the plan{hint}"
+    for cycle in graph.cycles(graph.link(links)):
+        shown = cycle if len(cycle) <= 12 else [*cycle[:6], f"({len(cycle) - 9} more)", *cycle[-3:]]
+        yield f"dependency cycle: {' -> '.join(shown)} (each depends on the next)"
+
+
+def _explain(fault: Mapping[str, Any], rows: Any) -> str:
+    place, subject, keys = fault["loc"], "", list(Plan.model_fields)
+    if place[:1] == ("workstreams",) and len(place) > 1:
+        row = rows[place[1]]
+        id = row.get("id") if isinstance(row, dict) else None
+        subject = f"workstream `{one_line(id, 100)}`: " if isinstance(id, str) else f"workstream {place[1] + 1}: "
+        place, keys = place[2:], list(Workstream.model_fields)
+    elif len(place) > 1:
+        keys = list(RoleSettings.model_fields)
+    if fault["type"] == "model_type":
+        fault = {**fault, "msg": "it should be an object with keys"}
+    if fault["type"] == "extra_forbidden" and len(place) == 1:
+        if MEANT.get(key := place[0]) in keys:
+            return f"{subject}unknown key `{key}` (did you mean `{MEANT[key]}`?)"
+        if key in Plan.model_fields and not near(key, keys):
+            return f"{subject}unknown key `{key}` (it belongs at the top level of the plan)"
+    if fault["type"] == "literal_error" and isinstance(fault["input"], str):
+        subject += explain(fault, place, keys)
+        return subject + near(fault["input"][:100], fault["ctx"]["expected"].split("'")[1::2])
+    return subject + explain(fault, place, keys)
