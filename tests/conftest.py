@@ -6,6 +6,8 @@ import pytest
 
 from sandbox import Sandbox, sealed_environment
 
+pytest_plugins = ["agent_clis"]
+
 AGENT_CLIS = {"opencode", "claude", "codex", "gemini"}
 
 

@@ -1,0 +1,240 @@
+"""A model server on loopback that follows a script, in the dialects of all four agent CLIs.
+
+A script is a list of steps, one for each turn of the model:
+
+    {"sh": "command"}                  call the CLI's shell tool
+    {"write": ["path", "content"]}     call its tool for writing a file
+    {"tool": "name", "args": {...}}    call any tool
+    {"text": "Done."}                  the final answer; "finish" overrides the reason for stopping
+    {"status": 429, "headers": {...}, "error": {...}}    fail with this HTTP status
+    "sleep": seconds                   delays any step
+
+Past the end of its script, or with none, the model answers "ok". A script reaches the server inside the prompt
+(`script(...)`), or is registered (`model.when(...)`).
+"""
+
+import base64
+import contextlib
+import json
+import re
+import threading
+import uuid
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MARK = re.compile(r"SCRIPT:([\w=-]+)")
+SHELLS = ("bash", "shell", "Bash", "exec_command", "shell_command", "run_shell_command")
+WRITERS = ("write", "Write", "write_file")
+TOKENS_IN, TOKENS_OUT = 1000, 100
+
+
+def script(*steps):
+    """A word that makes the model follow these steps when it is in the prompt."""
+    return "SCRIPT:" + base64.urlsafe_b64encode(json.dumps(steps).encode()).decode()
+
+
+def strings(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(strings, value)))
+    return value if isinstance(value, str) else ""
+
+
+@dataclass
+class Request:
+    model: str
+    prompt: str
+    """The system prompt and the brief: all the text before the model's first turn."""
+    text: str
+    """The whole conversation, with the results of tools."""
+    tools: dict
+    turn: int
+    body: dict
+
+
+def parse(path, body):
+    messages = body.get("messages") or body.get("input") or body.get("contents") or []
+    system = [body.get(key) for key in ("system", "instructions", "systemInstruction")]
+    turns = [
+        index
+        for index, message in enumerate(messages)
+        if message.get("role") in ("assistant", "model") or message.get("type") in ("function_call", "custom_tool_call")
+    ]
+    tools = {}
+    for entry in body.get("tools") or []:
+        for tool in entry.get("functionDeclarations") or [entry.get("function", entry)]:
+            schema = tool.get("parameters") or tool.get("input_schema") or tool.get("parametersJsonSchema") or {}
+            tools[tool.get("name", tool.get("type"))] = schema.get("properties", {})
+    model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
+    opening = messages[: turns[0]] if turns else messages
+    return Request(model, strings([system, opening]), strings([system, messages]), tools, len(turns), body)
+
+
+def as_tool_call(step, tools):
+    if "sh" in step:
+        name = next((name for name in SHELLS if name in tools), "bash")
+        return {
+            **step,
+            "tool": name,
+            "args": {"cmd" if name == "exec_command" else "command": step["sh"]} | step.get("args", {}),
+        }
+    if "write" in step:
+        path, content = step["write"]
+        if "exec_command" in tools:  # Codex has no such tool.
+            encoded = base64.b64encode(content.encode()).decode()
+            return as_tool_call(
+                {"sh": f"mkdir -p \"$(dirname '{path}')\"; echo {encoded} | base64 -d >'{path}'"}, tools
+            )
+        name = next((name for name in WRITERS if name in tools), "write")
+        key = next((key for key in ("filePath", "file_path") if key in tools.get(name, {})), "path")
+        return {**step, "tool": name, "args": {key: path, "content": content}}
+    return step
+
+
+def chat_completions(step, uid):
+    if "tool" in step:
+        call = {"name": step["tool"], "arguments": json.dumps(step["args"])}
+        delta = {"tool_calls": [{"index": 0, "id": uid, "type": "function", "function": call}]}
+    else:
+        delta = {"content": step["text"]}
+    finish = step.get("finish", "tool_calls" if "tool" in step else "stop")
+    usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+    yield {"id": uid, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
+    yield {"id": uid, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
+    yield "[DONE]"
+
+
+def responses(step, uid):
+    if "tool" in step:
+        item = {"type": "function_call", "call_id": uid, "name": step["tool"], "arguments": json.dumps(step["args"])}
+    else:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step["text"]}]}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+    yield {"type": "response.created", "response": {"id": uid}}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": {"id": f"item_{uid}", **item}}
+    yield {"type": "response.completed", "response": {"id": uid, "usage": usage}}
+
+
+def anthropic_messages(step, uid):
+    if "tool" in step:
+        block = {"type": "tool_use", "id": uid, "name": step["tool"], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step["args"])}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
+    message = {"id": f"msg_{uid}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
+    yield {"type": "message_start", "message": {**message, "usage": {"input_tokens": TOKENS_IN, "output_tokens": 0}}}
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    stop = "tool_use" if "tool" in step else "end_turn"
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": TOKENS_OUT}}
+    yield {"type": "message_stop"}
+
+
+def generate_content(step, uid):
+    part = {"functionCall": {"name": step["tool"], "args": step["args"]}} if "tool" in step else {"text": step["text"]}
+    yield {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": TOKENS_IN,
+            "candidatesTokenCount": TOKENS_OUT,
+            "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+        },
+    }
+
+
+DIALECTS = {
+    "/chat/completions": chat_completions,
+    "/responses": responses,
+    "/messages": anthropic_messages,
+    "enerateContent": generate_content,
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def send(self, status, content, headers):
+        with contextlib.suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(content.encode())
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        dialect = next((dialect for ending, dialect in DIALECTS.items() if ending in self.path), None)
+        key = "".join(self.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key"))
+        step = self.server.next_step(parse(self.path, body), key) if dialect else {"status": 404}
+        self.server.closing.wait(step.get("sleep", 0))
+        if status := step.get("status"):
+            error = {"message": f"scripted error {status}", "code": status, **step.get("error", {})}
+            return self.send(status, json.dumps({"error": error}), step.get("headers", {}))
+        events = list(dialect(step, f"call_{uuid.uuid4().hex}"))
+        if ":generateContent" in self.path:
+            return self.send(200, json.dumps(events[0]), {})
+        stream = "".join(
+            f"data: {event}\n\n"
+            if isinstance(event, str)
+            else (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            for event in events
+        )
+        self.send(200, stream, {"Content-Type": "text/event-stream"})
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.conversations = []
+        """The first request of each conversation."""
+        self.closing = threading.Event()
+        self._rules = []
+        self._scripts = {}
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def when(self, words, *scripts, model=None):
+        """Conversations whose system prompt or brief holds `words` get these scripts in turn; the last repeats.
+
+        The first rule that matches wins, also over a script in the prompt, which a brief may merely be quoting.
+        """
+        self._rules.append((words, model, list(scripts)))
+
+    def prompts(self, words=""):
+        """The system prompt and brief of each conversation that holds `words`."""
+        return [request.prompt for request in self.conversations if words in request.prompt]
+
+    def next_step(self, request, key):
+        with self._lock:
+            self.requests.append(request)
+            if not request.tools:  # A title, or some other aside of the CLI's.
+                return {"text": "ok"}
+            # Each start of a CLI has a key of its own, which tells its retries from a new conversation.
+            conversation = (key, tuple(MARK.findall(request.prompt)), self._rule(request))
+            if conversation not in self._scripts:
+                self.conversations.append(request)
+                self._scripts[conversation] = self._choose(*conversation[1:])
+            steps = self._scripts[conversation]
+        return as_tool_call(steps[request.turn], request.tools) if request.turn < len(steps) else {"text": "ok"}
+
+    def _rule(self, request):
+        for index, (words, model, _) in enumerate(self._rules):
+            if words in request.prompt and model in (None, request.model):
+                return index
+        return None
+
+    def _choose(self, marks, rule):
+        if rule is not None:
+            scripts = self._rules[rule][2]
+            return scripts.pop(0) if len(scripts) > 1 else scripts[0]
+        return json.loads(base64.urlsafe_b64decode(marks[0])) if marks else []
