@@ -27,57 +27,67 @@ Count = Annotated[int, Field(ge=0)]
 RunnerName = Literal["opencode", "claude", "codex", "gemini"]
 
 
+def about(description: str, default: Any, **bounds: Any) -> Any:
+    """A field with the words that editors show for it."""
+    return Field(default, description=description, **bounds)
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class RoleSettings(Strict):
-    runner: RunnerName | None = None
-    model: str | None = None
-    fallback_models: list[str] | None = None
-    prompt: str | None = None
-    command: Command | None = None
-    read_only: bool | None = None
-    disabled: bool | None = None
+    runner: RunnerName | None = about("The agent CLI for this role.", None)
+    model: str | None = about("The model for this role.", None)
+    fallback_models: list[str] | None = about("Models to try when this role's is rate-limited.", None)
+    prompt: str | None = about("The role's instructions.", None)
+    command: Command | None = about("A shell command to run in place of an agent; its brief is on stdin.", None)
+    read_only: bool | None = about("Whether the role only reads, and changes no files.", None)
+    disabled: bool | None = about("Whether the role is switched off.", None)
 
 
 class Settings(Strict):
-    target: str | None = None
-    max_parallel_workstreams: int = Field(5, ge=1, le=256)
-    workstream_timeout_minutes: Minutes = 120
-    retry_failed_workstreams: bool = False
-    max_retries: Count = 2
+    target: str | None = about("The branch that work lands on.", None)
+    max_parallel_workstreams: int = about("How many workstreams run at once.", 5, ge=1, le=256)
+    workstream_timeout_minutes: Minutes = about("How long a workstream may run.", 120)
+    retry_failed_workstreams: bool = about("Run a failed command again.", False)
+    max_retries: Count = about("How often a failed command is run again.", 2)
 
-    setup: Command | None = None
-    setup_inputs: list[str] = []
-    worktree_prefix: str = Field("conductor", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,40}$")
-    cleanup_worktrees: bool = True
-    commit_timeout_minutes: Minutes = 10
+    setup: Command | None = about("A command that prepares a worktree for a job or for gates.", None)
+    setup_inputs: list[str] = about("Run `setup` again only when one of these files has changed.", [])
+    worktree_prefix: str = about(
+        "The start of worktrees' names.", "conductor", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,40}$"
+    )
+    cleanup_worktrees: bool = about("Remove worktrees after a run; false keeps them warm.", True)
+    commit_timeout_minutes: Minutes = about("How long a commit may take, hooks included.", 10)
 
-    gates: list[Command] = []
-    gate_timeout_minutes: Minutes = 30
-    gate_retries: Count = 0
-    gate_batch: int = Field(16, ge=1)
-    regenerate: dict[str, Command] = {}
-    auto_merge: bool = True
-    require_merge_approval: bool = False
-    queue_directory: str | None = None
-    queue_poll_interval_ms: int = Field(5000, ge=10)
+    gates: list[Command] = about("Commands that must pass on a commit before it lands.", [])
+    gate_timeout_minutes: Minutes = about("How long a gate may run.", 30)
+    gate_retries: Count = about("How often a red gate is rerun, for flaky tests.", 0)
+    gate_batch: int = about("The most tickets that one run of the gates covers.", 16, ge=1)
+    regenerate: dict[str, Command] = about("File patterns, each with a command that rebuilds it on a conflict.", {})
+    auto_merge: bool = about("Land work during the run; false leaves tickets for `drain`.", True)
+    require_merge_approval: bool = about("Hold every ticket until `conductor approve`.", False)
+    queue_directory: str | None = about("Where tickets are kept, if not in the repository's git folder.", None)
+    queue_poll_interval_ms: int = about("How often to look for other processes' tickets.", 5000, ge=10)
 
-    runner: RunnerName = "opencode"
-    model: str | None = None
-    fallback_models: list[str] = []
-    agents: dict[str, RoleSettings] = {}
-    conflict_resolution_agent: str = "architect"
-    max_repairs: Count = 2
-    escalation: dict[str, str] = {"coder": "build", "build": "architect", "explorer": "librarian"}
-    review: bool = False
-    max_comment_ratio: float | None = Field(None, gt=0, le=1)
-    idle_timeout_minutes: Minutes = 20
-    max_wait_hours: float = Field(12, ge=0)
-    budget_usd: float | None = Field(None, gt=0)
-    budget_tokens: int | None = Field(None, gt=0)
-    on_event: Command | None = None
+    runner: RunnerName = about("The agent CLI that roles use.", "opencode")
+    model: str | None = about("The model that roles use.", None)
+    fallback_models: list[str] = about("Models to try when the first is rate-limited.", [])
+    agents: dict[str, RoleSettings] = about("Settings for single roles, by name.", {})
+    conflict_resolution_agent: str = about("The role that resolves conflicts.", "architect")
+    max_repairs: Count = about("How often an agent may repair a red `verify` or gate.", 2)
+    escalation: dict[str, str] = about(
+        "Who takes over when a role's attempts are spent.",
+        {"coder": "build", "build": "architect", "explorer": "librarian"},
+    )
+    review: bool = about("Have the reviewer read each change before it is queued.", False)
+    max_comment_ratio: float | None = about("Send back a change with more comments than this.", None, gt=0, le=1)
+    idle_timeout_minutes: Minutes = about("How long an agent may stay silent.", 20)
+    max_wait_hours: float = about("How long to wait for a provider's limit to reset.", 12, ge=0)
+    budget_usd: float | None = about("Stop the run when it has cost this many dollars.", None, gt=0)
+    budget_tokens: int | None = about("Stop the run when it has used this many tokens.", None, gt=0)
+    on_event: Command | None = about("A command that gets each notable event as JSON on stdin.", None)
 
 
 def load(project: bytes | None, *overrides: Mapping[str, Any]) -> Settings:

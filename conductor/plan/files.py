@@ -24,7 +24,8 @@ def outside(patterns: list[str], paths: list[str]) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def _forms(pattern: str) -> list[Parts]:
     """The pattern's parts, once for each choice in `{a,b}`."""
-    pending, forms = [pattern.strip().replace("\\", "/")], []
+    pending = [pattern.strip().replace("\\", "/")]
+    forms: list[Parts] = []
     while pending:
         text = pending.pop()
         if (choice := _CHOICE.search(text)) and len(pending) + len(forms) < _MOST_CHOICES:

@@ -6,12 +6,14 @@ BYTES = 10_000_000
 WORKSTREAMS = 20_000
 DEPENDENCIES = 500_000
 DEPTH = 32
+YAML_VALUES = 1_000_000
+MARKDOWN_LINES = 200_000
 
 
 def check(name: str, count: int, limit: int, what: str) -> None:
     if count > limit:
-        raise ConductorError(f"{name} is over the limit of {limit:,} {what}", "Split it into smaller plans.")
+        raise ConductorError(f"{name} is too large: the limit is {limit:,} {what}", "Split it into smaller plans.")
 
 
 def too_deep(name: str) -> ConductorError:
-    return ConductorError(f"{name} is nested deeper than the limit of {DEPTH} levels")
+    return ConductorError(f"{name} is nested too deeply: the limit is {DEPTH} levels")

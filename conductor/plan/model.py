@@ -3,33 +3,48 @@
 import hashlib
 from typing import Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from conductor.settings import Command, Minutes, Settings, Strict
+from conductor.settings import Command, Minutes, Settings, Strict, about
+
+
+def is_id(id: str) -> bool:
+    plain = id[:1].isalnum() and all(letter.isalnum() or letter in "._-" for letter in id)
+    return plain and ".." not in id and len(id.encode()) <= 100
+
+
+def source_of(id: str, task: str) -> str:
+    return f"{id} {hashlib.sha256(task.strip().encode(errors='replace')).hexdigest()[:12]}"
 
 
 class Workstream(Strict):
-    id: str
-    name: str | None = None
-    description: str | None = None
-    command: Command | None = None
-    agent: str | None = None
-    dependencies: list[str] = []
-    acceptance_criteria: list[str] = []
-    verify: Command | None = None
-    files: list[str] = []
-    context_files: list[str] = []
-    estimated_complexity: Literal["low", "medium", "high"] = "medium"
-    timeout_minutes: Minutes | None = None
-    allow_empty: bool = False
+    id: str = Field(description="A unique name of letters, digits, `.`, `_` and `-`.")
+    name: str | None = about("A short title.", None)
+    description: str | None = about("The task, for an agent.", None)
+    command: Command | None = about("A shell command to run in place of an agent.", None)
+    agent: str | None = about("The role that does the task; `build` if left out.", None)
+    dependencies: list[str] = about("The ids that must land before this one starts.", [])
+    acceptance_criteria: list[str] = about("What must be true when the task is done.", [])
+    verify: Command | None = about("A command that must pass before the work is queued.", None)
+    files: list[str] = about("What it will change. Workstreams that overlap take turns.", [])
+    context_files: list[str] = about("Files that the agent should read first.", [])
+    estimated_complexity: Literal["low", "medium", "high"] = about("Its weight in the schedule.", "medium")
+    timeout_minutes: Minutes | None = about("How long it may run.", None)
+    allow_empty: bool = about("Whether an agent may finish without changing anything.", False)
 
     @field_validator("id")
     @classmethod
     def _fits_in_refs_and_file_names(cls, id: str) -> str:
-        plain = id[:1].isalnum() and all(letter.isalnum() or letter in "._-" for letter in id)
-        if not plain or ".." in id or len(id.encode()) > 100:
+        if not is_id(id):
             raise ValueError("an id is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit")
         return id
+
+    @field_validator("name", "description", "agent", "acceptance_criteria", "files", "context_files")
+    @classmethod
+    def _fits_in_arguments_and_commits(cls, value: str | list[str] | None) -> str | list[str] | None:
+        if "\0" in ("".join(value) if isinstance(value, list) else value or ""):
+            raise ValueError("text cannot hold a NUL character")
+        return value
 
     @model_validator(mode="after")
     def _has_one_task(self) -> Self:
@@ -51,13 +66,12 @@ class Workstream(Strict):
     @property
     def source(self) -> str:
         """Its id and a digest of its task. Landed commits carry this, which is how a later run knows to skip it."""
-        task = (self.command or self.description or "").strip()
-        return f"{self.id} {hashlib.sha256(task.encode(errors='replace')).hexdigest()[:12]}"
+        return source_of(self.id, self.command or self.description or "")
 
 
 class Plan(Settings):
-    goal: str = ""
-    workstreams: list[Workstream]
+    goal: str = about("What the plan as a whole is for.", "")
+    workstreams: list[Workstream] = Field(description="The pieces of work.")
 
     @property
     def overrides(self) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from conductor.plan.model import Plan, Workstream
 from conductor.settings import RoleSettings, explain
 from conductor.text import near, one_line
 
+Place = tuple[int | str, ...]
 MOST_FAULTS = 20
+_KEYS = {*Workstream.model_fields, *Plan.model_fields}
 # Words that mean one of our keys and are too unlike it for a near match.
 MEANT = {
     **dict.fromkeys(["depends_on", "dependsOn", "depends", "deps", "needs", "after", "requires"], "dependencies"),
@@ -26,36 +28,36 @@ MEANT = {
 
 
 def validate(data: dict[str, Any], name: str) -> Plan:
-    data = _tidy({key: value for key, value in data.items() if key != "$schema"})
+    data = tidy({key: value for key, value in data.items() if key != "$schema"})
     rows = data.get("workstreams")
     if isinstance(rows, list):
         limits.check(name, len(rows), limits.WORKSTREAMS, "workstreams")
-        data["workstreams"] = rows = [_tidy(row) if isinstance(row, dict) else row for row in rows]
+        data["workstreams"] = rows = [tidy(row) if isinstance(row, dict) else row for row in rows]
     links = list(_links(rows)) if isinstance(rows, list) else []
     limits.check(name, sum(len(needs) for _, needs in links), limits.DEPENDENCIES, "dependencies")
+    faults: list[Any] = []
     try:
         plan = Plan.model_validate(data)
-    except ValidationError as error:
-        raise refusal(name, chain((_explain(fault, rows) for fault in error.errors()), _link_faults(links))) from None
-    if faults := list(islice(_link_faults(links), MOST_FAULTS + 1)):
-        raise refusal(name, faults)
+    except ValidationError as invalid:
+        faults = invalid.errors()
+    if error := refusal(name, chain((_explain(fault, rows) for fault in faults), _link_faults(links))):
+        raise error
     if not plan.workstreams:
         raise ConductorError(f"{name} has no workstreams, so there is nothing to do")
     return plan
 
 
-def refusal(name: str, faults: Iterable[str]) -> ConductorError:
-    """`faults` is read lazily, since each near match costs a pass over every id."""
-    lines = [f"{name}: {one_line(fault, 400)}" for fault in islice(faults, MOST_FAULTS + 1)]
+def refusal(name: str, faults: Iterable[str]) -> ConductorError | None:
+    """One error for all the faults, if any. They are read lazily, since a near match costs a pass over every id."""
+    lines = [f"{name}: {one_line(fault, 600)}" for fault in islice(faults, MOST_FAULTS + 1)]
     if len(lines) > MOST_FAULTS:
         lines[-1] = "... and more"
-    return ConductorError("\n".join(lines))
+    return ConductorError("\n".join(lines)) if lines else None
 
 
-def _tidy(row: dict[str, Any]) -> dict[str, Any]:
+def tidy(row: dict[str, Any]) -> dict[str, Any]:
     """Settle the ways of typing a value that can mean only one thing."""
-    known = Workstream.model_fields, Plan.model_fields
-    row = {key: value for key, value in row.items() if value is not None or all(key not in keys for keys in known)}
+    row = {key: value for key, value in row.items() if value is not None or key not in _KEYS}
     for key in ("dependencies", "acceptance_criteria", "gates"):
         if isinstance(value := row.get(key), str):
             row[key] = [value] if value.strip() else []
@@ -89,22 +91,26 @@ def _link_faults(links: list[tuple[str, list[str]]]) -> Iterator[str]:
 
 
 def _explain(fault: Mapping[str, Any], rows: Any) -> str:
-    place, subject, keys = fault["loc"], "", list(Plan.model_fields)
+    place = fault["loc"]
     if place[:1] == ("workstreams",) and len(place) > 1:
-        row = rows[place[1]]
-        id = row.get("id") if isinstance(row, dict) else None
-        subject = f"workstream `{one_line(id, 100)}`: " if isinstance(id, str) else f"workstream {place[1] + 1}: "
-        place, keys = place[2:], list(Workstream.model_fields)
-    elif len(place) > 1:
-        keys = list(RoleSettings.model_fields)
+        return explain_row("workstream", rows[place[1]], place[1], fault, place[2:])
+    return _in_words(fault, place, list((RoleSettings if len(place) > 1 else Plan).model_fields))
+
+
+def explain_row(noun: str, row: Any, number: int, fault: Mapping[str, Any], place: Place) -> str:
+    id = row.get("id") if isinstance(row, dict) else None
+    subject = f"`{one_line(id, 100)}`" if isinstance(id, str) and id else f"number {number + 1}"
+    return f"{noun} {subject}: {_in_words(fault, place, list(Workstream.model_fields))}"
+
+
+def _in_words(fault: Mapping[str, Any], place: Place, keys: list[str]) -> str:
     if fault["type"] == "model_type":
         fault = {**fault, "msg": "it should be an object with keys"}
     if fault["type"] == "extra_forbidden" and len(place) == 1:
-        if MEANT.get(key := place[0]) in keys:
-            return f"{subject}unknown key `{key}` (did you mean `{MEANT[key]}`?)"
+        if MEANT.get(key := str(place[0])) in keys:
+            return f"unknown key `{key}` (did you mean `{MEANT[key]}`?)"
         if key in Plan.model_fields and not near(key, keys):
-            return f"{subject}unknown key `{key}` (it belongs at the top level of the plan)"
-    if fault["type"] == "literal_error" and isinstance(fault["input"], str):
-        subject += explain(fault, place, keys)
-        return subject + near(fault["input"][:100], fault["ctx"]["expected"].split("'")[1::2])
-    return subject + explain(fault, place, keys)
+            return f"unknown key `{key}` (it belongs at the top level of the plan)"
+    if fault["type"] == "literal_error" and isinstance(word := fault["input"], str):
+        return explain(fault, place, keys) + near(word[:100], fault["ctx"]["expected"].split("'")[1::2])
+    return explain(fault, place, keys)
