@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from conductor.errors import ConductorError
+from conductor.plan import yamltext
 from conductor.repo import Repo, config_home
 from conductor.settings import RunnerName, Settings, Strict, explain
 from conductor.text import decode, listing, near, one_line
@@ -84,12 +84,7 @@ def parse(data: bytes, name: str) -> dict[str, Any]:
     if re.match(r"---[ \t]*\n", text):
         if not (parts := re.fullmatch(r"(---.*?)^---[ \t]*$(.*)", text, re.DOTALL | re.MULTILINE)):
             raise ConductorError(f"{name}: the header has no closing `---` line")
-        try:
-            header, text = YAML(typ="safe").load(parts[1]) or {}, parts[2].strip()
-        except (YAMLError, ValueError) as error:
-            raise ConductorError(
-                f"{name}: the header is not valid YAML: {one_line(str(error))}", "Quote any value that holds a colon."
-            ) from None
+        header, text = yamltext.load(parts[1], name) or {}, parts[2].strip()
     if not isinstance(header, dict):
         raise ConductorError(f"{name}: the header must be `key: value` lines")
     if "command" in header:
