@@ -16,8 +16,12 @@ from conductor.text import decode
 
 DEVELOPMENT = ("dev", "test", "tests", "testing", "lint")
 REQUIREMENTS = ["requirements.txt"] + [
-    form.format(name) for name in DEVELOPMENT for form in ("requirements-{}.txt", "requirements/{}.txt")
+    form.format(name)
+    for name in DEVELOPMENT
+    for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 ]
+VENV = "python3 -m venv .venv"
+PIP = ".venv/bin/pip install -q"
 NOT_SOURCE = {"node_modules", "venv", "env", "build", "dist", "target", "vendor"}
 
 
@@ -47,58 +51,58 @@ def propose(root: Path) -> dict[str, Any]:
 def _python(root: Path) -> Toolchain | None:
     project = _load(root / "pyproject.toml", tomllib.loads)
     tool = _table(project, "tool")
-    package = bool({"project", "build-system"} & project.keys()) or (root / "setup.py").is_file()
     requirements = _present(root, *REQUIREMENTS)
-    if not (package or requirements or "poetry" in tool or _present(root, "uv.lock", "pytest.ini")):
+    marked = {"project", "build-system"} & project.keys() or _present(root, "setup.py", "uv.lock", "pytest.ini")
+    only_tests = [*root.glob("test_*.py"), *root.glob("tests/test_*.py")] and not _make(root)
+    if not (marked or requirements or only_tests or "poetry" in tool):
         return None
-    extras = [name for name in DEVELOPMENT if name in _table(project, "project", "optional-dependencies")]
-    groups = [name for name in DEVELOPMENT if name in _table(project, "dependency-groups")]
-    declared = str(
-        [
-            _table(project, "project").get("dependencies"),
-            [project["project"]["optional-dependencies"][name] for name in extras],
-            [project["dependency-groups"][name] for name in groups],
-            [_table(tool, name) for name in ("poetry", "uv")],
-            [_text(root / name).split() for name in requirements],
-        ]
+    extras, groups = (
+        {name: table[name] for name in DEVELOPMENT if name in table}
+        for table in (_table(project, "project", "optional-dependencies"), _table(project, "dependency-groups"))
     )
-    pytest = "pytest" in tool or any(re.fullmatch(r"test_.*\.py|.*_test\.py|tests\.py", name) for name in _names(root))
-    ruff = re.search(r"'ruff\b(?!-)", declared) and ("ruff" in tool or _present(root, "ruff.toml", ".ruff.toml"))
-    inputs = ["pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt"]
+    chain = _python_install(root, project, [*extras], [*groups], requirements)
 
-    if (root / "uv.lock").is_file():
-        options = [*(f"--extra {name}" for name in extras), *(f"--group {name}" for name in groups if name != "dev")]
-        chain = Toolchain([], [" ".join(["uv sync --locked", *options])], ["pyproject.toml", "uv.lock"])
-        chain.regenerate = {"uv.lock": "uv lock"}
-        add_pytest = "uv pip install -q pytest"
-    elif (root / "poetry.lock").is_file() or ("poetry" in tool and "project" not in project):
-        # Poetry takes a `.venv` that is already there; its own would outlive the worktree.
-        install = " ".join(["poetry install --no-interaction", *(f"--extras {name}" for name in extras)])
-        chain = Toolchain([], ["python3 -m venv .venv", install], ["pyproject.toml", "poetry.lock"])
-        chain.regenerate = dict.fromkeys(_present(root, "poetry.lock"), "poetry lock --no-interaction")
-        add_pytest = ".venv/bin/pip install -q pytest"
-    else:
-        wanted = [f"-r {name}" for name in requirements] + [f"--group {name}" for name in groups]
-        if package:
-            wanted.append(f"-e '.[{','.join(extras)}]'" if extras else "-e .")
-        # The pip that comes with Python may be older than `--group`.
-        steps = ["'pip>=25.1'"] * bool(groups) + [" ".join(wanted)] * bool(wanted)
-        chain = Toolchain(
-            [], ["python3 -m venv .venv", *(f".venv/bin/pip install -q {step}" for step in steps)], inputs
-        )
-        add_pytest = ".venv/bin/pip install -q pytest"
-
-    if ruff:
+    listed = [_text(root / name).split() for name in requirements]
+    declared = str([_table(project, "project").get("dependencies"), extras, groups, _table(tool, "poetry"), listed])
+    if re.search(r"'ruff\b(?!-)", declared) and ("ruff" in tool or _present(root, "ruff.toml", ".ruff.toml")):
         chain.gates.append(".venv/bin/ruff check .")
     if (root / "manage.py").is_file() and "pytest-django" not in declared:
         chain.gates.append(".venv/bin/python manage.py test")
-    elif pytest:
+    elif any(re.fullmatch(r"test_.*\.py|.*_test\.py", name) for name in _names(root)):
         chain.gates.append(".venv/bin/python -m pytest -q")
         if "'pytest" not in declared:
-            chain.setup.append(add_pytest)
+            chain.setup.append(f"{'uv pip install -q' if 'uv.lock' in chain.inputs else PIP} pytest")
     if re.search("maturin|scikit.build|meson|cython|ext.modules", f"{project}{_text(root / 'setup.py')}", re.I):
         chain.inputs = []
     return chain
+
+
+def _python_install(
+    root: Path, project: dict[str, Any], extras: list[str], groups: list[str], requirements: list[str]
+) -> Toolchain:
+    """Whatever the tool, the result is a `.venv` in the worktree."""
+    with_extras = "".join(f" --extra {name}" for name in extras)
+    with_groups = "".join(f" --group {name}" for name in groups)
+    with_files = "".join(f" -r {name}" for name in requirements)
+    if (root / "uv.lock").is_file():
+        setup = [f"uv sync --locked{with_extras}{with_groups}"]
+        return Toolchain([], setup, ["pyproject.toml", "uv.lock"], {"uv.lock": "uv lock"})
+    if (root / "poetry.lock").is_file() or ("poetry" in _table(project, "tool") and "project" not in project):
+        # Poetry takes a `.venv` that is already there; its own would outlive the worktree.
+        setup = [VENV, f"poetry install --no-interaction{with_extras.replace('--extra', '--extras')}"]
+        regenerate = dict.fromkeys(_present(root, "poetry.lock"), "poetry lock --no-interaction")
+        return Toolchain([], setup, ["pyproject.toml", "poetry.lock"], regenerate)
+    if "build-system" in project or _present(root, "setup.py") or ("project" in project and (root / "src").is_dir()):
+        itself = f"'.[{','.join(extras)}]'" if extras else "."
+        # The pip that comes with Python may be older than `--group`.
+        setup = [f"{PIP} 'pip>=25.1'"] * bool(groups) + [f"{PIP}{with_files}{with_groups} -e {itself}"]
+    elif "project" in project:
+        # An application, which may not build. pip cannot install only its dependencies.
+        wanted = f"-r pyproject.toml{with_extras}{with_groups}{with_files}"
+        setup = [f"{PIP} uv", f".venv/bin/uv pip install -q -p .venv {wanted}"]
+    else:
+        setup = [f"{PIP}{with_files}"] * bool(requirements)
+    return Toolchain([], [VENV, *setup], ["pyproject.toml", "setup.py", "setup.cfg", "*requirements*"])
 
 
 def _node(root: Path) -> Toolchain | None:
@@ -136,9 +140,7 @@ def _rust(root: Path) -> Toolchain | None:
 def _go(root: Path) -> Toolchain | None:
     if not (root / "go.mod").is_file():
         return None
-    return Toolchain(
-        ["go build ./...", "go test ./..."], [], [], dict.fromkeys(_present(root, "go.sum"), "go mod tidy")
-    )
+    return Toolchain(["go test ./..."], [], [], dict.fromkeys(_present(root, "go.sum"), "go mod tidy"))
 
 
 def _make(root: Path) -> list[str]:
