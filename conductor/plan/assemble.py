@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from typing import Any, Literal
+from unicodedata import normalize
 
 import networkx as nx
 
@@ -78,7 +79,7 @@ def valid_ids(wishes: list[str]) -> list[str]:
 
 
 def slug(text: str) -> str:
-    words = "-".join(re.findall(r"[^\W_]+", text[:200])).encode()
+    words = "-".join(re.findall(r"[^\W_]+", normalize("NFC", text[:200]))).encode()
     return (words if len(words) <= 32 else words[:33].rsplit(b"-", 1)[0]).decode(errors="ignore") or "task"
 
 

@@ -19,6 +19,8 @@ _PARAGRAPH = re.compile(r"\n\n(?=[^\s#-])")
 
 def find(text: str, name: str) -> tuple[Literal["json", "yaml", "checklist"], str]:
     """The syntax and the text to parse, in which lines keep their numbers."""
+    if not text.strip():
+        raise ConductorError(f"{name} is empty")
     path = PurePath(name.lower())
     if path.suffix in (".yaml", ".yml") and not re.search(r"^```", text, re.MULTILINE):
         return "yaml", text
@@ -45,7 +47,7 @@ def find(text: str, name: str) -> tuple[Literal["json", "yaml", "checklist"], st
     if first:
         return "yaml", text
     raise ConductorError(
-        f"{name} holds no plan" if text.strip() else f"{name} is empty",
+        f"{name} holds no plan",
         'A plan is JSON or YAML, such as {"workstreams": [{"id": "a", "description": "..."}]}, or a `- [ ]` task list.',
     )
 

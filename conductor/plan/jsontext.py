@@ -55,12 +55,11 @@ def _amid_prose(decoder: json.JSONDecoder, text: str, name: str, error: json.JSO
         if not (opening := _OPENING.search(text, end)):
             break
         start = _after_space(text, opening.start())
-        rest = text[:start] + _plain(text[start:])
         try:
-            value, end = decoder.raw_decode(rest, start)
+            value, end = _value_at(decoder, text, start)
         except json.JSONDecodeError as fault:
             broken, end = broken or fault, max(fault.pos, opening.end())
-            if '"workstreams"' in text[start:end]:
+            if '"workstreams"' in text[start:end] or not text[:start].strip():
                 raise _invalid(name, fault) from None
             continue
         if isinstance(value, list):
@@ -68,11 +67,19 @@ def _amid_prose(decoder: json.JSONDecoder, text: str, name: str, error: json.JSO
         elif value.keys() & {"workstreams", "tasks", "userStories"} and value not in plans:
             # What follows is then no prose, but the rest of a plan whose bracket closed too early.
             if re.match(r'\s*(?:[\]}]|,?\s*["{])', text[end:]):
-                raise _invalid(name, json.JSONDecodeError("More JSON after the end of the plan", text, end))
+                raise _invalid(name, broken or json.JSONDecodeError("More JSON after the end of the plan", text, end))
             plans.append(value)
     if not plans and (broken or len(arrays) != 1 or re.match(r'\s*[\]},"]', text[end:])):
         raise _invalid(name, broken or error)
     return plans or arrays
+
+
+def _value_at(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int]:
+    try:
+        return decoder.raw_decode(text, start)
+    except json.JSONDecodeError:
+        # Only from `start`: a stray quote in the prose before would turn strings inside out.
+        return decoder.raw_decode(text[:start] + _plain(text[start:]), start)
 
 
 def _plain(text: str) -> str:

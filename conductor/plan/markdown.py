@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 from conductor.errors import ConductorError
 from conductor.plan import limits
+from conductor.text import printable
 
-LINE_END = re.compile(r"(\r{0,2}\n|\r)")
-ITEM = re.compile(r"\s*+(?:[-*+\u2022\u2013]|\d+[.)])\s*+\[(?P<box>\s*+(?:[xX]|[^\w\]])?\s*+)\](?![(\[])(?:\*(?=\s))?")
+LINE_END = re.compile(r"((?<!\r)\r++\n|\n|\r)")
+ITEM = re.compile(
+    r"[\s\ufeff\u200b]*+(?:[-*+\u2022\u2013]|\d+[.)])\s*+\[(?P<box>\s*+(?:[xX]|[^\w\]])?\s*+)\](?![(\[])(?:\*(?=\s))?"
+)
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ \t].*\n)*)+---\n")
 
 
@@ -24,7 +27,7 @@ class Outline:
 def outline(text: str, name: str) -> Outline:
     from markdown_it import MarkdownIt
 
-    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), LINE_END.sub("\n", text))
+    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), printable(LINE_END.sub("\n", text)))
     limits.check(name, text.count("\n"), limits.MARKDOWN_LINES, "lines of Markdown")
     page = Outline(text.split("\n"))
     # Items are found by line, since CommonMark takes `-[ ] a` for prose and a well-indented list for code.

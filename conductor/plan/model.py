@@ -1,9 +1,10 @@
 """What a plan is."""
 
 import hashlib
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from conductor.settings import Command, Minutes, Settings, Strict, about
 
@@ -17,17 +18,26 @@ def source_of(id: str, task: str) -> str:
     return f"{id} {hashlib.sha256(task.strip().encode(errors='replace')).hexdigest()[:12]}"
 
 
+def _fits_in_arguments_and_commits(text: str) -> str:
+    if re.search(r"[\0\ud800-\udfff]", text):
+        raise ValueError("text cannot hold a NUL character or half of a surrogate pair")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_fits_in_arguments_and_commits)]
+
+
 class Workstream(Strict):
     id: str = Field(description="A unique name of letters, digits, `.`, `_` and `-`.")
-    name: str | None = about("A short title.", None)
-    description: str | None = about("The task, for an agent.", None)
+    name: Text | None = about("A short title.", None)
+    description: Text | None = about("The task, for an agent.", None)
     command: Command | None = about("A shell command to run in place of an agent.", None)
-    agent: str | None = about("The role that does the task; `build` if left out.", None)
+    agent: Text | None = about("The role that does the task; `build` if left out.", None)
     dependencies: list[str] = about("The ids that must land before this one starts.", [])
-    acceptance_criteria: list[str] = about("What must be true when the task is done.", [])
+    acceptance_criteria: list[Text] = about("What must be true when the task is done.", [])
     verify: Command | None = about("A command that must pass before the work is queued.", None)
-    files: list[str] = about("What it will change. Workstreams that overlap take turns.", [])
-    context_files: list[str] = about("Files that the agent should read first.", [])
+    files: list[Text] = about("What it will change. Workstreams that overlap take turns.", [])
+    context_files: list[Text] = about("Files that the agent should read first.", [])
     estimated_complexity: Literal["low", "medium", "high"] = about("Its weight in the schedule.", "medium")
     timeout_minutes: Minutes | None = about("How long it may run.", None)
     allow_empty: bool = about("Whether an agent may finish without changing anything.", False)
@@ -38,13 +48,6 @@ class Workstream(Strict):
         if not is_id(id):
             raise ValueError("an id is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit")
         return id
-
-    @field_validator("name", "description", "agent", "acceptance_criteria", "files", "context_files")
-    @classmethod
-    def _fits_in_arguments_and_commits(cls, value: str | list[str] | None) -> str | list[str] | None:
-        if "\0" in ("".join(value) if isinstance(value, list) else value or ""):
-            raise ValueError("text cannot hold a NUL character")
-        return value
 
     @model_validator(mode="after")
     def _has_one_task(self) -> Self:
@@ -70,7 +73,7 @@ class Workstream(Strict):
 
 
 class Plan(Settings):
-    goal: str = about("What the plan as a whole is for.", "")
+    goal: Text = about("What the plan as a whole is for.", "")
     workstreams: list[Workstream] = Field(description="The pieces of work.")
 
     @property

@@ -27,8 +27,10 @@ def read(source: str, tag: str | None = None) -> Plan:
 
 def parse(text: str, name: str, tag: str | None = None) -> Plan:
     """The plan in a text, which may have prose around it. `name` says in messages where the text came from."""
-    limits.check(name, len(text), limits.BYTES, "bytes")
-    form, text = forms.find(text, name)
+    # An agent's message can hold half a surrogate pair, which libyaml cannot take.
+    data = text.encode(errors="replace")
+    limits.check(name, len(data), limits.BYTES, "bytes")
+    form, text = forms.find(data.decode(), name)
     if form != "checklist":
         return validate(foreign.convert(_load(form, text, name), name, tag), name)
     if tag is not None:

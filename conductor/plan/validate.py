@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
+from unicodedata import normalize
 
 from pydantic import ValidationError
 
@@ -63,10 +64,14 @@ def tidy(row: dict[str, Any]) -> dict[str, Any]:
             row[key] = [value] if value.strip() else []
     for key in ("id", "agent", "estimated_complexity", "runner"):
         if isinstance(value := row.get(key), str):
-            row[key] = value.strip() if key in ("id", "agent") else value.strip().lower()
+            row[key] = _word(value if key in ("id", "agent") else value.lower())
     if isinstance(needs := row.get("dependencies"), list) and all(isinstance(id, str) for id in needs):
-        row["dependencies"] = list(dict.fromkeys(id.strip() for id in needs))
+        row["dependencies"] = list(dict.fromkeys(map(_word, needs)))
     return row
+
+
+def _word(text: str) -> str:
+    return normalize("NFC", text.strip())
 
 
 def _links(rows: list[Any]) -> Iterator[tuple[str, list[str]]]:

@@ -8,7 +8,8 @@ from conductor.errors import ConductorError
 from conductor.plan import limits
 from conductor.text import one_line
 
-_QUOTE = "Indent with spaces, and put quotes around text that has `: ` in it or starts with a sign such as * or !."
+_UNSEEN = [("\t", "a tab"), ("\xa0", "a no-break space")]
+_QUOTE = "Check the indentation, and put quotes around text that has `: ` in it or starts with a sign such as * or !."
 
 
 def load(text: str, name: str) -> Any:
@@ -17,7 +18,10 @@ def load(text: str, name: str) -> Any:
         return _value(yaml.compose(text, yaml.CSafeLoader), name, 1)
     except yaml.MarkedYAMLError as error:
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise _fault(name, error.problem_mark, f"not valid YAML: {cause}", _QUOTE) from None
+        marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark]
+        lines = "".join(text.splitlines()[min(marks) : max(marks) + 1])
+        hint = next((f"There is {word} here: use plain spaces." for sign, word in _UNSEEN if sign in lines), _QUOTE)
+        raise _fault(name, error.problem_mark, f"not valid YAML: {cause}", hint) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise ConductorError(f"{name}, line {line}: not valid YAML: {error.reason}") from None

@@ -1,0 +1,65 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from conductor.plan.read import read
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+@pytest.fixture
+def nowhere(repo):
+    """A folder that is in no repository."""
+    return repo.at(repo.outside)
+
+
+def test_import_writes_a_plan_that_reads_the_same(nowhere):
+    assert "4 workstreams" in nowhere.conductor("import", SAMPLES / "tasks.md", "--output", "plan.json").stdout
+    written = nowhere.path / "plan.json"
+    assert read(str(written)) == read(str(SAMPLES / "tasks.md"))
+    piped = nowhere.conductor("import", "-", stdin=(SAMPLES / "tasks.md").read_text("utf-8")).stdout
+    assert json.loads(piped) == json.loads(written.read_bytes())
+
+
+def test_import_does_not_write_over_its_source(nowhere):
+    nowhere.write({"tasks.md": "- [ ] a\n"})
+    nowhere.conductor("import", "tasks.md", "--output", "./tasks.md", code=2)
+    assert (nowhere.path / "tasks.md").read_text() == "- [ ] a\n"
+
+
+def test_graph_draws_lanes_and_marks_the_longest_path(nowhere):
+    assert nowhere.conductor("graph", SAMPLES / "tasks.md").stdout.splitlines()[2:6] == [
+        "●   T002           Add the order model",
+        "├─● T004           Show the menu  (after T002)",
+        "○ │ T005           Show the basket  (after T002)",
+        "●─┘ run-the-tests  Run the tests  (after T004, T005)",
+    ]
+    data = json.loads(nowhere.conductor("graph", SAMPLES / "tasks.md", "--json").stdout)
+    assert data["longest_path"] == ["T002", "T004", "run-the-tests"]
+
+
+def test_a_wide_graph_still_fits(nowhere):
+    rows = [{"id": f"w{number}", "description": "long " * 40} for number in range(50)]
+    plan = nowhere.plan(*rows, {"id": "all", "command": "true", "dependencies": [row["id"] for row in rows]})
+    lines = nowhere.conductor("graph", plan).stdout.splitlines()
+    assert max(map(len, lines)) == 80 and "w0, w1, w2 and 47 more" in lines[50]
+
+
+def test_names_stay_text(nowhere):
+    plan = nowhere.plan({"id": "end", "name": '[red]\x1b[2J"] --> <b>', "command": "true"})
+    assert '[red]"] --> <b>' in nowhere.conductor("graph", plan).stdout
+    node = nowhere.conductor("graph", plan, "--mermaid").stdout.splitlines()[1]
+    assert node == '    n0["end<br>#91;red#93;#34;#93; --#62; #60;b#62;"]'
+
+
+def test_the_schemas_tell_right_from_wrong(nowhere):
+    plan, settings = (json.loads(nowhere.conductor("schema", *words).stdout) for words in ([], ["settings"]))
+    jsonschema.validate({"$schema": "x", **json.loads((SAMPLES / "plan.json").read_bytes())}, plan)
+    jsonschema.validate({"agents": {"architect": {"command": "x"}}}, settings)
+    for wrong, schema in [({"workstreams": [{"id": "a"}]}, plan), ({"gate": []}, settings)]:
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(wrong, schema)
+    parts = [plan, *plan["$defs"].values()]
+    assert [key for part in parts for key, field in part["properties"].items() if "description" not in field] == []
