@@ -19,7 +19,7 @@ def load(text: str, name: str) -> Any:
     except yaml.MarkedYAMLError as error:
         cause = ", ".join(filter(None, [error.context, error.problem]))
         marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark]
-        lines = "".join(text.splitlines()[min(marks) : max(marks) + 1])
+        lines = "".join(text.splitlines()[max(min(marks) - 1, 0) : max(marks) + 1])
         hint = next((f"There is {word} here: use plain spaces." for sign, word in _UNSEEN if sign in lines), _QUOTE)
         raise _fault(name, error.problem_mark, f"not valid YAML: {cause}", hint) from None
     except yaml.reader.ReaderError as error:
