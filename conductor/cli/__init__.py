@@ -10,7 +10,7 @@ from conductor_workers.agent import Unusable
 from conductor_workers.git import GitError
 
 # In the order of `--help`.
-MODULES: list[str] = ["plans", "install", "agents"]
+MODULES: list[str] = ["plans", "init", "install", "agents", "doctor"]
 EXPECTED = (ConductorError, NewerFormat, Damaged, Unusable, GitError, OSError)
 
 
