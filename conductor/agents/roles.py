@@ -41,7 +41,8 @@ class _Header(Strict):
 
 
 def canonical(name: str) -> str:
-    return ALIASES.get(name.lower(), name.lower())
+    name = name.strip().lower()
+    return ALIASES.get(name, name)
 
 
 def cast(repo: Repo | None, settings: Settings) -> dict[str, Role]:
@@ -79,7 +80,7 @@ def find(roles: Mapping[str, Role], name: str) -> Role:
 
 def parse(data: bytes, name: str) -> dict[str, Any]:
     """The keys that one role file sets: those of its YAML header, if it has one, and its body as `prompt`."""
-    text = decode(data, name).strip()
+    text = decode(data, name).replace("\r", "\n").strip()
     header: object = {}
     if re.match(r"---[ \t]*\n", text):
         if not (parts := re.fullmatch(r"(---.*?)^---[ \t]*$(.*)", text, re.DOTALL | re.MULTILINE)):
