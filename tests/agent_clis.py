@@ -71,6 +71,7 @@ class Agents:
         config = (
             'model = "m1"\nmodel_provider = "mock"\n[model_providers.mock]\nname = "mock"\n'
             f'base_url = "{self.model.url}/v1"\nwire_api = "responses"\nenv_key = "SCRIPTED_KEY"\n'
+            "[analytics]\nenabled = false\n[features]\nplugins = false\n"
         )
         self.home.write({".codex/config.toml": config})
         return {"SCRIPTED_KEY": "key-$$"}

@@ -16,10 +16,10 @@ from conductor_workers.agent import Agent, Reply, Unusable, Watcher
 from conductor_workers.process import Place, Stream, job_environment, supervise
 from conductor_workers.runners import opencode_setup
 from conductor_workers.runners.base import MALFORMED, MESSAGE_LIMIT, Env, Launch, Runner, as_event
-from conductor_workers.runners.claude import Claude
+from conductor_workers.runners.claude import PRICED, Claude
 from conductor_workers.runners.codex import Codex
 from conductor_workers.runners.command import Command
-from conductor_workers.runners.faults import Fault, banner, plain
+from conductor_workers.runners.faults import Fault, banner, plain, says
 from conductor_workers.runners.gemini import Gemini
 from conductor_workers.runners.opencode import OpenCode
 
@@ -149,7 +149,7 @@ def reports_cost(agent: Agent, cwd: Path | None = None, env: Env | None = None) 
         with contextlib.suppress(Unusable):
             prices = opencode_setup.prices(env or job_environment(), cwd or Path.cwd())
             return prices.get((agent.model or "").partition("#")[0], False)
-    return agent.runner == "claude"
+    return agent.runner == "claude" and says(PRICED, agent.model or "default")
 
 
 def loads_agents_md(runner: str, *, nested: bool = False) -> bool:

@@ -9,6 +9,7 @@ import _signal as signal  # type: ignore[import-not-found]
 import os
 import select
 import sys
+import time
 
 PR_SET_CHILD_SUBREAPER = 36
 GRACE_SECONDS = 2.0
@@ -52,7 +53,7 @@ def kill_descendants(worker: int) -> None:
         return
 
 
-def wait(worker: int, signals: int, control: list[int], timeout: float | None) -> int | None:
+def wait(worker: int, signals: int, control: list[int], deadline: float | None) -> int | None:
     """The worker's exit code, or None if it should be stopped first."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
@@ -60,8 +61,9 @@ def wait(worker: int, signals: int, control: list[int], timeout: float | None) -
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
         if pid == 0:
+            timeout = deadline and max(deadline - time.monotonic(), 0)
             ready = select.select([signals, *control], [], [], timeout)[0]
-            if ready != [signals] or set(os.read(signals, 256)) != {signal.SIGCHLD}:
+            if timeout == 0 or ready != [signals] or set(os.read(signals, 256)) != {signal.SIGCHLD}:
                 return None
 
 
@@ -85,7 +87,7 @@ def main(control: int, argv: list[str]) -> int:
     if code is None:
         # SIGINT first: OpenCode 2 later resumes a session that was ended any other way.
         send(-worker, signal.SIGINT)
-        wait(worker, signals, [], GRACE_SECONDS)
+        wait(worker, signals, [], time.monotonic() + GRACE_SECONDS)
     kill_descendants(worker)
     return 130 if code is None else code
 

@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from conductor_workers.runners.base import FORBIDDEN, Env, Event, Launch, Runner, as_json, call, tool_call
 from conductor_workers.runners.faults import Fault, diagnose
 
+PRICED = "claude|opus|sonnet|haiku|fable|default|best"
 COUNTED = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -18,7 +20,8 @@ class Claude(Runner):
 
     @staticmethod
     def models(env: Env) -> list[str]:
-        return ["opus", "sonnet", "haiku"]  # It has no command that lists them.
+        # It has no command that lists them.
+        return ["opus", "sonnet", "haiku"] if shutil.which("claude", path=env.get("PATH")) else []
 
     @staticmethod
     def logged_in(env: Env) -> bool | None:

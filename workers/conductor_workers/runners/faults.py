@@ -38,15 +38,15 @@ DOWN = (
 NO_MODEL = r"model ?not ?found|model unavailable|agent not found|unknown model"
 
 # A banner starts its line, after at most a log prefix, and is followed by nothing but advice.
+PREFIX = r"(?:[^\w\"'`*#>|+-]|\d[\d:.TZ+-]*+|(?:\w*error|fatal|warn|warning|api|http|claude|ai|codex|gemini|the)\b)*"
+ADVICE = r"\b(?:resets?|try again|retry(?:ing)?|upgrade|billing|please|wait|contact|run\b.*\blog ?in)\b(?!-)"
 BANNER = re.compile(
-    r"(?:[^\w\"'`*#>|+-]|\d[\d:.TZ+-]*|(?:\w*error|fatal|warn(?:ing)?|api|http|claude|ai|codex|gemini|opencode|the)\b)*+"
-    rf"(?:(?P<limit>{SPENT}|{BUSY})|{LOGIN})(?P<rest>.*)",
+    rf"{PREFIX}(?:(?P<limit>{SPENT}|{BUSY})|{LOGIN})"
+    rf"(?:[\W\d]*$|(?: +for(?: \S+){{1,3}})$|(?:\s*[^\w\s]|\s+for\b).*?{ADVICE}|\s+{ADVICE})",
     re.IGNORECASE | re.DOTALL,
 )
-ADVICE = re.compile(
-    r"[\W\d]*$|(?:\s*[^\w\s]|\s+(?:for|resets?|please|try)\b).*?"
-    r"(?:\bresets?\b|try again|retry|upgrade|billing|please|\brun\b.*log ?in|quota|limit)|\s+resets?\b",
-    re.IGNORECASE | re.DOTALL,
+LOGGED_LIMIT = re.compile(
+    rf"[\W\dTZ]*(?:ERROR\b|[\w.]*(?i:error):)(?i:(?<!assertionerror:)(?!.*(?:\btests?[/_]|assert|expected)).*?(?P<limit>{SPENT}|{BUSY}))"
 )
 
 
@@ -71,8 +71,8 @@ def banner(output: str, *, whole: bool = False) -> Fault | None:
             break
         text = "\n".join(lines[index:])
         introduced = index and lines[index - 1].rstrip().endswith((":", "```"))
-        found = BANNER.match(re.sub(r"\d+-hour limit", "usage limit", text))
-        if found and ADVICE.match(found["rest"]) and not introduced:
+        found = BANNER.match(text) or (LOGGED_LIMIT.match(text) if index == len(lines) - 1 else None)
+        if found and not introduced:
             text = " ".join(text.split())
             return Fault("limit", text, reset_time(text)) if found["limit"] else Fault("login", text)
     return None

@@ -18,7 +18,7 @@ from conductor_workers.runners.base import FORBIDDEN, MALFORMED, Env, Event, Lau
 from conductor_workers.runners.faults import NO_MODEL, Fault, diagnose, says
 
 SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
-FIRST_LOOK = 10.0
+FIRST_LOOK = 20.0
 """Seconds that version 2 may wait for a model before it is asked why."""
 
 
@@ -32,6 +32,7 @@ class OpenCode(Runner):
         """Only on version 2."""
         self.configs: dict[Path, bytes] = {}
         self.step_began: float | None = None
+        self.errored = False
 
     @staticmethod
     def models(env: Env) -> list[str]:
@@ -80,7 +81,7 @@ class OpenCode(Runner):
         return json.dumps(config)
 
     def on_event(self, event: Event) -> None:
-        self.step_began = None
+        self.step_began, self.errored = None, event["type"] == "error"
         match event:
             case {"type": "step_start"}:
                 self.progress()
@@ -103,8 +104,10 @@ class OpenCode(Runner):
             self.complain(Fault("unusable", f"OpenCode did not take conductor's agent: {line.strip()}"))
         elif "level=ERROR" in line and says(NO_MODEL, line):
             self.complain(Fault("unusable", f"OpenCode has no model {self.agent.model}. See `opencode models`."))
-        elif found := re.search(r'message="stream error".* small=false.* error\.error="?(.*?)"?$', line):
-            # An error that it will not retry is followed at once by an event, which overrules this.
+        elif (
+            found := re.search(r'message="stream error".* small=false.* error\.error="?(.*?)"?$', line)
+        ) and not self.errored:
+            # An error that it will not retry also comes as an event, just before or after, which overrules this.
             self.complain(replace(diagnose(found[1]), trouble="limit"))
 
     async def accompany(self) -> None:
