@@ -70,6 +70,12 @@ class Repo:
     def spool(self) -> Spool:
         return Spool(self.state)
 
+    def refuse_nesting(self) -> None:
+        if os.environ.get("CONDUCTOR_REPOSITORY") == self.key or (
+            self.checkout and self.checkout.parent == self.worktrees
+        ):
+            raise ConductorError("this is one of conductor's own jobs or worktrees", "Run it from your own checkout.")
+
     def tip(self, branch: str) -> str | None:
         return self.git.commit_of(f"refs/heads/{branch}")
 
@@ -87,9 +93,15 @@ class Repo:
     def project_file(self, path: str, target: str | None) -> bytes | None:
         """The checkout's copy, tracked or not, when the checkout is on the target; else the one at the target's tip."""
         if self.checkout and (target is None or target == self.current_branch() or not self.tip(target)):
-            file = self.checkout / path
-            return file.read_bytes() if file.is_file() else None
-        return self.committed_file(path, f"refs/heads/{target}" if target else "HEAD")
+            return self.checkout_file(path)
+        committed = self.committed_file(path, f"refs/heads/{target}" if target else "HEAD")
+        # An untracked copy is the user's own and no ticket's, so its gates still hold where the target has none.
+        if committed is None and self.committed_file(path, "HEAD") is None:
+            return self.checkout_file(path)
+        return committed
+
+    def checkout_file(self, path: str) -> bytes | None:
+        return (self.checkout / path).read_bytes() if self.checkout and (self.checkout / path).is_file() else None
 
     def committed_file(self, path: str, revision: str) -> bytes | None:
         done = self.git.run("cat-file", "blob", f"{revision}:{path}")

@@ -1,20 +1,38 @@
 """The command line: one module per command or family of commands, and the one place where errors are shown."""
 
+import errno
+import io
 import sys
 from importlib import import_module
 
-from conductor.cli.app import app, say
+from conductor.cli.app import app, first_error, say
 from conductor.errors import ConductorError
 from conductor_queue.files import Damaged, NewerFormat
 from conductor_workers.agent import Unusable
 from conductor_workers.git import GitError
 
 # In the order of `--help`.
-MODULES: list[str] = ["plans", "init", "install", "agents", "doctor"]
+MODULES: list[str] = [
+    "run",
+    "plans",
+    "status",
+    "drain",
+    "queue",
+    "step_in",
+    "init",
+    "install",
+    "agents",
+    "doctor",
+    "memory",
+    "demo",
+]
 EXPECTED = (ConductorError, NewerFormat, Damaged, Unusable, GitError, OSError)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     for module in MODULES:
         import_module(f"conductor.cli.{module}")
     try:
@@ -28,11 +46,12 @@ def main() -> None:
 
 
 def _leave(error: BaseException) -> None:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
     say(f"conductor: {error}", err=True)
     if isinstance(error, ConductorError):
         if error.hint:
             say(error.hint, err=True)
         sys.exit(error.code)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        say("Nothing is lost. Free some space, then `conductor resume` or `conductor drain`.", err=True)
     sys.exit(1 if isinstance(error, GitError | OSError) else 2)

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
 from conductor.text import printable
+
+if TYPE_CHECKING:
+    from conductor.repo import Repo
 
 F = TypeVar("F", bound=Callable[..., Any])
 Group = Literal["Plan and run", "Watch", "Merge queue", "Step in", "Set up"]
@@ -26,6 +29,22 @@ def command(group: Group, example: str, name: str | None = None) -> Callable[[F]
 
 def say(text: str, err: bool = False) -> None:
     typer.echo(printable(text), err=err)
+
+
+def first_error(error: BaseException) -> BaseException:
+    """Nurseries wrap what is raised in them."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def own_repo() -> "Repo":
+    """For commands that change things, which a job may not do to the run that it belongs to."""
+    from conductor.repo import Repo
+
+    repo = Repo.find()
+    repo.refuse_nesting()
+    return repo
 
 
 def say_json(value: object) -> None:

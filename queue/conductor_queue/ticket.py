@@ -33,6 +33,8 @@ class Ticket:
     """What the change is, whatever is done to it: a workstream's id and task, or the commit that was enqueued."""
     run: str | None = None
     workstream: str | None = None
+    hold: str = ""
+    """Why it needs a person's approval, apart from anything that the merger finds."""
     approved: str | None = None
     """The head that a person approved."""
     created: float = field(default_factory=time.time)
@@ -49,6 +51,7 @@ class Ticket:
                 and re.fullmatch(r"[^\s\0-][^\s\0]*", ticket.target)
                 and re.fullmatch(r"[\w. -]+", ticket.source)
                 and isinstance(ticket.title, str)
+                and isinstance(ticket.hold, str)
                 and isinstance(ticket.workstream, str | None)
                 and isinstance(ticket.created, int | float)
                 and isinstance(ticket.sequence, int)

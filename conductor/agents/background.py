@@ -1,0 +1,68 @@
+"""What an agent is told besides its task."""
+
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+
+from conductor.agents.briefs import Background, bullets
+from conductor.plan.model import Workstream
+from conductor.repo import Repo, config_home
+from conductor.store import notes
+from conductor.store.runs import Run
+from conductor.text import clip, decode, listing, one_line
+from conductor_workers.ask import loads_agents_md
+
+PROJECT_RULES = ".conductor/rules.md"
+MOST_FILES = 30
+
+
+def rules(repo: Repo, target: str) -> Background:
+    own = config_home() / "rules.md"
+    return [
+        ("The user's rules", decode(own.read_bytes(), str(own)) if own.is_file() else ""),
+        ("The project's rules", decode(repo.project_file(PROJECT_RULES, target) or b"", PROJECT_RULES)),
+        ("Notes from earlier runs", clip(bullets(notes.read(repo)[-40:]), 4000)),
+    ]
+
+
+def of_workstream(run: Run, workstream: Workstream, base: str, runner: str, busy: Collection[str]) -> Background:
+    others = [run.workstreams[id] for id in busy if id != workstream.id and id in run.workstreams]
+    neighbours = (f"{other.id}: {one_line(other.title)} {listing(other.files)}" for other in others)
+    return [
+        ("The goal of the whole plan", clip(run.plan.goal, 4000)),
+        *rules(run.repo, run.header.target),
+        ("What its dependencies did", "\n\n".join(_report(run, id) for id in workstream.dependencies)),
+        ("What others are working on right now; leave it to them", clip(bullets(neighbours), 3000)),
+        ("Files to read first", clip(bullets(workstream.context_files), 3000)),
+        *_agents_files(run.repo, workstream, base, runner),
+        *((path, _context_file(run.repo, path, base)) for path in workstream.context_files[:MOST_FILES]),
+    ]
+
+
+def _report(run: Run, id: str) -> str:
+    progress = run.of(id)
+    built, verdict = progress.built, progress.verdict
+    summary = built.summary if built else verdict.summary if verdict else ""
+    changed = built.changed if built else []
+    if not built and verdict and verdict.commit:
+        changed = run.repo.git.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", verdict.commit)
+    return f"{id} ({one_line(run.workstreams[id].title)}) changed {listing(changed, 30) or 'no file'}.\n{summary}"
+
+
+def _agents_files(repo: Repo, workstream: Workstream, base: str, runner: str) -> Iterator[tuple[str, str]]:
+    folders = {} if loads_agents_md(runner) else {PurePosixPath(): None}
+    for path in map(PurePosixPath, [] if loads_agents_md(runner, nested=True) else workstream.files):
+        folders |= dict.fromkeys(folder for folder in [*reversed(path.parents), path] if folder.name)
+    for folder in [folder for folder in folders if "*" not in str(folder)][:MOST_FILES]:
+        name = str(folder / "AGENTS.md")
+        yield name, (repo.committed_file(name, base) or b"").decode(errors="replace")
+
+
+def _context_file(repo: Repo, path: str, base: str) -> str:
+    """As committed, or else one that the user has yet to add. Never an ignored or hidden one: it may be a secret."""
+    name = PurePosixPath(path)
+    content = repo.committed_file(str(name), base)
+    if content is None and repo.checkout and not name.name.startswith("."):
+        new = repo.git.maybe("--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--", path)
+        if new == f"{name}\0" and not (repo.checkout / name).is_symlink():
+            content = repo.checkout_file(path)
+    return "" if content is None or b"\0" in content else content.decode(errors="replace")

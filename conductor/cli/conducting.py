@@ -1,0 +1,91 @@
+"""What `run`, `plan`, `resume` and `retry` share: carrying a claimed run on, in the foreground or detached."""
+
+import contextlib
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import trio
+import typer
+
+from conductor import settings as settings_file
+from conductor.cli.app import first_error, say, say_json
+from conductor.run import start
+from conductor.run.conduct import conduct
+from conductor.store import status
+from conductor.store.runs import Header, Listener, Run
+from conductor.views import preview, summary
+from conductor.views.lines import Lines
+from conductor_queue.locks import Lock
+
+
+def announce(proposal: start.Proposal, as_json: bool) -> None:
+    skipped = [f"skipped: {id} has already landed, as {commit[:10]}" for id, commit in proposal.landed.items()]
+    say("\n".join([*preview.heading(proposal), *skipped]), err=as_json)
+
+
+def carry_on(run: Run, claim: Lock, detach: bool, as_json: bool) -> NoReturn:
+    if detach:
+        hand_over(run, claim, as_json)
+    with claim, recording_failure(run), watching(run, as_json) as listener:
+        code = trio.run(conduct, run, listener)
+    rows = status.rows(run)
+    say_json(summary.as_json(run, rows)) if as_json else say(summary.text(run, rows))
+    raise typer.Exit(code)
+
+
+@contextlib.contextmanager
+def watching(run: Run, as_json: bool) -> Iterator[Listener]:
+    yield Lines(sys.stderr if as_json else sys.stdout)
+
+
+def hand_over(run: Run, claim: Lock, as_json: bool) -> NoReturn:
+    """The child inherits the claim, so the run is never seen dead, and none of the caller's pipes."""
+    with (run.folder / "output.log").open("ab") as log:
+        argv = [sys.executable, "-P", "-m", "conductor", "carry-on", run.id, str(claim.fd)]
+        subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[claim.fd], start_new_session=True
+        )
+    say_json({"run": run.id}) if as_json else say(run.id)
+    say(f"follow it with: conductor wait {run.id}", err=True)
+    raise typer.Exit
+
+
+@contextlib.contextmanager
+def recording_failure(run: Run) -> Iterator[None]:
+    """So that `wait` and `status` can say why a run ended that nobody was watching."""
+    try:
+        yield
+    except Exception as group:
+        error = first_error(group)
+        with contextlib.suppress(OSError):
+            reason = f"{error} {getattr(error, 'hint', '')}".strip()
+            run.record("closed", code=getattr(error, "code", 1), reason=reason)
+        raise
+
+
+def plan_goal(run: Run) -> start.Proposal:
+    """For a claimed run of a goal, which the caller closes. The proposal is for the plan as it was written."""
+    from conductor.project.detect import propose
+    from conductor.run import goal
+
+    repo, proposed = run.repo, dict[str, Any]()
+    if repo.checkout and not run.settings.gates and repo.project_file(settings_file.FILE, run.header.target) is None:
+        proposed = propose(repo.checkout)
+    with recording_failure(run):
+        plan, own = trio.run(goal.make_plan, run, proposed, Lines(sys.stderr)), run.header
+        header = Header("plan", own.target, source=str(goal.plan_file(run)), flags=own.flags, options=own.options)
+        return start.propose(repo, plan, header).checked()
+
+
+def finish_planning(run: Run, proposal: start.Proposal, started: Run | None = None) -> str:
+    """Closes the goal's run. Returns the plan as a person should see it, with the command that starts it."""
+    words = ["conductor", "run", proposal.header.source or "", "--target", run.header.target]
+    for name, flag in (("model", "--model"), ("runner", "--runner")):
+        words += [flag, run.header.flags[name]] if name in run.header.flags else []
+    words += ["--default-model", model] if (model := run.header.options.get("default_model")) else []
+    shown = f"{preview.text(proposal)}\nstart it with: {shlex.join(words)}"
+    run.record("closed", code=0, reason="", shown=shown, started=started.id if started else None)
+    return shown

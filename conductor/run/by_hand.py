@@ -1,0 +1,71 @@
+"""A person's resolution of a conflict, in a worktree that stays until they are done with it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from conductor.errors import ConductorError
+from conductor.merge import conflict, resolution
+from conductor.merge.conflict import Conflicted
+from conductor.merge.pick import Span
+from conductor.repo import Repo
+from conductor.run.resolve import MOST_REFUSALS, lacking
+from conductor.run.session import Context
+from conductor.store import pins
+from conductor.text import listing
+from conductor_queue import files
+from conductor_queue.ticket import Outcome
+from conductor_workers import worktree
+
+
+def _note(repo: Repo, id: str) -> Path:
+    return repo.state / "resolving" / f"{id}.json"
+
+
+def _opened(repo: Repo, id: str) -> tuple[Path, Conflicted] | None:
+    note = files.read_note(_note(repo, id))
+    if not note or not Path(note["path"]).is_dir():
+        return None
+    sides = {path: {int(stage): blob for stage, blob in each.items()} for path, each in note["sides"].items()}
+    return Path(note["path"]), Conflicted(note["tip"], Span(**note["change"]), sides, note["rebuilt"], note["tree"])
+
+
+def open_conflict(context: Context, aside: Outcome) -> tuple[Path, Conflicted]:
+    repo, ticket = context.repo, aside.ticket
+    # From here on no architect takes it up.
+    repo.spool.settle([replace(aside, kind="held", refusals=MOST_REFUSALS)])
+    if opened := _opened(repo, ticket.id):
+        return opened
+    close(repo, ticket.id)
+    path, tip = repo.worktrees / f"resolve-{ticket.id}", context.tip()
+    worktree.add(repo.git, repo.common, path, tip)
+    git = repo.committing.at(path)
+    worktree.check_out(git, tip, ())
+    found = conflict.check_out(git, context.objects(), context.settings, lacking(context, ticket, tip), tip, ())
+    files.write(_note(repo, ticket.id), {**vars(found), "change": vars(found.change), "path": str(path)})
+    return path, found
+
+
+def queue_resolution(context: Context, aside: Outcome) -> None:
+    repo, ticket, objects = context.repo, aside.ticket, context.objects()
+    if not (opened := _opened(repo, ticket.id)):
+        raise ConductorError(
+            f"{ticket.name} is not open in a worktree", f"Start with `conductor resolve {ticket.name}`."
+        )
+    path, conflicted = opened
+    git = repo.committing.at(path)
+    tree = worktree.write_tree(git, ())
+    if faults := list(resolution.unresolved(objects, conflicted, tree, conflict.unmerged(git))):
+        raise ConductorError(listing(faults), f"Finish in {path}, and run this again.", code=1)
+    if tree == objects.commit(conflicted.tip).tree:
+        hint = f"If that is what you mean, `conductor discard {ticket.name}`."
+        raise ConductorError("the resolution drops the ticket's whole change", hint, code=1)
+    head = conflict.commit(objects, conflicted, tree, [f"Conflicts resolved by hand in {listing(aside.paths, 20)}."])
+    pins.pin(repo.git, {pins.new_ref(ticket.id, "resolve"): head})
+    repo.spool.add(replace(ticket, base=conflicted.tip, head=head))
+    close(repo, ticket.id)
+
+
+def close(repo: Repo, id: str) -> None:
+    path = Path(files.read_note(_note(repo, id)).get("path") or repo.worktrees / f"resolve-{id}")
+    worktree.remove(repo.common, path)
+    _note(repo, id).unlink(missing_ok=True)

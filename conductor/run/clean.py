@@ -1,0 +1,46 @@
+"""Freeing the disk of whatever holds no unlanded work."""
+
+import contextlib
+import shutil
+import time
+
+import trio
+
+from conductor.errors import ConductorError
+from conductor.repo import Repo
+from conductor.run.session import site_of
+from conductor.settings import Settings
+from conductor.store import pins, runs
+from conductor_workers import slots
+
+
+def clean(repo: Repo, days: float, dry_run: bool) -> tuple[list[str], dict[str, str]]:
+    """Returns what was removed, and for each ticket whose work is kept, its latest ref."""
+    removed = [f"the worktree {path}" for path in trio.run(slots.remove_idle, site_of(repo, Settings()), dry_run)]
+    kept, landed = pins.kept(repo.git), set()
+    for id in kept:
+        closed = repo.spool.closed(id)
+        if (
+            closed
+            and closed.kind == "landed"
+            and repo.git.is_ancestor(str(closed.commit), f"refs/heads/{closed.ticket.target}")
+        ):
+            landed.add(id)
+            removed.append(f"the refs of {id}, which has landed")
+    if not dry_run:
+        pins.release(repo.git, landed)
+
+    open_tickets = repo.spool.contents().tickets()
+    needed = {*kept.keys() - landed, *(ticket.id for ticket in open_tickets)}
+    spared = {ticket.run for ticket in open_tickets}
+    with contextlib.suppress(ConductorError):
+        spared.add(runs.find(repo).id)
+    for run in runs.every(repo):
+        tickets = {progress.ticket for progress in run.tally.workstreams.values() if progress.ticket}
+        if run.id in spared or tickets & needed or run.is_alive() or run.tally.last > time.time() - days * 86400:
+            continue
+        removed.append(f"the record and logs of run {run.id}")
+        if not dry_run:
+            (run.folder / "run.json").unlink()
+            shutil.rmtree(run.folder)
+    return removed, {id: list(refs)[-1] for id, refs in kept.items() if id not in landed}

@@ -1,0 +1,73 @@
+"""A process's whole time with the engine: signals, the user's `on_event` command, and clearing up."""
+
+import contextlib
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+
+import trio
+
+from conductor.run import on_event
+from conductor.run.agenda import Agenda
+from conductor.run.engine import Engine
+from conductor.run.session import Session
+from conductor.settings import Settings
+from conductor.store import status
+from conductor.store.runs import Listener, Run
+from conductor_queue.locks import is_held, lock
+from conductor_workers import slots
+
+INTERRUPTED = 130
+
+
+async def until_signal(work: Callable[[], Awaitable[None]], signals: AsyncIterator[int]) -> bool:
+    """Returns whether a signal cut the work short."""
+    interrupted = False
+
+    async def listen() -> None:
+        nonlocal interrupted
+        await anext(signals)
+        interrupted = True
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(listen)
+        await work()
+        nursery.cancel_scope.cancel()
+    return interrupted
+
+
+@contextlib.asynccontextmanager
+async def attending(session: Session, settings: Settings) -> AsyncIterator[AsyncIterator[int]]:
+    """Signals stay caught until the worktrees are gone, so that a second Ctrl-C cannot cut the clearing-up short."""
+    site, runs_lock = session.site(settings), session.repo.state / "locks/runs"
+    ignored = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else []  # As under nohup.
+    caught = [number for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if number not in ignored]
+    with trio.open_signal_receiver(*caught) as signals, session.held:
+        async with on_event.telling(session, settings):
+            try:
+                with lock(runs_lock, shared=True) if session.own else contextlib.nullcontext():
+                    await slots.recover(site, session.own.id if session.own else None)
+                    yield signals
+            finally:
+                if settings.cleanup_worktrees and not is_held(runs_lock):  # Else the last run to end removes them.
+                    await slots.remove_idle(site)
+
+
+async def conduct(run: Run, *listeners: Listener) -> int:
+    """Carry a claimed run as far as it will go, and return its exit code."""
+    session = Session(run.repo, *listeners)
+    context = session.conduct(run)
+    async with attending(session, run.settings) as signals:
+        engine = Engine(session, Agenda(context), run.settings.queue_poll_interval_ms / 1000)
+        interrupted = await until_signal(engine.go, signals)
+        rows = status.rows(run)
+        done = {row.id for row in rows if row.state in status.DONE}
+        request = "interrupted" if interrupted else {"pause": "paused", "stop": "stopped"}.get(run.tally.request or "")
+        code = 0 if len(done) == len(rows) else INTERRUPTED if request else 1
+        if run.header.options.get("mark_done") and run.header.source:
+            from conductor.plan.checklist import mark_done
+
+            mark_done(Path(run.header.source), {run.workstreams[id].source for id in done})
+        run.record("closed", code=code, reason=(request or context.halted) if code else "")
+    return code

@@ -1,0 +1,136 @@
+"""Opening a run, new or old, without repeating what is on the target or in the queue."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from conductor.errors import ConductorError
+from conductor.plan.model import Plan, Workstream
+from conductor.repo import Repo
+from conductor.run import preflight
+from conductor.run.session import place_queue, site_of
+from conductor.settings import Settings
+from conductor.store import history, limits, runs, status
+from conductor.store.runs import Header, MissingRun, Run
+from conductor.text import listing
+from conductor_queue.locks import Lock, is_held, lock
+from conductor_queue.ticket import Outcome
+from conductor_workers.agent import Agent
+from conductor_workers.job import LocalWorkers
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A run that could start. Making one changes nothing."""
+
+    repo: Repo
+    plan: Plan
+    settings: Settings
+    header: Header
+    landed: dict[str, str]
+    """The workstreams that are already on the target, with their commits."""
+    agents: list[Agent]
+    warnings: list[str]
+
+    def checked(self) -> "Proposal":
+        """With its agents' CLIs found and their models filled in."""
+        workers = LocalWorkers(site_of(self.repo, self.settings))
+        return replace(self, agents=preflight.check_agents(workers, self.settings, self.agents))
+
+
+def propose(repo: Repo, plan: Plan, header: Header) -> Proposal:
+    """`header` holds the command line, and for a run that is taken up again its target and base."""
+    fixed = {"target": header.target} if header.target else {}
+    model, fallback = header.options.get("default_model"), repo.current_branch()
+    settings = preflight.settings_for(repo, plan.overrides, header.flags, fixed, fallback=fallback, model=model)
+    assert settings.target
+    tip = preflight.tip_of(repo, settings.target, may_create="target" in header.flags and not header.base)
+    header = replace(header, target=settings.target, base=header.base or tip, goal=plan.goal)
+    past = history.since(repo.git, tip, [header.base]) if header.options.get("fresh") else history.whole(repo.git, tip)
+    landed = {each.id: past.sources[each.source] for each in plan.workstreams if each.source in past.sources}
+    to_run = [each.id for each in plan.workstreams if each.id not in landed]
+    agents = preflight.roles_of(repo, settings, preflight.roles_named(plan, settings, to_run))
+    return Proposal(repo, plan, settings, header, landed, agents, preflight.check_git(repo, tip))
+
+
+def refuse_if_landed(proposal: Proposal) -> None:
+    if len(proposal.landed) == len(proposal.plan.workstreams):
+        message = f"every workstream of this plan has already landed on {proposal.header.target}"
+        raise ConductorError(message, "To do them all again, add --fresh.")
+
+
+def begin(proposal: Proposal) -> tuple[Run, Lock]:
+    repo = proposal.repo
+    repo.spool.contents()  # State of a newer format is refused before anything is written.
+    with lock(repo.state / "locks/start"):
+        _refuse_double(proposal, None)
+        preflight.make_target(repo, proposal.header.target, proposal.header.base)
+        run = runs.new(repo)
+        run.save(proposal.header, proposal.settings, proposal.plan)
+        claim = run.claim()
+    _take_up(run, proposal)
+    return run, claim
+
+
+def reopen(run: Run, flags: dict[str, Any], plan: Plan | None = None) -> Proposal:
+    """For a run that the caller has claimed. The settings files are read again: they may be what was mended."""
+    header = replace(run.header, flags={**run.header.flags, **flags})
+    proposal = propose(run.repo, plan or run.plan, header)
+    _refuse_double(proposal, run)
+    run.save(proposal.header, proposal.settings, plan)
+    for id, progress in list(run.tally.workstreams.items()):
+        if progress.verdict and progress.verdict.environment:
+            run.record("continued", id=id)
+            if (aside := run.repo.spool.contents().aside.get(progress.ticket or "")) and aside.kind == "failed":
+                run.repo.spool.settle([replace(aside, kind="red")])
+    _take_up(run, proposal)
+    return proposal
+
+
+def _refuse_double(proposal: Proposal, own: Run | None) -> None:
+    sources = {each.source for each in proposal.plan.workstreams}
+    for other in runs.every(proposal.repo):
+        if (
+            is_held(other.folder / "lock")
+            and (own is None or other.id != own.id)
+            and other.header.target == proposal.header.target
+        ):
+            done = {row.id for row in status.rows(other) if row.state in status.DONE}
+            if shared := [id for id, each in other.workstreams.items() if each.source in sources and id not in done]:
+                hint = "Follow it with `conductor wait`, or end it with `conductor stop`."
+                raise ConductorError(f"run {other.id} is already at work on {listing(shared)}", hint)
+
+
+def _take_up(run: Run, proposal: Proposal) -> None:
+    repo = run.repo
+    place_queue(repo, run.settings)
+    limits.forget(repo)
+    run.record("opened")
+    states = {row.id: row.state for row in status.rows(run)} if run.tally.workstreams else {}
+    queue = repo.spool.contents()
+    own = {progress.ticket for progress in run.tally.workstreams.values()}
+    earlier = {t.workstream: t for t in queue.tickets() if t.target == run.header.target and t.id not in own}
+    for id, workstream in run.workstreams.items():
+        if id in proposal.landed:
+            if states.get(id) not in status.DONE:
+                reason = f"skipped: it is already on {run.header.target}"
+                run.record("verdict", id=id, state="landed", reason=reason, commit=proposal.landed[id])
+        elif (
+            (ticket := earlier.get(id))
+            and not run.of(id).ticket
+            and _same_workstream(run, workstream, ticket.run, ticket.source)
+        ):
+            viable = ticket.id in queue.waiting or queue.aside[ticket.id].kind in ("unapproved", "conflict")
+            if viable and ticket.source == workstream.source and not run.header.options.get("fresh"):
+                run.record("queued", id=id, ticket=ticket.id, head=ticket.head)
+                repo.spool.add(replace(ticket, run=run.id))
+            else:
+                repo.spool.settle([Outcome(ticket, "superseded", f"run {run.id} started it again")])
+
+
+def _same_workstream(run: Run, workstream: Workstream, other: str | None, source: str) -> bool:
+    """The same task, or the same id in the same plan file."""
+    try:
+        same_file = bool(other and run.header.source) and Run(run.repo, other or "").header.source == run.header.source
+    except MissingRun:
+        same_file = False
+    return source == workstream.source or same_file

@@ -1,0 +1,101 @@
+"""Turning what a worker left in its slot into commits that may land."""
+
+import os
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import trio
+
+from conductor_workers import worktree
+from conductor_workers.git import Git
+from conductor_workers.process import Place, supervise
+from conductor_workers.slots import Slot
+
+
+class Uncommittable(Exception):
+    def __init__(self, reason: str, output: str = "", mendable: bool = True) -> None:
+        super().__init__(reason)
+        self.output = output
+        self.mendable = mendable
+
+
+async def commit_all(
+    slot: Slot, base: str, message: str, place: Place, log: Path, timeout: float
+) -> tuple[str, list[str]]:
+    """Commit with the user's hooks, filters and signing. Returns the head, and the paths that differ from `base`."""
+    refusal = None
+    for _ in range(2):  # A formatting hook fails once, having mended the files.
+        if not await trio.to_thread.run_sync(_stage, slot, refusal is not None):
+            break
+        argv = ["git", "commit", "-q", "--cleanup=whitespace", "-F", "-"]
+        done = await supervise(argv, place, log=log, timeout=timeout, stdin=message.encode(errors="replace"))
+        refusal = None if done.ok else done
+        if done.code != 1:
+            break
+    if refusal and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
+        # A hook's refusal is exit 1. Anything else, such as a signer that fails or hangs, no worker can mend.
+        raise Uncommittable(f"`git commit` {refusal}", refusal.output, mendable=refusal.code == 1)
+    return await trio.to_thread.run_sync(_inspect, slot, base)
+
+
+def _stage(slot: Slot, again: bool) -> bool:
+    """Returns whether there is something new to commit."""
+    git, kept = slot.git, set(slot.note.kept)
+    worktree.reattach(slot.path, Path(slot.note.directory))
+    found = worktree.status(git)
+    if found.unmerged or any(Path(slot.note.directory).glob("rebase-*")):
+        raise Uncommittable("it left a merge or rebase unfinished")
+    new = [path for path in found.untracked if not worktree.covered(path, kept)]
+    _refuse_nested(slot, [*found.submodules, *(path for path in new if path.endswith("/"))])
+    if nested := [path for path in new if path.endswith("/")]:
+        raise Uncommittable(f"it left another repository in {nested[0]}; make that a submodule or plain files")
+    if again and git.run("diff-files", "--quiet").returncode == 0:
+        return False
+    if not (found.changed or found.submodules or new):
+        return False
+    if found.on_branch:  # It may be one of the user's.
+        git("update-ref", "--no-deref", "HEAD", found.head)
+    worktree.stage_all(git, found, kept)
+    return True
+
+
+def _refuse_nested(slot: Slot, paths: list[str]) -> None:
+    if pinned := worktree.pin_nested(slot.git, slot.note.ref, paths):
+        raise Uncommittable(f"it changed the nested repository {pinned[0]}, whose commits cannot land from here")
+
+
+def _inspect(slot: Slot, base: str) -> tuple[str, list[str]]:
+    git = slot.git
+    head = git("rev-parse", "HEAD")
+    if head == base:
+        return head, []
+    if slot.note.kept:
+        head = _without(git, base, head, set(slot.note.kept))
+    raw = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--merge-base", base, head)
+    changes = dict(zip(raw[1::2], raw[::2], strict=True))
+    _refuse_nested(slot, [path for path, entry in changes.items() if entry.split()[1] == "160000"])
+    return head, list(changes)
+
+
+def _without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
+    """Rewrite the worker's own commits if they took in what setup or `.worktreeinclude` put there."""
+    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A"]
+    strays = {path for path in git.fields("log", *options, f"{base}..{head}") if worktree.covered(path, kept)}
+    if not strays:
+        return head
+    rewritten: dict[str, str] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        aside = git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
+        for line in git("rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}").splitlines():
+            commit, *parents = line.split()
+            aside("read-tree", commit)
+            worktree.unstage(aside, strays)
+            shown = git("log", "-1", "--no-show-signature", "--date=raw", "--format=%an%n%ae%n%ad%n%B", commit)
+            name, email, date, message = shown.split("\n", 3)
+            author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
+            links = [word for parent in parents for word in ("-p", rewritten.get(parent, parent))]
+            rewritten[commit] = author("commit-tree", *links, aside("write-tree"), stdin=os.fsencode(message))
+    git(*worktree.NO_HOOKS, "update-ref", "--no-deref", "HEAD", rewritten[head])
+    git("read-tree", "--reset", "HEAD")
+    return rewritten[head]

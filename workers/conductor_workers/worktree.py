@@ -1,0 +1,193 @@
+"""One detached worktree: making it, reading what changed in it, and taking it away."""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from conductor_queue.locks import Lock, lock
+from conductor_workers.git import Git, GitError, nul_separated
+
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+UNFINISHED = "Unfinished work, saved by conductor"
+# `checkout -f` clears none of these from a worktree's git directory.
+LEFT_BEHIND = ("rebase-merge", "rebase-apply", "BISECT_LOG", "sequencer", "index.lock", "HEAD.lock")
+
+
+@dataclass
+class Status:
+    head: str = ""
+    on_branch: bool = False
+    changed: list[str] = field(default_factory=list)
+    unmerged: list[str] = field(default_factory=list)
+    untracked: list[str] = field(default_factory=list)
+    """Files, and with a final slash, ignored folders and nested repositories."""
+    submodules: list[str] = field(default_factory=list)
+
+
+def status(git: Git, ignored: bool = False) -> Status:
+    found = Status()
+    options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none"]
+    for line in git.fields("status", *options, "-uall", f"--ignored={'matching' if ignored else 'no'}"):
+        if line.startswith("# branch.oid "):
+            found.head = line.split()[2]
+        elif line.startswith("# branch.head "):
+            found.on_branch = line != "# branch.head (detached)"
+        elif line[0] == "1":
+            (found.submodules if line[5] == "S" else found.changed).append(line.split(" ", 8)[8])
+        elif line[0] == "u":
+            found.unmerged.append(line.split(" ", 10)[10])
+        elif line[0] in "?!":
+            found.untracked.append(line[2:])
+    return found
+
+
+def covered(path: str, kept: Collection[str]) -> bool:
+    """Whether `kept` holds the path, or a folder above it."""
+    return path in kept or any(path[: end + 1] in kept for end, letter in enumerate(path) if letter == "/")
+
+
+def git_directories(common: Path, path: Path) -> list[Path]:
+    """Found from git's side, because a job may have removed the worktree's own `.git` file."""
+    found = []
+    for pointer in common.glob("worktrees/*/gitdir"):
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.normpath(pointer.parent / os.fsdecode(pointer.read_bytes().rstrip(b"\n"))) == str(path / ".git"):
+                found.append(pointer.parent)
+    return found
+
+
+def registry_lock(common: Path) -> Lock:
+    """git fails when it lists worktrees while another one is being added or removed."""
+    return lock(common / "conductor/locks/worktrees")
+
+
+def add(git: Git, common: Path, path: Path, commit: str) -> Path:
+    """Register an empty worktree, and return its git directory."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with registry_lock(common):
+        git(*NO_HOOKS, "worktree", "add", "-q", "--no-checkout", "--detach", str(path), commit)
+    directory = git_directories(common, path)[0]
+    # A new worktree inherits the user's sparse patterns, but jobs and gates need the whole tree.
+    (directory / "info/sparse-checkout").unlink(missing_ok=True)
+    return directory
+
+
+def remove(common: Path, path: Path) -> None:
+    delete(path)
+    # Not `git worktree prune`, which would also forget the user's worktrees on an unplugged disk.
+    with registry_lock(common):
+        for directory in git_directories(common, path):
+            delete(directory)
+
+
+def reattach(path: Path, directory: Path) -> None:
+    if not (path / ".git").is_file():
+        delete(path / ".git")
+        (path / ".git").write_bytes(b"gitdir: " + bytes(directory) + b"\n")
+
+
+def check_out(git: Git, commit: str, kept: Collection[str]) -> None:
+    """Make the worktree hold exactly `commit`, and besides that only what is in `kept`."""
+    git(*NO_HOOKS, "checkout", "-q", "-f", "--no-recurse-submodules", "--detach", commit)
+    if not kept:
+        git("clean", "-qffdx")
+    else:
+        for path in status(git, ignored=True).untracked:
+            if not covered(path, kept):
+                delete(git.cwd / path)
+                with contextlib.suppress(OSError):
+                    os.removedirs((git.cwd / path).parent)
+    if (git.cwd / ".gitmodules").is_file():
+        # `submodule.active` stands in for `--init`, which would write to the config that the user shares.
+        git("-c", "submodule.active=.", "submodule", "update", "-q", "--checkout", "--force", "--recursive")
+        git("submodule", "foreach", "-q", "--recursive", "git clean -qffd")
+
+
+def stage(git: Git, paths: Iterable[str]) -> None:
+    if names := nul_separated(paths):
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+
+
+def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
+    """`git add -A`, less what is in `kept` and nested repositories."""
+    tracked = [*found.changed, *found.unmerged]
+    # A file that became a folder can only be removed; its new contents are among the untracked.
+    out = {path for path in tracked if _is_folder(git.cwd / path) or (covered(path, kept) and not _in_head(git, path))}
+    new = [path for path in found.untracked if not path.endswith("/") and not covered(path, kept)]
+    unstage(git, out)
+    stage(git, [*(path for path in tracked if path not in out), *found.submodules, *new])
+
+
+def unstage(git: Git, paths: Iterable[str]) -> None:
+    if names := nul_separated(paths):
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=names)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _in_head(git: Git, path: str) -> bool:
+    return git.maybe("cat-file", "-e", f"HEAD:{path}") is not None
+
+
+def write_tree(git: Git, kept: Collection[str]) -> str:
+    """The files as they are now, staged in a copy of the index, which a killed job may have left locked."""
+    index = git("rev-parse", "--path-format=absolute", "--git-path", "index")
+    with tempfile.TemporaryDirectory() as scratch:
+        git = git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        if os.path.exists(index):
+            shutil.copy2(index, f"{scratch}/index")
+        stage_all(git, status(git), kept)
+        return git("write-tree")
+
+
+def snapshot(git: Git, kept: Collection[str]) -> str:
+    """A commit of everything in the worktree. It skips hooks and signing, so it is for keeping and never lands."""
+    head, tree = git.commit_of("HEAD"), write_tree(git, kept)
+    if head and tree == git("rev-parse", f"{head}^{{tree}}"):
+        return head
+    return git("commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *(("-p", head) if head else ()), tree)
+
+
+def reopen_snapshot(git: Git) -> None:
+    """If HEAD is a snapshot, turn it back into uncommitted changes."""
+    if git("log", "-1", "--no-show-signature", "--format=%s") == UNFINISHED:
+        git(*NO_HOOKS, "reset", "-q", "--soft", "HEAD^")
+
+
+def delete(path: Path) -> None:
+    if not _is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # Go's module cache, for one, is made of read-only folders.
+        path.chmod(stat.S_IRWXU)
+        for folder, names, _ in os.walk(path):
+            for inner in filter(_is_folder, (Path(folder, name) for name in names)):
+                inner.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def pin_nested(git: Git, ref: str, paths: Iterable[str]) -> list[str]:
+    """Pin what exists only in nested repositories and submodules, and return those that held any."""
+    pinned: list[str] = []
+    for path in paths:
+        if not (git.cwd / path / ".git").exists():
+            continue
+        inner = git.at(git.cwd / path)
+        commit = snapshot(inner, ())
+        if not inner("for-each-ref", "--count=1", "--contains", commit, "refs/remotes", "refs/tags"):
+            pinned.append(path.rstrip("/"))
+            inner("update-ref", "refs/conductor/nested", commit)
+            options = ["-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"]
+            spec = f"+refs/conductor/nested:{ref}-nested-{len(pinned)}"
+            if git.maybe("-c", "protocol.file.allow=always", "fetch", *options, str(inner.cwd), spec) is None:
+                raise GitError(f"the nested repository {path} could not be saved")
+    return pinned
