@@ -59,7 +59,9 @@ async def test_a_command_reads_the_brief_and_answers_on_stdout(repo):
         ("printf 'Quota exceeded'; sleep 600", "limit"),
         ("echo 'Not logged in. Please run /login' >&2", "login"),
         ("echo 'Invalid API key'; sleep 600", "login"),
-        ("echo 'Rate limit exceeded, retrying'; seq 5", None),
+        ("echo 'Rate limit exceeded, retrying'; echo Done", None),
+        ("echo 'Usage limit reached' >&2; echo working; sleep 600", "limit"),
+        ("echo 'Usage limit reached' >&2; printf 'a\\nb\\nc\\n' >&2", None),
         ("echo 'FAILED test_quota: expected 429 Too Many Requests'; exit 1", "error"),
     ],
 )
@@ -114,6 +116,13 @@ async def test_a_cli_that_finishes_and_hangs_has_finished(repo, monkeypatch):
     reply = await asker(repo)(OPENCODE, timeout=600, silence=600)
 
     assert (reply.finished, reply.trouble, reply.tokens, reply.cost) == (True, None, 5, 1)
+
+
+async def test_a_cli_that_retries_for_ever_is_stopped(repo, monkeypatch):
+    monkeypatch.setattr("conductor_workers.runners.base.LONGEST_OUTAGE", 0.2)
+    opencode_that(repo, f"for i in $(seq 200); do {OUTAGE}; sleep 0.1; done", FINISH)
+
+    assert (await asker(repo)(OPENCODE)).trouble == "limit"
 
 
 async def test_a_retry_after_header_gives_the_time(repo):

@@ -59,7 +59,9 @@ async def ask(
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(runner.tidy)
     reply = replace(runner.reply, message=runner.reply.message[-MESSAGE_LIMIT:])
-    if not (fault := fault or banner(reply.message, whole=True)):
+    if not fault and agent.runner != "command":
+        fault = banner(reply.message, whole=True)
+    if not fault:
         return reply
     remedy = f" {runner.login}" if fault.trouble == "login" else ""
     detail = f"{fault.text.rstrip('.')}.{remedy}" if remedy else fault.text

@@ -27,6 +27,8 @@ PATIENCE = 75.0
 """Seconds that a CLI may wait for its provider. Stopping it costs the conversation, so it sits out short limits."""
 SHORT_PATIENCE = 8.0
 """The same, after words which say that waiting is no use."""
+LONGEST_OUTAGE = 300.0
+"""Codex retries a lost connection for ever."""
 
 FORBIDDEN = ("git push", "git stash")
 LOOKING = (
@@ -60,6 +62,7 @@ class Runner:
         """Whether any event has come."""
         self.chatter = ""
         """The end of what was printed, other than events, since the last event."""
+        self._outage_ends = math.inf
         self._begun = {"stdout": "", "stderr": ""}
 
     @staticmethod
@@ -135,7 +138,11 @@ class Runner:
             patience = SHORT_PATIENCE
         else:
             patience = PATIENCE + max(wait, 0)
+        if not self.fault:
+            self._outage_ends = trio.current_time() + LONGEST_OUTAGE
         self.fault, self.patience.deadline = fault, trio.current_time() + patience
+        if trio.current_time() >= self._outage_ends:
+            self.patience.cancel()
 
     def spend(self, tokens: int, cost: float = 0) -> None:
         self.reply.tokens = (self.reply.tokens or 0) + tokens

@@ -66,7 +66,10 @@ class Claude(Runner):
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": when}}:
                 self.resets_at = float(when)
             case {"subtype": "api_retry", "retry_delay_ms": delay}:
-                fault = diagnose(f"{event['error']} (status {event['error_status']})", event["error_status"] or 503)
+                status = event["error_status"]
+                fault = diagnose(
+                    f"{event['error']} ({status})" if status else "no connection to the provider", status or 503
+                )
                 self.complain(replace(fault, retry_at=time.time() + delay / 1000 if fault.trouble == "limit" else None))
             case {"type": "result"}:
                 self.reply.finished = event.get("subtype") == "success" and not event.get("is_error")

@@ -2,13 +2,19 @@
 
 from pathlib import Path
 
+import trio
+
 from conductor_workers.process import Exit, Stream
 from conductor_workers.runners.base import MESSAGE_LIMIT, Launch, Runner
-from conductor_workers.runners.faults import Fault, banner
+from conductor_workers.runners.faults import Fault, banner, says
+
+SKEW = 0.5
+"""Seconds within which the order of stdout and stderr cannot be trusted."""
 
 
 class Command(Runner):
     login = "Log in to the program that this role's command runs."
+    noticed: tuple[Stream, float] = ("stdout", 0)
 
     def launch(self, brief: str, scratch: Path) -> Launch:
         return Launch(["/bin/sh", "-c", "--", self.agent.command or ""], brief)
@@ -16,14 +22,18 @@ class Command(Runner):
     def on_output(self, stream: Stream, text: str) -> None:
         if stream == "stdout":
             self.reply.message = (self.reply.message + text)[-MESSAGE_LIMIT:]
-        self.chatter = (self.chatter + text)[-4000:]
-        self.progress()
-        if fault := banner(self.chatter):
+        else:
+            self.chatter = (self.chatter + text)[-4000:]
+        if fault := banner(self.reply.message if stream == "stdout" else self.chatter):
+            self.noticed = (stream, trio.current_time())
+            self.progress()
             self.complain(fault)
+        elif stream == self.noticed[0] or trio.current_time() > self.noticed[1] + SKEW:
+            self.progress()
 
     def on_exit(self, exit: Exit) -> None:
-        self.reply.finished = exit.ok and not self.fault
-        text = f"`{self.agent.command}` {exit}: {self.chatter.strip()[-1000:]}".removesuffix(": ")
+        self.reply.finished = exit.ok and (not self.fault or says("retrying", self.fault.text))
+        text = f"`{self.agent.command}` {exit}: {exit.output.strip()[-1000:]}".removesuffix(": ")
         if exit.cannot_start:
             self.fault = Fault("unusable", text)
         elif not exit.ok:
