@@ -16,7 +16,7 @@ from conductor.run import start
 from conductor.run.conduct import conduct
 from conductor.store import status
 from conductor.store.runs import Header, Listener, Run
-from conductor.views import preview, summary
+from conductor.views import live, preview, summary
 from conductor.views.lines import Lines
 from conductor_queue.locks import Lock
 
@@ -36,9 +36,8 @@ def carry_on(run: Run, claim: Lock, detach: bool, as_json: bool) -> NoReturn:
     raise typer.Exit(code)
 
 
-@contextlib.contextmanager
-def watching(run: Run, as_json: bool) -> Iterator[Listener]:
-    yield Lines(sys.stderr if as_json else sys.stdout)
+def watching(run: Run, as_json: bool) -> contextlib.AbstractContextManager[Listener]:
+    return live.showing(run.repo, run.repo.spool, run.id, as_json)
 
 
 def hand_over(run: Run, claim: Lock, as_json: bool) -> NoReturn:

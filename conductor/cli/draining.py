@@ -1,6 +1,6 @@
 """A drain with work to do, for `drain` itself and for the commands that end in one."""
 
-import sys
+import contextlib
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -16,8 +16,7 @@ from conductor.repo import Repo
 from conductor.run.drain import drain
 from conductor.run.session import Session
 from conductor.text import listing, plural
-from conductor.views import tickets
-from conductor.views.lines import Lines
+from conductor.views import live, tickets
 from conductor_queue.locks import is_held
 from conductor_workers.git import GitError
 
@@ -37,7 +36,7 @@ def open_inbox(repo: Repo, name: str, target: str | None) -> Inbox:
 def drain_queue(
     repo: Repo, remote: str | None = None, target: str | None = None, *, quiet: bool, watch: bool, as_json: bool
 ) -> NoReturn:
-    session, sync, notes = Session(repo, *([] if quiet else [Lines(sys.stderr if as_json else sys.stdout)])), None, []
+    session, sync, notes = Session(repo), None, []
     if remote:
         inbox = open_inbox(repo, remote, target)
         if not watch and is_held(inbox.spool.home / "locks/merger"):
@@ -50,7 +49,10 @@ def drain_queue(
         target = next((ticket.target for ticket in repo.spool.contents().tickets()), None) or repo.default_branch()
     settings = session.rules(None, target or "")
 
-    drained = trio.run(drain, session, settings, watch, sync)
+    with contextlib.ExitStack() as stack:
+        if not quiet:
+            session.listeners.append(stack.enter_context(live.showing(repo, session.spool, None, as_json)))
+        drained = trio.run(drain, session, settings, watch, sync)
     if parked := len(session.spool.contents().aside.keys() - {outcome.ticket.id for outcome in drained.stuck}):
         notes.append(f"{plural(parked, 'earlier ticket')} set aside; see `conductor queue`")
     trouble = [*session.spool.damage, *drained.halted]

@@ -16,12 +16,16 @@ POLL = 0.2
 
 
 @command("Watch", "status --json")
-def status(run_id: RunId = None, as_json: Json = False) -> None:
+def status(
+    run_id: RunId = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow the run until it ends.")] = False,
+    as_json: Json = False,
+) -> None:
     """Show where each workstream of a run stands."""
     from conductor.store import runs, status
-    from conductor.views import summary
+    from conductor.views import summary, waiting
 
-    run = runs.find(Repo.find(), run_id)
+    run = waiting.watch(Repo.find(), run_id, as_json) if watch else runs.find(Repo.find(), run_id)
     rows = status.rows(run)
     say_json(summary.as_json(run, rows)) if as_json else say(summary.text(run, rows, everything=True))
 

@@ -1,4 +1,4 @@
-"""Following a run in short calls, as an agent with a time limit on each must."""
+"""Following a run from another process: to its end, or in short calls, as an agent with a time limit must."""
 
 import time
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from conductor.store import runs, status
 from conductor.store.journal import Event
 from conductor.store.runs import Run
 from conductor.text import listing
-from conductor.views import summary
+from conductor.views import live, summary
 from conductor.views.lines import line
 
 POLL = 0.2
@@ -45,6 +45,20 @@ class News:
 
     def as_json(self) -> dict[str, Any]:
         return summary.as_json(self.run, self.rows) | {"running": self.going, "code": self.code, "plan": self.plan}
+
+
+def watch(repo: Repo, run_id: str | None, as_json: bool) -> Run:
+    """Returns the run once it has ended. One that only planned is followed into the run of its plan."""
+    run = runs.current(repo, run_id)
+    run.refresh()
+    with live.showing(repo, repo.spool, run.id, as_json) as listener:
+        run.listeners.append(listener)
+        while run.is_alive():
+            time.sleep(POLL)
+            run.refresh()
+        run.refresh()
+        run.listeners.remove(listener)
+    return run if runs.current(repo, run.id).id == run.id else watch(repo, run.id, as_json)
 
 
 def next_change(repo: Repo, run_id: str | None, timeout: float) -> News:
