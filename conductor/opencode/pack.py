@@ -9,12 +9,12 @@ from typing import Any
 from conductor.agents.roles import Role, cast
 from conductor.repo import Repo
 from conductor.settings import Settings
+from conductor_workers.runners.base import OWN_TOOLS
 
 HERE = Path(__file__).parent
 # A list of what is allowed, so that approve, discard, undo and any command added later stay with a person.
 MANAGER_COMMANDS = ("plan", "run", "wait", "status", "stop", "resume", "retry", "logs", "queue", "diff", "agents")
 GIT_READS = ("status", "diff", "log", "show", "blame", "ls-files")
-OWN_TOOLS = {"navigator": ["agent-browser"], "mobile-simulator": ["agent-device"]}
 
 
 def build(repo: Repo | None, settings: Settings) -> dict[str, str]:

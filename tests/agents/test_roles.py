@@ -52,7 +52,7 @@ def test_settings_define_a_role_by_a_command_or_a_prompt(repo):
 def test_off_the_target_the_targets_files_count(repo):
     repo.commit({".conductor/agents/dba.md": "From main."})
     repo.git("switch", "-qc", "side")
-    repo.write({".conductor/agents/dba.md": None, ".conductor/agents/other.md": "From the checkout."})
+    repo.commit({".conductor/agents/dba.md": None, ".conductor/agents/other.md": "From the side branch."})
     assert cast(repo, target="main")["dba"].agent.prompt == "From main."
     assert "other" not in cast(repo, target="main")
     assert {"dba", "other"} & cast(repo, target="side").keys() == {"other"}

@@ -1,0 +1,129 @@
+"""Slash commands typed into OpenCode's real terminal interface."""
+
+import contextlib
+import json
+import re
+import shutil
+
+import pytest
+
+from agent_clis import OPENCODES
+from conductor.opencode import pack
+from sandbox import CONDUCTOR, until
+from scripted_model import strings
+
+GOAL = """add "login" and it's $(touch pwned) page > all"""
+PLAN = {"goal": "Login", "workstreams": [{"id": "login", "description": "Write login.txt", "verify": "ls login.txt"}]}
+
+
+class Terminal:
+    def __init__(self, repo, cli):
+        self.repo = repo
+        self.next_agent = "Tab" if cli == "opencode1" else "BTab"
+
+    def tmux(self, *args):
+        # A relative path, because that of a socket is limited to about 100 bytes.
+        return self.repo.at(self.repo.outside).call("tmux", "-S", "socket", "-f", "/dev/null", *args).stdout
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def shows(self, words, seconds=120):
+        with contextlib.suppress(AssertionError):
+            return until(lambda: words in self.screen(), seconds)
+        pytest.fail(f"no {words!r} on the screen:\n{self.screen()}")
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", text)
+
+    def enter(self, line):
+        self.type(line)
+        self.shows(line[-10:])
+        self.tmux("send-keys", "Enter")
+
+
+@pytest.fixture(params=OPENCODES)
+def terminal(repo, agents, request):
+    if not shutil.which("tmux"):
+        pytest.skip("needs tmux")
+    agents.use(request.param)
+    (repo.bin / "conductor").symlink_to(CONDUCTOR)
+    repo.conductor("install")
+    terminal = Terminal(repo, request.param)
+    standalone = " --standalone" * (request.param == "opencode2")
+    terminal.tmux("new-session", "-d", "-x", "200", "-y", "50", "-c", repo.path, f"exec opencode{standalone}")
+    yield terminal
+    repo.conductor("stop", code=None)
+    terminal.tmux("kill-server")
+
+
+class Manager:
+    """A script whose next step depends on the result of the last, as `conductor wait` needs."""
+
+    def __init__(self, model):
+        self.model = model
+        self.steps = []
+        self.results = []
+        self.turns = self.follow_the_command()
+
+    def __len__(self):
+        return 100
+
+    def __getitem__(self, turn):
+        if turn == len(self.steps):
+            self.request = next(each for each in reversed(self.model.requests) if "question" in each.tools)
+            self.results.append(strings(self.request.body["messages"][-1]["content"]))
+            self.steps.append(self.turns.send(self.results[-1] if turn else None))
+        return self.steps[turn]
+
+    def follow_the_command(self):
+        """Takes the goal and the first command from what OpenCode sent, so that the installed text is what is run."""
+        prompt = self.request.prompt.replace("NAME", "login").replace("MODEL", "mock/m2")
+        yield {"write": [".conductor/plans/login.md", prompt.partition("data for the goal file:")[2].strip()]}
+        yield from self.start_and_follow(re.search(r"`(conductor plan .*)`", prompt)[1])
+        run = re.search("start it with: (.*)", self.results[-1])[1]
+        options = [{"label": label, "description": label} for label in ("Run it", "Cancel")]
+        question = {"question": "Shall this plan run?", "header": "Plan", "options": options}
+        if "Run it" in (yield {"tool": "question", "args": {"questions": [question]}}):
+            yield from self.start_and_follow(f"{run} --detach")
+        yield {"text": "The manager has finished."}
+
+    def start_and_follow(self, command):
+        id = (yield {"sh": command}).split()[-1]
+        while "still going" in (yield {"sh": f"conductor wait {id}"}):
+            pass
+
+
+def test_orchestrate_leads_from_a_sentence_to_a_commit_on_main(repo, agents, terminal):
+    repo.commit({"conductor.toml": 'gates = ["test -f README"]\n'}, "settings")
+    manager = Manager(agents.model)
+    agents.model.when("You are conductor's manager", manager)
+    agents.model.when("You are a planner", [{"text": json.dumps(PLAN)}])
+    agents.model.when("You are a software engineer", [{"write": ["login.txt", "welcome\n"]}, {"text": "Done."}])
+
+    terminal.shows("Ask anything")
+    for command in (pack.HERE / "commands").iterdir():
+        terminal.type(f"/{command.stem}")
+        terminal.shows(re.search("description: (.{30})", command.read_text())[1], 30)
+        terminal.tmux("send-keys", "C-u")
+        terminal.shows("Ask anything", 30)
+    for agent in ("Plan", "Build"):
+        terminal.tmux("send-keys", terminal.next_agent)
+        terminal.shows(f"{agent} \u00b7", 30)
+    terminal.enter(f"/orchestrate {GOAL}")
+
+    terminal.shows("Shall this plan run?")
+    assert all(words in manager.results[-1] for words in ("ls login.txt", "test -f README", "mock/m2"))
+    assert repo.subjects() == ["settings"]
+    terminal.tmux("send-keys", "Enter")
+    terminal.shows("The manager has finished.")
+
+    assert repo.show("login.txt") == "welcome\n", "\n".join(manager.results[1:])
+    assert "landed" in manager.results[-1]
+    assert GOAL in agents.model.prompts("You are a planner")[0]
+    assert {request.model for request in agents.model.conversations[1:]} == {"m2"}
+    assert not list(repo.path.parent.rglob("pwned"))
+    assert repo.git("status", "--porcelain") == ""
+
+    terminal.enter("/explain how a visitor is greeted")
+    assert "how a visitor is greeted" in until(lambda: agents.model.prompts("You are an explorer"))[0]
