@@ -76,6 +76,7 @@ async def _resolve_in(slot: Slot, context: Context, aside: Outcome, change: Span
     slot.guard(launch.ref, tip, context.run.id)
     timeout, silence = settings.workstream_timeout_minutes * 60, settings.idle_timeout_minutes * 60
 
+    tree = None
     try:
         if agent:
             brief = _brief(context, aside, conflicted)
@@ -99,6 +100,8 @@ async def _resolve_in(slot: Slot, context: Context, aside: Outcome, change: Span
         if tree == objects.commit(tip).tree:
             raise Refused("it drops the ticket's whole change")
     except (Refused, Unusable) as error:
+        if tree:
+            context.run.record("refused", id=ticket.name, key=launch.key, files=_sides(context, conflicted, tree))
         launch.end(str(error), reply)
         raise
 
@@ -108,21 +111,22 @@ async def _resolve_in(slot: Slot, context: Context, aside: Outcome, change: Span
     head = conflict.commit(objects, conflicted, tree, [*remarks, *(f"T{choice[1:]}." for choice in choices)])
     slot.pin(head)
     launch.end("", reply)
-    sides = [{"path": path, **_shown(context, conflicted, tree, path)} for path in list(conflicted.sides)[:20]]
+    sides = _sides(context, conflicted, tree)
     context.run.record(
         "resolved", id=ticket.name, key=launch.key, files=sides, rebuilt=conflicted.rebuilt, choices=choices
     )
     return head
 
 
-def _shown(context: Context, conflicted: Conflicted, tree: str, path: str) -> dict[str, str]:
+def _sides(context: Context, conflicted: Conflicted, tree: str) -> list[dict[str, str]]:
     """For a person to review later, when the objects may be gone: the conflict and its resolution, against the tip."""
 
-    def diff(new: str) -> str:
+    def diff(new: str, path: str) -> str:
         patch = context.repo.git.raw("--literal-pathspecs", "diff-tree", "-r", "-p", conflicted.tip, new, "--", path)
         return clip(patch.decode(errors="replace"), 20_000)
 
-    return {"conflict": diff(conflicted.tree), "resolution": diff(tree)}
+    paths = list(conflicted.sides)[:20]
+    return [{"path": path, "conflict": diff(conflicted.tree, path), "resolution": diff(tree, path)} for path in paths]
 
 
 def _brief(context: Context, aside: Outcome, conflicted: Conflicted) -> str:

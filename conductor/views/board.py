@@ -93,7 +93,8 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
 
 
 def _cells(scene: Scene, row: Row) -> dict[str, Text]:
-    last, spent = row.attempts[-1] if row.attempts else None, cost.total(row.attempts)
+    telling = [each for each in row.attempts if each.purpose in ("work", "plan") or each.key in scene.doing]
+    last, spent = next(reversed(telling or row.attempts), None), cost.total(row.attempts)
     seconds = sum(
         (each.ended or (time.time() if each.key in scene.doing else each.started)) - each.started
         for each in row.attempts

@@ -56,8 +56,16 @@ def line(event: Event) -> str | None:
 class Lines:
     def __init__(self, stream: TextIO | None = None) -> None:
         self.stream = stream or sys.stdout
+        self._last: tuple[str, str] | None = None
+
+    def new(self, event: Event) -> str | None:
+        """A failure is recorded for both a workstream and its ticket, and is told once."""
+        if (described := describe(event)) in (None, self._last):
+            return None
+        self._last = described
+        return line(event)
 
     def __call__(self, run: Run, event: Event) -> None:
-        if text := line(event):
+        if text := self.new(event):
             with contextlib.suppress(OSError):  # A terminal that has gone, or `| head`, must not end the run.
                 print(text, file=self.stream, flush=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from conductor.repo import Repo
 from conductor.store.journal import Event
 from conductor.store.runs import Listener
-from conductor.views.lines import Lines, line
+from conductor.views.lines import Lines
 from conductor_queue.spool import Spool
 
 if TYPE_CHECKING:
@@ -47,11 +47,11 @@ def _paint(lookout: "Lookout", heard: deque[tuple[str, Event]], over: threading.
     """
     from conductor.views.board import draw
 
-    fd, shown, ending = sys.stdout.fileno(), list[str](), False
+    fd, lines, shown, ending = sys.stdout.fileno(), Lines(), list[str](), False
     while not ending:
         ending, in_front, board = over.wait(FRAME), _in_front(fd), []
         events = [heard.popleft() for _ in range(len(heard))]
-        news = [line(event) for _, event in events if not (in_front and event["event"] in ON_THE_BOARD)]
+        news = [lines.new(event) for _, event in events if not (in_front and event["event"] in ON_THE_BOARD)]
         for id, event in events:
             lookout.hear(id, event)
         if in_front and not ending:

@@ -75,8 +75,8 @@ class Lookout:
         events, now = sum(run.tally.events for run in runs), time.monotonic()
         if now >= (self._earliest if events != self._events else self._latest):
             self._survey()
-            # The rows cost git calls and the queue's lock, so they get at most a twentieth of the time.
-            self._events, self._earliest = events, now + max(0.5, 20 * (time.monotonic() - now))
+            # The rows cost git calls and the queue's lock, so they get at most a tenth of the time.
+            self._events, self._earliest = events, now + max(0.5, 10 * (time.monotonic() - now))
             self._latest = self._earliest + 2
 
         scene.launches, scene.gate, said, scene.doing = [], None, scene.doing, {}
