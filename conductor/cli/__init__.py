@@ -16,6 +16,7 @@ MODULES: list[str] = [
     "run",
     "plans",
     "status",
+    "report",
     "drain",
     "queue",
     "step_in",
@@ -23,6 +24,7 @@ MODULES: list[str] = [
     "install",
     "agents",
     "doctor",
+    "mcp",
     "memory",
     "demo",
 ]

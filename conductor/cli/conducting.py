@@ -86,5 +86,5 @@ def finish_planning(run: Run, proposal: start.Proposal, started: Run | None = No
         words += [flag, run.header.flags[name]] if name in run.header.flags else []
     words += ["--default-model", model] if (model := run.header.options.get("default_model")) else []
     shown = f"{preview.text(proposal)}\nstart it with: {shlex.join(words)}"
-    run.record("closed", code=0, reason="", shown=shown, started=started.id if started else None)
+    run.record("closed", code=0, reason="", shown=shown, file=proposal.header.source, started=started and started.id)
     return shown

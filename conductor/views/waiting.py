@@ -44,7 +44,8 @@ class News:
         return "\n".join([*self.lines, f"still going: {stands}{f' (at work: {listing(busy)})' if busy else ''}"])
 
     def as_json(self) -> dict[str, Any]:
-        return summary.as_json(self.run, self.rows) | {"running": self.going, "code": self.code, "plan": self.plan}
+        planned = {"plan": self.plan, "plan_file": (self.run.tally.closed or {}).get("file")}
+        return summary.as_json(self.run, self.rows) | {"running": self.going, "code": self.code, **planned}
 
 
 def watch(repo: Repo, run_id: str | None, as_json: bool) -> Run:
