@@ -72,6 +72,8 @@ def test_a_broken_opencode_config_is_not_echoed(repo, agents):
     repo.at(repo.home).write({".config/opencode/opencode.json": '{"provider": {"apiKey": "dummy-secret" oops'})
     said = repo.conductor("doctor", code=1).text
     assert "opencode model" in said and "dummy-secret" not in said
+    said = repo.run({"id": "a", "description": "Anything"}, code=2).text
+    assert "not valid JSON" in said and "dummy-secret" not in said
 
 
 def test_roles_that_are_all_commands_need_no_cli(repo):

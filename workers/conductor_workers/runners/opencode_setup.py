@@ -98,7 +98,9 @@ def _answer(args: list[str], env: Env, project: Path | None = None) -> str:
                 _mirror(project.absolute(), scratch)
             done = call(["opencode", *args], env, scratch)
             if done.returncode:
-                raise Unusable(f"`opencode {' '.join(args)}` failed: {done.stderr.strip()[-1000:]}")
+                # After its first line it quotes a config that it cannot read, keys and all.
+                cause = done.stderr.strip().partition("\n")[0][:300].rstrip(": ")
+                raise Unusable(f"`opencode {' '.join(args)}` failed: {cause}. Run it yourself to see more.")
             _answers[key] = done.stdout
         return _answers[key]
 
