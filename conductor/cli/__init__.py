@@ -4,8 +4,9 @@ import errno
 import io
 import sys
 from importlib import import_module
+from typing import get_args
 
-from conductor.cli.app import app, first_error, say
+from conductor.cli.app import Group, app, first_error, say
 from conductor.errors import ConductorError
 from conductor_queue.files import Damaged, NewerFormat
 from conductor_workers.agent import Unusable
@@ -37,6 +38,9 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     for module in MODULES:
         import_module(f"conductor.cli.{module}")
+    places = [*get_args(Group), *(f"conductor.cli.{module}" for module in MODULES)]
+    order = {place: number for number, place in enumerate(places)}
+    app.registered_commands.sort(key=lambda c: (order.get(str(c.rich_help_panel), 0), order[c.callback.__module__]))
     try:
         app(prog_name="conductor")
     except EXPECTED as error:

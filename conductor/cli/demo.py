@@ -47,7 +47,7 @@ def _workstream(name: str) -> dict[str, object]:
 
 @command("Set up", "demo")
 def demo(
-    folder: Annotated[Path | None, typer.Argument(help="Make the sample here and keep it.", metavar="[FOLDER]")] = None,
+    folder: Annotated[Path | None, typer.Argument(help="Make the sample here and keep it.", metavar="FOLDER")] = None,
 ) -> None:
     """Run a plan on a sample project. It needs no key and no agent CLI."""
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -1,5 +1,6 @@
 """`report`: a run as one HTML file."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ def report(
     from conductor.views.report import html
 
     run = runs.find(Repo.find(), run_id)
-    page, path = html(run), (output or run.folder / "report.html").absolute()
+    page, path = html(run), Path(os.path.abspath(output or run.folder / "report.html"))
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:

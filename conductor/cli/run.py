@@ -27,7 +27,10 @@ Tokens = Annotated[int | None, typer.Option(help="Stop, ready to resume, once th
 Detach = Annotated[bool, typer.Option("--detach", help="Print an id at once, and go on in the background.")]
 GoalFile = Annotated[Path | None, typer.Option(help="Read the goal from a file.")]
 Review = Annotated[bool, typer.Option("--review", help="Have the reviewer go over the plan.")]
-RunId = Annotated[str | None, typer.Argument(help="A run's id; by default the latest.", metavar="[RUN]")]
+Cluster = Annotated[str | None, typer.Option(help="Run the work on this Dask scheduler's workers.", metavar="ADDRESS")]
+Via = Annotated[str | None, typer.Option(help="With --cluster: the git remote that carries commits.", metavar="NAME")]
+Insecure = Annotated[bool, typer.Option("--insecure", help="Allow a cluster that is neither TLS nor loopback.")]
+RunId = Annotated[str | None, typer.Argument(help="A run's id; by default the latest.", metavar="RUN")]
 GOAL_LIMIT = 40_000
 
 
@@ -50,6 +53,9 @@ def run(
     default_model: DefaultModel = None,
     budget_usd: Dollars = None,
     budget_tokens: Tokens = None,
+    cluster: Cluster = None,
+    remote: Via = None,
+    insecure: Insecure = False,
     tag: Tag = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Also redo the workstreams that have landed.")] = False,
     mark_done: Annotated[bool, typer.Option("--mark-done", help="Tick what is done in the tasks.md.")] = False,
@@ -61,6 +67,7 @@ def run(
     from conductor.cli import conducting
     from conductor.plan.read import read
     from conductor.run import start
+    from conductor.run.cluster.options import chosen
     from conductor.store.runs import Header
     from conductor.views import preview
 
@@ -70,7 +77,7 @@ def run(
         )
     flags = given(target=target, gates=gate, max_parallel_workstreams=max_parallel, runner=runner, model=model)
     flags |= given(budget_usd=budget_usd, budget_tokens=budget_tokens)
-    options = given(default_model=default_model, fresh=fresh, mark_done=mark_done)
+    options = chosen(given(default_model=default_model, fresh=fresh, mark_done=mark_done), cluster, remote, insecure)
     if mark_done:
         from conductor.plan.checklist import is_checklist
 
@@ -186,21 +193,26 @@ def resume(
     max_parallel: Parallel = None,
     budget_usd: Dollars = None,
     budget_tokens: Tokens = None,
+    cluster: Cluster = None,
+    remote: Via = None,
+    insecure: Insecure = False,
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
     """Go on with a run that was interrupted, paused or left waiting."""
     from conductor.cli import conducting
     from conductor.run import start
+    from conductor.run.cluster.options import chosen
     from conductor.store import runs
 
     current = runs.find(own_repo(), run_id)
     if current.header.kind != "plan":
         hint = "Use `conductor drain`." if current.header.kind == "drain" else "Plan again with `conductor plan`."
         raise ConductorError(f"{current.id} ran no plan, so there is nothing to resume", hint)
+    options = chosen(current.header.options, cluster, remote, insecure)
     claim = current.claim()
     flags = given(max_parallel_workstreams=max_parallel, budget_usd=budget_usd, budget_tokens=budget_tokens)
-    conducting.announce(start.reopen(current, flags), as_json or detach)
+    conducting.announce(start.reopen(current, flags, options=options), as_json or detach)
     conducting.carry_on(current, claim, detach, as_json)
 
 

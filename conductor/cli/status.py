@@ -75,19 +75,21 @@ def logs(
     as_json: Json = False,
 ) -> None:
     """Print what a workstream's workers, architect and gates printed."""
-    from conductor.store import lookup, status
+    from conductor.store import lookup, runs, status
     from conductor.views.logs import Reader, logs_of
+    from conductor.views.waiting import is_going
 
-    work = lookup.find(Repo.find(), id, run_id)
-    if work.run is None:
+    work = lookup.find(repo := Repo.find(), id, run_id)
+    # A ticket that is at the gates for the first time is not yet among its drain's workstreams.
+    if not (run := work.run or next((run for run in runs.every(repo) if run.header.kind == "drain"), None)):
         return say_json({"id": work.name, "logs": []}) if as_json else say(f"nothing has run for {work.name} yet")
-    run, reader, events = work.run, Reader(work.run, raw), -1
-    while follow and run.is_alive():
+    reader, events = Reader(run, raw), -1
+    while follow and is_going(run):
         for line in () if as_json else reader.news(work.name, to_the_end=False):
             say(line)
         run.refresh()
         if events != (events := run.tally.events):
-            state = next(row.state for row in status.rows(run) if row.id == work.name)
+            state = next((row.state for row in status.rows(run) if row.id == work.name), "queued")
             follow = state not in (*status.DONE, *status.STUCK)
         time.sleep(POLL)
     if as_json:

@@ -51,17 +51,16 @@ def _head(scene: Scene, columns: int, ascii_only: bool) -> list[Text]:
     right, title = "  " + "  ".join(figures), _text(scene.title, "bold")
     title.truncate(max(columns - len(right), 10), overflow="ellipsis", pad=True)
 
-    bar, filled, size = Text(), 0, min(columns // 4, 40)
+    done = Text(f"{sum(counts[state] for state in DONE)}/{len(scene.rows)} done", "bold")
+    others = [state for state in COLOURS if counts[state] and state not in DONE]
+    words = Text("  ").join([done, *(Text(f"{counts[state]} {state}", COLOURS[state]) for state in others)])
+    whole, broken, empty = "#x-" if ascii_only else "━╍─"
+    bar, filled, size = Text(), 0, max(min(columns // 4, columns - len(words) - 2), 5)
     for state in (*DONE, "failed", "held", "blocked"):
         filled += counts[state]
-        mark = ("#" if ascii_only else "━") if state in DONE else "x" if ascii_only else "╍"
-        bar.append(mark * (size * filled // max(len(scene.rows), 1) - len(bar)), COLOURS[state])
-    bar.append(("-" if ascii_only else "─") * (size - len(bar)), "dim")
-    done = Text(f"{sum(counts[state] for state in DONE)}/{len(scene.rows)} done", "bold")
-    rest = [
-        Text(f"{counts[state]} {state}", COLOURS[state]) for state in COLOURS if counts[state] and state not in DONE
-    ]
-    return [Text.assemble(title, right), Text("  ").join([bar, done, *rest])]
+        length = size * filled // max(len(scene.rows), 1) - len(bar)
+        bar.append((whole if state in DONE else broken) * length, COLOURS[state])
+    return [Text.assemble(title, right), Text.assemble(bar, (empty * (size - len(bar)), "dim"), "  ", words)]
 
 
 def _table(scene: Scene, columns: int, room: int) -> list[Text]:
@@ -79,7 +78,7 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
         "time": 7,
         "cost": 18,
     }
-    cells = [_cells(scene, row) for row in rows]
+    cells = [_cells(scene, row, columns >= WIDE) for row in rows]
     hidden = ["name", "cost"] if columns < WIDE else []
     hidden += ["role", "try"] if columns < 60 else []
     names = [name for name in [*widths, "now"] if name not in hidden and any(each[name] for each in cells)]
@@ -92,7 +91,7 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
     return [*(Text("  ").join(each[name] for name in names) for each in cells), *more]
 
 
-def _cells(scene: Scene, row: Row) -> dict[str, Text]:
+def _cells(scene: Scene, row: Row, wide: bool) -> dict[str, Text]:
     telling = [each for each in row.attempts if each.purpose in ("work", "plan") or each.key in scene.doing]
     last, spent = next(reversed(telling or row.attempts), None), cost.total(row.attempts)
     seconds = sum(
@@ -104,8 +103,8 @@ def _cells(scene: Scene, row: Row) -> dict[str, Text]:
     elif row.state == "queued" and scene.gate and row.id in scene.gate.tickets:
         now = Text("at the gates")
     else:
-        landed = f"as {row.commit[:10]}" if row.commit else ""
-        now = _text(row.reason or landed, COLOURS[row.state] if row.state in ("failed", "held") else "dim")
+        plain = f"as {row.commit[:10]}" if row.commit else "" if wide else row.name
+        now = _text(row.reason or plain, COLOURS[row.state] if row.state in ("failed", "held") else "dim")
     return {
         "state": Text(row.state, COLOURS[row.state]),
         "id": _text(row.id, "bold" if row.state in ("running", "resolving") else ""),

@@ -19,6 +19,10 @@ def uncommitted(proposal: Proposal) -> list[str]:
 def heading(proposal: Proposal) -> Iterator[str]:
     settings = proposal.settings
     yield f"target:  {proposal.header.target}, at {proposal.header.base[:10]}"
+    if address := proposal.header.options.get("cluster"):
+        remote = proposal.header.options["remote"]
+        yield f"cluster: {address}{proposal.cluster and f', with {proposal.cluster}'}"
+        yield f"remote:  {remote}; the work and the target's commits, pushed or not, go there under refs/conductor/"
     for agent in proposal.agents:
         runs_on = (
             f"`{agent.command}`" if agent.command else f"{agent.runner}, {agent.model or 'its own choice of model'}"

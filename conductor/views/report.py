@@ -19,7 +19,6 @@ from conductor.views import drawing, summary
 MOST_ROWS = 1000
 MOST_BARS = 4000
 MOST_LISTED = 300
-OUTPUT = 12_000
 BUDGET = 3_000_000
 
 
@@ -62,11 +61,11 @@ def html(run: Run) -> str:
     )
 
 
-def _output(run: Run, key: str) -> str:
+def _output(run: Run, key: str, size: int) -> str:
     try:
         with run.log(key).open("rb") as file:
-            start = file.seek(max(run.log(key).stat().st_size - OUTPUT, 0))
-            return f"[... {start:,} bytes left out ...]\n" * bool(start) + file.read(OUTPUT).decode(errors="replace")
+            start = file.seek(max(run.log(key).stat().st_size - size, 0))
+            return f"[... {start:,} bytes left out ...]\n" * bool(start) + file.read(size).decode(errors="replace")
     except FileNotFoundError:
         return ""
 
