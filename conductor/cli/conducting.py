@@ -85,6 +85,9 @@ def finish_planning(run: Run, proposal: start.Proposal, started: Run | None = No
     for name, flag in (("model", "--model"), ("runner", "--runner")):
         words += [flag, run.header.flags[name]] if name in run.header.flags else []
     words += ["--default-model", model] if (model := run.header.options.get("default_model")) else []
+    if cluster := run.header.options.get("cluster"):
+        words += ["--cluster", cluster, "--remote", run.header.options["remote"]]
+        words += ["--insecure"] if run.header.options.get("insecure") else []
     shown = f"{preview.text(proposal)}\nstart it with: {shlex.join(words)}"
     run.record("closed", code=0, reason="", shown=shown, file=proposal.header.source, started=started and started.id)
     return shown

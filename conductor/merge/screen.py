@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from conductor import settings
 from conductor.merge.objects import Change, Objects
 from conductor.merge.pick import Span
 from conductor.text import listing
+from conductor_workers.git import Git
 
 _ENV_FILE = re.compile(r"\.env([.-].+)?", re.IGNORECASE)
 _TEMPLATE = re.compile(r"[.-](example|sample|template|tmpl|tpl|dist|defaults?|schema|j2)\b", re.IGNORECASE)
@@ -32,6 +34,15 @@ def secrets(objects: Objects, change: Span, net: list[Change]) -> list[str]:
     steps = [net, *(objects.changes_between(parents[0], id) for id, parents in commits if len(parents) == 1)]
     found = list(dict.fromkeys(what for step in steps for what in _secrets(objects, step)))
     return [listing(found)] if found else []
+
+
+def secrets_in(git: Git, common: Path, commits: list[str]) -> str:
+    """What some commits add, each to its first parent. A cluster's machines call it before they push."""
+    objects, found = Objects(git, common), list[str]()
+    for commit in map(objects.commit, commits):
+        before = objects.commit(commit.parents[0]).tree if commit.parents else None
+        found += _secrets(objects, list(objects.changes(before, commit.tree)))
+    return listing(list(dict.fromkeys(found)))
 
 
 def _secrets(objects: Objects, changes: list[Change]) -> Iterator[str]:

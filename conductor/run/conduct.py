@@ -3,6 +3,7 @@
 import contextlib
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -10,7 +11,7 @@ import trio
 from conductor.run import on_event
 from conductor.run.agenda import Agenda
 from conductor.run.engine import Engine
-from conductor.run.session import Session
+from conductor.run.session import Context, Session
 from conductor.settings import Settings
 from conductor.store import status
 from conductor.store.runs import Listener, Run
@@ -54,13 +55,22 @@ async def attending(session: Session, settings: Settings) -> AsyncIterator[Async
                     await slots.remove_idle(site)
 
 
+async def _go(engine: Engine, context: Context) -> None:
+    if not context.run.header.options.get("cluster"):
+        return await engine.go()
+    from conductor.run.cluster.workers import serving
+
+    async with serving(context):
+        await engine.go()
+
+
 async def conduct(run: Run, *listeners: Listener) -> int:
     """Carry a claimed run as far as it will go, and return its exit code."""
     session = Session(run.repo, *listeners)
     context = session.conduct(run)
     async with attending(session, run.settings) as signals:
         engine = Engine(session, Agenda(context), run.settings.queue_poll_interval_ms / 1000)
-        interrupted = await until_signal(engine.go, signals)
+        interrupted = await until_signal(partial(_go, engine, context), signals)
         rows = status.rows(run)
         done = {row.id for row in rows if row.state in status.DONE}
         request = "interrupted" if interrupted else {"pause": "paused", "stop": "stopped"}.get(run.tally.request or "")

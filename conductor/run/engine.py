@@ -105,7 +105,7 @@ class Engine:
         expecting = False
         if not (context.halted or context.run.tally.request):
             expecting = self._mend(nursery, queue) or any(map(math.isfinite, self.resting.values()))
-            for workstream in agenda.next(context.workers.capacity - self.active, queue, self.merging):
+            for workstream in agenda.next(context.room(self.active), queue, self.merging):
                 self._start(nursery, context, workstream.id, workstream, None, None)
         return expecting or self.active > 0 or any(id in landing for id in agenda.queued)
 
@@ -127,7 +127,7 @@ class Engine:
             clashing = any(paths.intersection(aside.paths) for paths in self._resolving.values())
             if clashing or context.halted or (context.run.id, ticket.name) in self.resting:
                 continue
-            if self.active >= context.workers.capacity:
+            if context.room(self.active, at_home=aside.kind != "red") <= 0:
                 continue
             if not (claim := try_lock(self.session.spool.home / "locks/tickets" / id)):
                 elsewhere = True
@@ -168,11 +168,14 @@ class Engine:
             finally:
                 self.active -= 1
                 context.busy.discard(name)
+                context.at_home.discard(name)
                 self._working.discard(aside.ticket.id if aside else "")
                 self._changed.set()
 
         self.active += 1
         context.busy.add(name)
+        if aside and aside.kind != "red":
+            context.at_home.add(name)
         nursery.start_soon(step)
 
     async def _advance(self, context: Context, name: str, workstream: Workstream | None, aside: Outcome | None) -> None:

@@ -1,5 +1,6 @@
 """From a goal to a plan: the strategist studies the repository, the planner writes, the reviewer may send it back."""
 
+import contextlib
 import json
 import time
 from dataclasses import replace
@@ -39,6 +40,11 @@ def begin(repo: Repo, header: Header) -> tuple[Run, Lock]:
     names = ["strategist", "planner", *(["reviewer"] if header.options.get("review") else [])]
     agents = preflight.roles_of(repo, settings, dict.fromkeys(names, "planning"))
     preflight.check_agents(LocalWorkers(site_of(repo, settings)), settings, agents)
+    if header.options.get("cluster"):  # Before the planning is paid for.
+        from conductor.run.cluster.roster import Roster
+
+        with contextlib.closing(Roster(repo, replace(header, target=settings.target, base=tip), settings)) as roster:
+            roster.muster()
     run = runs.new(repo)
     run.save(replace(header, target=settings.target, base=tip), settings)
     claim = run.claim()

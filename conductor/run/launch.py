@@ -13,7 +13,7 @@ from conductor.run.session import Context, Halt, Later
 from conductor.store import limits, pins
 from conductor.text import clip, one_line
 from conductor_workers.agent import Agent, Reply, Unusable
-from conductor_workers.ask import reports_cost
+from conductor_workers.git import GitError
 from conductor_workers.job import Job, LocalWorkers, Result, Workers
 
 
@@ -34,7 +34,7 @@ async def available(context: Context, name: str, workers: Workers | None = None)
     pauses = {choice: limits.paused_until(context.repo, choice) for choice in choices}
     if not (free := [choice for choice, until in pauses.items() if until <= time.time()]):
         raise Later(f"{agent.model or agent.role} has hit its provider's limit", min(pauses.values()))
-    if context.settings.budget_usd and not await trio.to_thread.run_sync(reports_cost, free[0]):
+    if context.settings.budget_usd and not await trio.to_thread.run_sync(workers.reports_cost, free[0]):
         raise Unusable(no_cost(free[0]))
     return free[0]
 
@@ -76,7 +76,11 @@ class Launching:
         return bool(over_budget(self.context))
 
     async def perform(self, workers: Workers, job: Job) -> Result:
-        return await workers.work(job, self.log, self.placed, self.watch)
+        try:
+            return await workers.work(job, self.log, self.placed, self.watch)
+        except (Halt, GitError) as error:
+            self.end(str(error), None)
+            raise
 
     def end(self, reason: str, reply: Reply | None) -> None:
         """Raises for trouble that is not the task's."""

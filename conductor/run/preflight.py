@@ -16,8 +16,7 @@ from conductor.run.launch import no_cost
 from conductor.settings import Settings
 from conductor.text import near
 from conductor_workers.agent import Agent
-from conductor_workers.ask import reports_cost
-from conductor_workers.job import Workers
+from conductor_workers.job import Machines
 
 
 def settings_for(repo: Repo, *overrides: Mapping[str, Any], fallback: str | None, model: str | None = None) -> Settings:
@@ -74,9 +73,9 @@ def roles_named(plan: Plan, settings: Settings, ids: Iterable[str] | None = None
     return names | ({"reviewer": "review"} if names and settings.review else {})
 
 
-def check_agents(workers: Workers, settings: Settings, agents: list[Agent]) -> list[Agent]:
-    checked = [workers.check(agent) for agent in agents]
-    if settings.budget_usd and (blind := next((agent for agent in checked if not reports_cost(agent)), None)):
+def check_agents(machines: Machines, settings: Settings, agents: list[Agent]) -> list[Agent]:
+    checked = [machines.check(agent) for agent in agents]
+    if settings.budget_usd and (blind := next((each for each in checked if not machines.reports_cost(each)), None)):
         raise ConductorError(no_cost(blind), "Use budget_tokens, or a runner and model that report their cost.")
     return checked
 

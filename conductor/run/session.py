@@ -122,6 +122,8 @@ class Context:
     workers: Workers
     busy: set[str] = field(default_factory=set)
     """The workstreams and tickets that this process is working on."""
+    at_home: set[str] = field(default_factory=set)
+    """Those of them that are with the architect or the reviewer, who never run on a cluster."""
     halted: str = ""
     """Why nothing more may start."""
     checked: dict[tuple[Agent, bool], Agent] = field(default_factory=dict)
@@ -137,6 +139,12 @@ class Context:
     @cached_property
     def roles(self) -> dict[str, Role]:
         return cast(self.repo, self.settings.model_copy(update={"target": self.target.name}))
+
+    def room(self, active: int, at_home: bool = False) -> int:
+        """How many more may start, beside `active` ones. A cluster's slots and this machine's are counted apart."""
+        if isinstance(self.workers, LocalWorkers):
+            return self.workers.capacity - active
+        return self.site.count - len(self.at_home) if at_home else self.workers.capacity - active + len(self.at_home)
 
     def objects(self) -> Objects:
         return Objects(self.repo.committing, self.repo.common)

@@ -1,8 +1,10 @@
 """Opening a run, new or old, without repeating what is on the target or in the queue."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from typing import Any
 
+from conductor.agents.roles import canonical
 from conductor.errors import ConductorError
 from conductor.plan.model import Plan, Workstream
 from conductor.repo import Repo
@@ -30,11 +32,22 @@ class Proposal:
     """The workstreams that are already on the target, with their commits."""
     agents: list[Agent]
     warnings: list[str]
+    cluster: str = ""
+    """Its machines, once they have been checked."""
 
     def checked(self) -> "Proposal":
         """With its agents' CLIs found and their models filled in."""
-        workers = LocalWorkers(site_of(self.repo, self.settings))
-        return replace(self, agents=preflight.check_agents(workers, self.settings, self.agents))
+        here, settings = LocalWorkers(site_of(self.repo, self.settings)), self.settings
+        if not self.header.options.get("cluster"):
+            return replace(self, agents=preflight.check_agents(here, settings, self.agents))
+        from conductor.run.cluster.roster import Roster
+
+        working = {canonical(each.role) for each in self.plan.workstreams if each.role}
+        agents = preflight.check_agents(here, settings, [each for each in self.agents if each.role not in working])
+        with contextlib.closing(Roster(self.repo, self.header, settings)) as roster:
+            warnings = [*self.warnings, *roster.muster()]
+            agents += preflight.check_agents(roster, settings, [each for each in self.agents if each.role in working])
+            return replace(self, agents=agents, warnings=warnings, cluster=roster.describe())
 
 
 def propose(repo: Repo, plan: Plan, header: Header) -> Proposal:
@@ -71,10 +84,14 @@ def begin(proposal: Proposal) -> tuple[Run, Lock]:
     return run, claim
 
 
-def reopen(run: Run, flags: dict[str, Any], plan: Plan | None = None) -> Proposal:
+def reopen(
+    run: Run, flags: dict[str, Any], plan: Plan | None = None, options: dict[str, Any] | None = None
+) -> Proposal:
     """For a run that the caller has claimed. The settings files are read again: they may be what was mended."""
-    header = replace(run.header, flags={**run.header.flags, **flags})
+    header = replace(run.header, flags={**run.header.flags, **flags}, options=options or run.header.options)
     proposal = propose(run.repo, plan or run.plan, header)
+    if header.options.get("cluster"):
+        proposal = proposal.checked()
     _refuse_double(proposal, run)
     run.save(proposal.header, proposal.settings, plan)
     for id, progress in list(run.tally.workstreams.items()):

@@ -26,6 +26,7 @@ async def advance(context: Context, workstream: Workstream | None, aside: Outcom
     if not progress(workstream.id).built and not attempts_spent(context, workstream):
         await attempt(context, workstream, _ticket_id(context, workstream))
     if progress(workstream.id).built and not progress(workstream.id).reviewed:
+        context.at_home.add(workstream.id)
         await review(context, workstream)
 
     if built := progress(workstream.id).built:

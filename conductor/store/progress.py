@@ -23,6 +23,8 @@ class Launch:
     model: str | None = None
     machine: str | None = None
     slot: int | None = None
+    ref: str = ""
+    """Where its work is pinned, if it makes any."""
     started: float = 0
     ended: float | None = None
     reason: str = ""

@@ -10,7 +10,7 @@ import trio
 
 from conductor_workers import process, worktree
 from conductor_workers.agent import Agent, Reply, Watcher
-from conductor_workers.ask import ask, check
+from conductor_workers.ask import ask, check, reports_cost
 from conductor_workers.commit import Uncommittable, commit_all
 from conductor_workers.git import GitError
 from conductor_workers.prepare import Setup, inputs_digest, prepare
@@ -59,14 +59,20 @@ Placed = Callable[[str, int], None]
 """Told the machine and the slot, when a job has one."""
 
 
-class Workers(Protocol):
+class Machines(Protocol):
+    """What can be asked before any job starts. Both calls block."""
+
+    def check(self, agent: Agent) -> Agent:
+        """Returns the agent with its model filled in, or raises Unusable."""
+
+    def reports_cost(self, agent: Agent) -> bool: ...
+
+
+class Workers(Machines, Protocol):
     """Where jobs run."""
 
     @property
     def capacity(self) -> int: ...
-
-    def check(self, agent: Agent) -> Agent:
-        """Blocks. Returns the agent with its model filled in, or raises Unusable."""
 
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
         """Cancelling it ends the job's processes, and leaves what it had made at `job.ref`."""
@@ -82,6 +88,9 @@ class LocalWorkers:
 
     def check(self, agent: Agent) -> Agent:
         return check(agent, self.site.git.cwd, process.job_environment())
+
+    def reports_cost(self, agent: Agent) -> bool:
+        return reports_cost(agent)
 
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
         async with lease(self.site) as slot:
