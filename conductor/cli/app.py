@@ -1,6 +1,8 @@
 """The typer application. Commands import what they need when they run, so that an idle `drain` starts quickly."""
 
+import errno
 import json
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
@@ -28,7 +30,12 @@ def command(group: Group, example: str, name: str | None = None) -> Callable[[F]
 
 
 def say(text: str, err: bool = False) -> None:
-    typer.echo(printable(text), err=err)
+    try:
+        typer.echo(printable(text), err=err)
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)  # The terminal has gone; the exit code still counts.
 
 
 def first_error(error: BaseException) -> BaseException:

@@ -76,7 +76,7 @@ class Lookout:
         if now >= (self._earliest if events != self._events else self._latest):
             self._survey()
             # The rows cost git calls and the queue's lock, so they get at most a tenth of the time.
-            self._events, self._earliest = events, now + max(0.5, 10 * (time.monotonic() - now))
+            self._events, self._earliest = events, now + 10 * (time.monotonic() - now)
             self._latest = self._earliest + 2
 
         scene.launches, scene.gate, said, scene.doing = [], None, scene.doing, {}

@@ -1,5 +1,6 @@
 """Following a run from another process: to its end, or in short calls, as an agent with a time limit must."""
 
+import sys
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,9 @@ def watch(repo: Repo, run_id: str | None, as_json: bool) -> Run:
     """Returns the run once it has ended. One that only planned is followed into the run of its plan."""
     run = runs.current(repo, run_id)
     run.refresh()
+    if not is_going(run):
+        return run
+    print(f"following run {run.id}; Ctrl-C leaves it going", file=sys.stderr)
     with live.showing(repo, repo.spool, run.id, as_json) as listener:
         run.listeners.append(listener)
         while is_going(run):

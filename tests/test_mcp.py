@@ -1,0 +1,75 @@
+import asyncio
+import json
+
+from mcp import Client, StdioServerParameters
+
+from sandbox import CONDUCTOR
+
+PLAN = {"workstreams": [{"id": "greet", "command": "echo said hello; echo hi >greeting"}]}
+GOAL = "--target=elsewhere $(touch $OUT/pwned)"
+
+
+def converse(repo, talk):
+    async def connect():
+        arguments = ["mcp", "--repository", str(repo.path)]
+        async with Client(StdioServerParameters(command=CONDUCTOR, args=arguments, env=repo.env, cwd=repo.home)) as c:
+            return await talk(c)
+
+    return asyncio.run(connect())
+
+
+async def answer(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    return result.structured_content
+
+
+async def ended(client, run):
+    while (news := await answer(client, "wait", run=run))["running"]:
+        pass
+    return news
+
+
+def test_client_plans_runs_and_looks(repo):
+    (repo.outside / "reply").write_text(json.dumps(PLAN))
+    roles = "[agents.strategist]\ncommand = 'echo no risks'\n"
+    repo.commit({"conductor.toml": roles + "[agents.planner]\ncommand = 'cat >$OUT/brief; cat $OUT/reply'\n"})
+
+    async def talk(client):
+        assert {tool.name for tool in (await client.list_tools()).tools} == {"plan", "run", "status", "wait", "logs"}
+        planned = await ended(client, (await answer(client, "plan", goal=GOAL))["run"])
+        assert "command: echo said hello" in planned["plan"] and repo.show("greeting") is None
+        started = await answer(client, "run", plan_file=planned["plan_file"], target=planned["target"])
+        assert (await ended(client, started["run"]))["code"] == 0
+        assert (await answer(client, "status"))["counts"] == {"landed": 1}
+        assert (await answer(client, "logs", id="greet", lines=1))["log"] == "said hello"
+
+        for tool, arguments, why in [
+            ("status", {"run": "--help"}, "there is no run --help"),
+            ("run", {"plan_file": "--goal=x"}, "--goal=x"),
+            ("run", {}, "either plan_file or workstreams"),
+            ("logs", {"id": "a\0b"}, "null byte"),
+        ]:
+            result = await client.call_tool(tool, arguments)
+            assert result.is_error and why in result.content[0].text
+
+    converse(repo, talk)
+    assert repo.show("greeting") == "hi\n"
+    assert GOAL in (repo.outside / "brief").read_text() and not (repo.outside / "pwned").exists()
+
+
+def test_run_outlives_the_server_and_its_failure_is_an_answer(repo):
+    repo.commit({"conductor.toml": "retry_failed_workstreams = false\n"})
+    slow = {"id": "slow", "command": "until [ -e $OUT/go ]; do sleep 0.05; done; exit 7"}
+    try:
+        run = converse(repo, lambda client: answer(client, "run", workstreams=[slow]))["run"]
+    finally:
+        (repo.outside / "go").touch()
+    news = converse(repo, lambda client: ended(client, run))
+    assert news["code"] == 1 and "exited with 7" in news["workstreams"][0]["reason"]
+
+
+def test_missing_sdk_is_a_clear_error(repo):
+    (repo.outside / "mcp.py").write_text("raise ModuleNotFoundError(\"No module named 'mcp'\")")
+    done = repo.conductor("mcp", env={"PYTHONPATH": str(repo.outside)}, code=2)
+    assert "`mcp` extra" in done.stderr and not done.stdout

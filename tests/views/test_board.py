@@ -1,0 +1,133 @@
+import json
+import os
+import pty
+import subprocess
+import time
+
+import pytest
+from rich.cells import cell_len
+from rich.text import Text
+
+from conductor.store.progress import Launch
+from conductor.store.status import Row
+from conductor.views import board
+from conductor.views.scene import Scene, last_words
+from sandbox import CONDUCTOR, until
+
+HOLD = 'until [ -e "$OUT/go" ]; do sleep 0.05; done'
+
+
+@pytest.fixture
+def terminal(repo, tmp_path_factory):
+    """Types into a shell in tmux, and gives the screen's text."""
+    socket = tmp_path_factory.mktemp("tmux") / "socket"
+
+    def tmux(*args):
+        done = repo.call("tmux", "-u", "-S", socket, "-f", "/dev/null", *args)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def shows(*texts):
+        return until(lambda: (screen := tmux("capture-pane", "-p")) and all(map(screen.count, texts)) and screen)
+
+    if repo.call("sh", "-c", "command -v tmux").returncode:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("tmux is not installed")
+    tmux("new-session", "-d", "-x", "80", "-y", "30", "sh")
+    tmux.shows = shows
+    yield tmux
+    (repo.outside / "go").touch()
+    tmux("kill-server")
+
+
+def crowd():
+    rows = [Row(f"task-{number}", "日本語 " * 40, "landed", commit="a" * 40) for number in range(498)]
+    launch = Launch("key", "busy", "work", role="build", started=time.time(), tokens=10, cost=0.5)
+    rows += [Row("sad", "sad", "failed", "[/red] it broke " * 40), Row("busy", "busy", "running", attempts=[launch])]
+    return Scene("\x1b]0;title\x07[bold]goal", rows=rows, launches=[launch], doing={"key": "\x1b[2Jedit app.py"})
+
+
+@pytest.mark.parametrize(("columns", "height"), [(79, 23), (159, 60), (79, 7), (20, 3), (1, 1)])
+def test_board_fits_and_puts_what_matters_first(columns, height):
+    drawn = board.draw(crowd(), columns, height)
+    lines = [Text.from_ansi(line).plain for line in drawn]
+    assert 0 < len(lines) <= height and max(map(cell_len, lines)) <= columns
+    assert "\x1b]" not in "".join(drawn) and "\x1b[2J" not in "".join(drawn)
+    if height > 10:
+        for text in ("[bold]goal", "498/500 done", "cost $0.5000", "edit app.py", "[/red] it broke"):
+            assert text in "\n".join(lines)
+
+
+def test_no_color(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "\x1b[31m" in "".join(board.draw(crowd(), 80, 24))
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b[31m" not in "".join(board.draw(crowd(), 80, 24))
+
+
+def test_last_words_skip_noise_and_a_line_that_is_half_written(tmp_path):
+    events = [{"type": "text", "sessionID": "s", "part": {"text": "Adding the route"}}, {"type": "x", "sessionID": "s"}]
+    (tmp_path / "log").write_text("x" * 100_000 + "\n" + "".join(json.dumps(e) + "\n" for e in events) + '{"type": "te')
+    assert last_words(tmp_path / "log", is_stream=True) == "Adding the route"
+
+
+def test_board_in_tmux_through_a_failure_ctrl_c_and_a_drain(repo, terminal):
+    slow = {"id": "slow", "command": f"echo still thinking; {HOLD}"}
+    later = {"id": "later", "command": "true", "dependencies": ["slow"]}
+    plan = repo.plan(slow, later, {"id": "sad", "command": "exit 3"}, goal="The goal", retry_failed_workstreams=False)
+    terminal("send-keys", f"{CONDUCTOR} run {plan}; echo code=$?", "Enter")
+    screen = terminal.shows("The goal", "1 running  1 failed", "  still thinking", "it waits for slow")
+    assert screen.count("STATE") == 1
+    terminal("send-keys", "C-c")
+    assert "STATE" not in terminal.shows("continue: conductor resume", "code=130")
+
+    repo.commit({"conductor.toml": f"gates = ['echo gate at work; {HOLD}']\n"})
+    repo.conductor("enqueue", repo.branch("topic", {"new": "x"}))
+    terminal("send-keys", f"clear; {CONDUCTOR} drain", "Enter")
+    terminal.shows("Draining the queue", "at the gates", "  gate at work")
+    follower = repo.start("logs", "topic", "--follow")
+    until(lambda: "\ngate at work" in follower.log.read_text())
+    assert follower.poll() is None
+    (repo.outside / "go").touch()
+    assert "STATE" not in terminal.shows("1 done, 0 not")
+    assert follower.wait() == 0
+
+
+def test_run_outlives_its_terminal(repo):
+    ours, theirs = pty.openpty()
+    argv = [CONDUCTOR, "run", repo.plan({"id": "slow", "command": f"{HOLD}; touch made"})]
+    run = subprocess.Popen(argv, cwd=repo.path, env=repo.env | {"TERM": "xterm"}, stdout=theirs, start_new_session=True)
+    repo.started.append(run)
+    os.close(theirs)
+    while b"running" not in os.read(ours, 65536):
+        pass
+    os.close(ours)
+    (repo.outside / "go").touch()
+    assert run.wait() == 0
+    assert repo.show("made") == ""
+
+
+@pytest.mark.parametrize(("options", "term"), [([], "dumb"), (["--json"], "xterm"), ([], None)])
+def test_plain_lines_never_import_rich(repo, options, term):
+    ours, theirs = pty.openpty() if term else os.pipe()
+    argv = [CONDUCTOR, "run", repo.plan({"id": "one", "command": "true"}), *options]
+    env = repo.env | {"TERM": term or "xterm", "PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(argv, cwd=repo.path, env=env, stdout=theirs, stderr=subprocess.PIPE)
+    printed = os.read(ours, 65536) + done.stderr
+    os.close(ours), os.close(theirs)
+    assert b"running   one" in printed and b"\x1b" not in printed
+    assert b" conductor.views.live\n" in printed and b" rich\n" not in printed
+
+
+def test_watch_and_follow_in_a_pipe_end_with_the_run(repo):
+    repo.conductor(
+        "run", repo.plan({"id": "slow", "command": f"echo fir''st; {HOLD}; echo la''st; touch x"}), "--detach"
+    )
+    watcher, follower = repo.start("status", "--watch"), repo.start("logs", "slow", "--follow")
+    try:
+        until(lambda: "first" in follower.log.read_text() and "following run" in watcher.log.read_text())
+    finally:
+        (repo.outside / "go").touch()
+    assert watcher.wait() == follower.wait() == 0
+    assert "landed    slow on main" in watcher.log.read_text() and "on main: 1 landed" in watcher.log.read_text()
+    assert [follower.log.read_text().count(word) for word in ("first", "last")] == [1, 1]
