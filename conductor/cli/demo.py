@@ -40,7 +40,8 @@ def _workstream(name: str) -> dict[str, object]:
     code, call, answer, needs = MODULES[name]
     test = f"import unittest\n\nimport {name}\n\n\nclass Test(unittest.TestCase):\n    def test_it(self):\n"
     test += f"        self.assertEqual({name}.{call}, {answer})"
-    steps = ["sleep 1", f"echo {shlex.quote(code)} >{name}.py", f"echo {shlex.quote(test)} >test_{name}.py"]
+    steps = [f"echo writing {name}.py and its test", "sleep 1"]
+    steps += [f"echo {shlex.quote(code)} >{name}.py", f"echo {shlex.quote(test)} >test_{name}.py"]
     steps += [f"echo '- Convert {name}.' >>CHANGES.md"] if name in ("length", "heat") else []
     return {"id": name, "name": f"Convert {name}", "command": " && ".join(steps), "dependencies": needs}
 
@@ -71,7 +72,7 @@ def _make_project(root: Path) -> Git:
         "target": "main",
         "gates": [f"{shlex.quote(sys.executable)} -m unittest"],
         "conflict_resolution_agent": "architect",
-        "agents": {"architect": {"command": KEEP_BOTH_SIDES}},
+        "agents": {"architect": {"command": f"echo keeping both sides of CHANGES.md; sleep 1; {KEEP_BOTH_SIDES}"}},
         "workstreams": [_workstream(name) for name in MODULES],
     }
     root.mkdir(parents=True, exist_ok=True)
