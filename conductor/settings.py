@@ -52,6 +52,7 @@ class Settings(Strict):
     workstream_timeout_minutes: Minutes = about("How long a workstream may run.", 120)
     retry_failed_workstreams: bool = about("Run a failed command again.", False)
     max_retries: Count = about("How often a failed command is run again.", 2)
+    cluster_timeout_seconds: float = about("How long a cluster's worker or scheduler may be silent.", 30, ge=1, le=3600)
 
     setup: Command | None = about("A command that prepares a worktree for a job or for gates.", None)
     setup_inputs: list[str] = about("Run `setup` again only when one of these files has changed.", [])

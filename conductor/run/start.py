@@ -9,6 +9,7 @@ from conductor.errors import ConductorError
 from conductor.plan.model import Plan, Workstream
 from conductor.repo import Repo
 from conductor.run import preflight
+from conductor.run.cluster.options import chosen
 from conductor.run.session import place_queue, site_of
 from conductor.settings import Settings
 from conductor.store import history, limits, runs, status
@@ -88,7 +89,7 @@ def reopen(
     run: Run, flags: dict[str, Any], plan: Plan | None = None, options: dict[str, Any] | None = None
 ) -> Proposal:
     """For a run that the caller has claimed. The settings files are read again: they may be what was mended."""
-    header = replace(run.header, flags={**run.header.flags, **flags}, options=options or run.header.options)
+    header = replace(run.header, flags={**run.header.flags, **flags}, options=options or chosen(run.header.options))
     proposal = propose(run.repo, plan or run.plan, header)
     if header.options.get("cluster"):
         proposal = proposal.checked()

@@ -3,67 +3,75 @@
 import asyncio
 import contextlib
 import logging
+import threading
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
+import dask
+import distributed
+
 from conductor.errors import ConductorError
-from conductor.run.cluster.options import require_dask
 from conductor.text import one_line
 
 CONNECT_SECONDS = 10
 
 
-class Link:
-    def __init__(self, address: str) -> None:
-        require_dask()
-        import dask
-        import distributed
+class _Client(distributed.Client):
+    def __del__(self) -> None:
+        """Dask's own waits for an event loop that has stopped by then."""
 
+
+class Link:
+    """It runs the client's event loop itself: Dask's blocking client waits for ever for a port that stays mute."""
+
+    def __init__(self, address: str, patience: float) -> None:
         # Dask logs tracebacks for what is reported here in words.
         for name in ("distributed", "tornado", "asyncio"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         warnings.filterwarnings("ignore", module="distributed")
         self.address = address
+        self.patience = patience
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        seconds, tls = min(patience, CONNECT_SECONDS), address.startswith("tls:")
         try:
-            seconds: Any = dask.utils.parse_timedelta
-            self.patience = float(seconds(dask.config.get("distributed.comm.timeouts.tcp")))
-            """How long a worker or the scheduler may be silent."""
-            timeout = min(seconds(dask.config.get("distributed.comm.timeouts.connect")), CONNECT_SECONDS)
-            if address.startswith("tls:") and not dask.config.get("distributed.comm.tls.ca-file"):
+            if tls and not dask.config.get("distributed.comm.tls.ca-file"):
                 raise ValueError("Dask's setting distributed.comm.tls.ca-file is not set")
-            self.client: Any = distributed.Client(address, timeout=timeout, set_as_default=False)  # type: ignore[no-untyped-call]
+            # Dask's own limit comes first, since it knows the reason.
+            options: dict[str, Any] = {"timeout": seconds * 0.8, "set_as_default": False, "asynchronous": True}
+            self.client: Any = self._wait(lambda: _Client(address, **options), seconds)  # type: ignore[no-untyped-call]
         except Exception as error:
-            tls = ", and Dask's TLS settings (see docs/cluster.md)" if address.startswith("tls:") else ""
-            hint = f"Check that `dask scheduler` is running there{tls}."
+            also = ", and Dask's TLS settings (see docs/cluster.md)" if tls else ""
+            hint = f"Check that `dask scheduler` is running there{also}."
             raise ConductorError(f"cannot reach a scheduler at {address}: {words(error)}", hint) from None
+
+    def _wait(self, begin: Callable[[], Awaitable[Any]], timeout: float | None) -> Any:
+        async def limited() -> Any:
+            return await asyncio.wait_for(begin(), timeout)
+
+        return asyncio.run_coroutine_threadsafe(limited(), self._loop).result()
 
     def workers(self) -> dict[str, dict[str, Any]]:
         try:
-            return dict(self.client.sync(self.client.scheduler.identity, callback_timeout=self.patience)["workers"])
+            return dict(self._wait(lambda: self.client.scheduler.identity(), self.patience)["workers"])
         except Exception:
             raise ConductorError(f"the scheduler at {self.address} has stopped answering") from None
 
-    def each(
-        self, workers: Collection[str], timeout: float, function: Callable[..., Any], *args: Any
-    ) -> dict[str, Any]:
-        """Call a function on workers, all at once. Each one's answer may be an exception."""
+    def each(self, workers: Collection[str], timeout: float, *call: Any) -> dict[str, Any]:
+        """Call a function, with arguments, on several workers at once. Each one's answer may be an exception."""
 
         async def one(worker: str) -> Any:
-            call = self.client.run(function, *args, workers=[worker], asynchronous=True)
-            return (await asyncio.wait_for(call, timeout))[worker]
+            if self.client.status != "running":
+                raise ConnectionError("the scheduler has gone")
+            return (await asyncio.wait_for(self.client.run(*call, workers=[worker]), timeout))[worker]
 
-        async def every() -> list[Any]:
-            return await asyncio.gather(*map(one, workers), return_exceptions=True)
-
-        try:
-            return dict(zip(workers, self.client.sync(every), strict=True))
-        except RuntimeError as error:  # The client has given up on the scheduler, and closed.
-            return dict.fromkeys(workers, ConnectionError(error))
+        answers = self._wait(lambda: asyncio.gather(*map(one, workers), return_exceptions=True), None)
+        return dict(zip(workers, answers, strict=True))
 
     def close(self) -> None:
         with contextlib.suppress(Exception):
-            self.client.close(timeout=2)
+            self._wait(self.client.close, 2)
 
 
 def words(error: BaseException) -> str:

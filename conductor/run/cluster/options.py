@@ -12,7 +12,9 @@ from conductor.errors import ConductorError
 ADDRESS = re.compile(r"(?:(tcp|tls)://)?(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]+):([0-9]{1,5})/?")
 
 
-def chosen(before: dict[str, Any], cluster: str | None, remote: str | None, insecure: bool) -> dict[str, Any]:
+def chosen(
+    before: dict[str, Any], cluster: str | None = None, remote: str | None = None, insecure: bool = False
+) -> dict[str, Any]:
     """A run's options with these flags over them. `--insecure` holds only for the address that it came with."""
     insecure = insecure or (not cluster and before.get("insecure", False))
     cluster, remote = before.get("cluster") if cluster is None else cluster, remote or before.get("remote")
@@ -31,13 +33,9 @@ def chosen(before: dict[str, Any], cluster: str | None, remote: str | None, inse
     if not remote:
         hint = "Name one that every machine can push to, such as `--remote origin`."
         raise ConductorError("--cluster needs --remote, the git remote through which commits travel", hint)
-    require_dask()
-    return {**before, "cluster": address, "remote": remote, "insecure": insecure}
-
-
-def require_dask() -> None:
     if not find_spec("distributed"):
         raise ConductorError("--cluster needs Dask", "Install conductor with its extra: worktree-conductor[cluster].")
+    return {**before, "cluster": address, "remote": remote, "insecure": insecure}
 
 
 def _is_loopback(host: str) -> bool:

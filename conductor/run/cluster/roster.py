@@ -17,7 +17,7 @@ from conductor.run.cluster.link import Link, words
 from conductor.settings import Settings
 from conductor.store.runs import Header
 from conductor.text import listing, plural
-from conductor_workers import clone
+from conductor_workers import clone, dask_task
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
 
@@ -47,7 +47,7 @@ class Roster:
         self._needed: set[Agent] = set()
         self._names: dict[str, str] = {}
         self.members: dict[str, Member] = {}
-        self.link = Link(header.options["cluster"])
+        self.link = Link(header.options["cluster"], settings.cluster_timeout_seconds)
 
     def muster(self) -> list[str]:
         """Admit the workers that are there at the start. Raises for one that is unfit; returns warnings."""
@@ -64,8 +64,6 @@ class Roster:
 
     def examine(self, listed: dict[str, dict[str, Any]]) -> tuple[dict[str, Member], list[tuple[str, BaseException]]]:
         """The workers that are fit, by address, and the others' names with what is wrong."""
-        from conductor_workers import dask_task
-
         names, unfit, patience = {address: address for address in listed}, [], self.link.patience
 
         def passed(answers: dict[str, Any]) -> dict[str, Any]:
@@ -91,8 +89,6 @@ class Roster:
         return {at: Member(at, self._names[id], id, listed[at]["nthreads"]) for at, id in ids.items()}, unfit
 
     def on(self, workers: Iterable[str], timeout: float, *call: Any) -> dict[str, Any]:
-        from conductor_workers import dask_task
-
         return self.link.each(list(workers), timeout, dask_task.in_thread, *call)
 
     @property
@@ -121,8 +117,6 @@ class Roster:
         return all(priced for _, priced in self._ask(agent, priced=True).values())
 
     def _ask(self, agent: Agent, priced: bool) -> dict[str, tuple[Agent, bool]]:
-        from conductor_workers import dask_task
-
         members, found = self.members, {}
         for address, answer in self.on(members, CHECK_SECONDS, dask_task.check, agent, self._project, priced).items():
             if not isinstance(answer, BaseException):

@@ -20,6 +20,7 @@ from conductor.run.session import Context, Halt
 from conductor.store.runs import Run
 from conductor_workers import clone, process
 from conductor_workers.agent import Reply, Watcher
+from conductor_workers.dask_task import perform, topic
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, Placed, Result
 
@@ -116,8 +117,6 @@ class Cluster(Roster):
 
     @contextlib.contextmanager
     def _sent(self, job: Job, member: Member, log: Path, placed: Placed, watcher: Watcher) -> Iterator[Sent]:
-        from conductor_workers.dask_task import perform
-
         key, there = f"conductor-{os.urandom(8).hex()}", replace(job, ref=abroad(job.run, job.ref))
         try:
             future = self.link.client.submit(perform, self.origin, there, key, key=key, workers=[member.address])
@@ -208,8 +207,6 @@ class Cluster(Roster):
 async def serving(context: Context) -> AsyncIterator[None]:
     """Inside, the context's work goes to its run's cluster."""
     cluster = await _call(Cluster, context.run)
-    from conductor_workers.dask_task import topic
-
     token = trio.lowlevel.current_trio_token()
     try:
         await _call(cluster.muster)

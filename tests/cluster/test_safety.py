@@ -1,0 +1,160 @@
+"""What is refused at the start, and what never leaves a machine."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from conductor.errors import ConductorError
+from conductor.merge.remote import Remote
+from conductor.repo import Repo
+from conductor.run.cluster.depot import public_url
+from conductor.run.cluster.options import chosen
+from machines import Cluster, on, remote_refs
+from stubs import job, task
+
+
+def refused(repo, *args, plan=None, env=None, patience=30):
+    text = repo.conductor(
+        "run", repo.plan(plan or job("one"), cluster_timeout_seconds=patience), *args, code=2, env=env
+    ).stderr
+    assert not (repo.path / ".git/conductor/runs").exists()
+    assert remote_refs(repo) == []
+    return text
+
+
+@pytest.mark.parametrize("address", ["tcp://build.invalid:8786", "192.0.2.1:8786", "tcp://127.0.0.1.invalid:1"])
+def test_an_address_that_is_neither_tls_nor_loopback_needs_insecure(address, monkeypatch):
+    for name in ("socket", "getaddrinfo", "gethostbyname"):
+        monkeypatch.delattr(socket, name)
+    with pytest.raises(ConductorError, match="neither TLS nor loopback"):
+        chosen({}, address, "origin", False)
+    allowed = chosen({}, address, "origin", True)
+    assert chosen(allowed, None, None, False) == allowed
+    with pytest.raises(ConductorError, match="neither TLS nor loopback"):
+        chosen(allowed, "tcp://other.invalid:8786", None, False)
+
+
+@pytest.mark.parametrize(
+    "address", ["tls://build.invalid:1", "tcp://127.0.0.2:1", "tcp://[::1]:1", "tcp://localhost:1"]
+)
+def test_tls_and_loopback_need_no_flag(address):
+    assert chosen({}, address, "origin", False)["cluster"] == address
+
+
+@pytest.mark.parametrize("address", ["", "localhost", "ws://localhost:1", "localhost:1@x.invalid:1", "localhost:99999"])
+def test_what_is_no_address_is_named(address):
+    with pytest.raises(ConductorError, match="not a scheduler's address"):
+        chosen({}, address, "origin", True)
+
+
+def test_flags_that_go_together(repo):
+    assert "needs --remote" in refused(repo, "--cluster", "localhost:1")
+    assert "goes with --cluster" in refused(repo, "--remote", "origin")
+
+
+def test_a_plain_run_imports_no_dask_and_a_missing_extra_is_named(repo):
+    without = "import sys; sys.modules.update(dask=None, distributed=None); from conductor.cli import main; main()"
+    command = sys.executable, "-c", without, "run", repo.plan(job("one"))
+    done = repo.call(*command, "--cluster", "localhost:1", "--remote", "origin")
+    assert (done.returncode, "worktree-conductor[cluster]" in done.stderr) == (2, True)
+    assert repo.call(*command).returncode == 0
+
+
+def test_a_scheduler_that_never_answers(repo):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
+        assert f"cannot reach a scheduler at {address}" in refused(
+            repo, "--cluster", address, "--remote", "origin", patience=1
+        )
+
+
+def test_a_missing_agent_cli(repo, cluster):
+    cluster.machine("a").script("claude", "exit 1")
+    assert "b: `claude` is not on PATH" in refused(repo, "--runner", "claude", *on(cluster), plan=task("one"))
+
+
+def test_machines_that_would_choose_different_models(repo, cluster):
+    for name in "ab":
+        cluster.machine(name).script(
+            "opencode", """cat opencode.json 2>/dev/null || echo '{"model": "p/'$MACHINE'"}'"""
+        )
+    assert "p/b on b" in refused(repo, *on(cluster), plan=task("one"))
+    repo.commit({"opencode.json": '{"model": "p/project"}'})
+    assert "(opencode, p/project)" in repo.conductor("run", repo.plan(task("one")), *on(cluster), code=1).text
+
+
+def test_a_remote_that_the_workers_cannot_reach(repo, cluster):
+    repo.git("remote", "set-url", "origin", repo.outside / "nowhere")
+    assert "a: it cannot use the remote" in refused(repo, *on(cluster))
+
+
+def test_another_version_of_conductor(repo, cluster):
+    repo.at(repo.outside).write(
+        {"worktree_conductor-0.0.1.dist-info/METADATA": "Name: worktree-conductor\nVersion: 0.0.1\n"}
+    )
+    cluster.add("c", env={"PYTHONPATH": str(repo.outside)})
+    assert "c: it has conductor 0.0.1" in refused(repo, *on(cluster))
+
+
+def certificate(folder):
+    key, cert = folder / "key.pem", folder / "cert.pem"
+    folder.mkdir()
+    options = ["-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=conductor"]
+    subprocess.run(["openssl", "req", *options, "-keyout", key, "-out", cert], check=True, capture_output=True)
+    files = {
+        f"{who}__{what}": path
+        for who in ("SCHEDULER", "WORKER", "CLIENT")
+        for what, path in [("KEY", key), ("CERT", cert)]
+    }
+    return {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path) for name, path in (files | {"CA_FILE": cert}).items()}
+
+
+def test_tls_with_dasks_own_settings_and_a_cluster_with_no_workers(repo, tmp_path):
+    ours, strangers = certificate(tmp_path / "ours"), certificate(tmp_path / "strangers")
+    cluster = Cluster(tmp_path / "cluster", "tls", **ours)
+    try:
+        assert cluster.address.startswith("tls://")
+        assert "ca-file is not set" in refused(repo, *on(cluster))
+        assert "TLS settings" in refused(repo, *on(cluster), env=strangers, patience=1)
+        assert "has no workers" in refused(repo, *on(cluster), env=ours)
+        repo.conductor("run", repo.plan(job("one", "echo $MACHINE >one")), *on(cluster.add("a")), env=ours)
+    finally:
+        cluster.close()
+    assert repo.show("one") == "a\n"
+
+
+def test_no_secret_is_sent_and_none_that_a_job_makes_reaches_the_remote(repo, cluster):
+    repo.commit({".gitignore": "local.key\n", ".worktreeinclude": "local.key\n"})
+    repo.write({"local.key": "hunter2\n"})
+    (repo.remote.path / "hooks/post-receive").symlink_to(repo.script("note", f"cat >>{repo.outside}/pushed"))
+    hidden = "echo hunter2 >.env; git add .env; git commit -qm oops; git rm -q .env; echo >leak"
+    plan = repo.plan(job("look", "{ env; ls; } >seen"), job("leak", hidden))
+    repo.conductor("run", plan, *on(cluster), code=1, env={"API_KEY": "hunter2"})
+
+    assert "README" in repo.show("seen")
+    assert "hunter2" not in repo.show("seen")
+    assert "local.key" not in repo.show("seen")
+    assert b"hunter2" not in subprocess.check_output(
+        ["git", "cat-file", "--batch-all-objects", "--batch"], cwd=repo.remote.path
+    )
+    pushed = (repo.outside / "pushed").read_text().split()[2::3]
+    assert {ref.split("/")[1] for ref in pushed} == {"conductor"}
+    leak = repo.status()["leak"]
+    assert "the environment file .env" in leak["reason"]
+    assert cluster.clone_of(leak["attempts"][0]["machine"], repo).kept("leak") == {"\n"}
+
+
+@pytest.mark.parametrize(
+    ("url", "sent"),
+    [
+        ("https://me:p@ss@git.invalid/a.git", "https://git.invalid/a.git"),
+        ("https://token@git.invalid:8443/a@b.git?private_token=x", "https://git.invalid:8443/a@b.git"),
+        ("ssh://git:secret@git.invalid/a.git", "ssh://git@git.invalid/a.git"),
+        ("git@git.invalid:a.git", "git@git.invalid:a.git"),
+    ],
+)
+def test_the_remotes_url_is_sent_without_credentials(repo, url, sent):
+    repo.git("remote", "set-url", "origin", url)
+    assert public_url(Remote(Repo.find(repo.path), "origin")) == sent

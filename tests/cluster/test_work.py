@@ -1,0 +1,123 @@
+"""A plan on a healthy cluster."""
+
+import json
+
+import pytest
+
+from machines import on, remote_refs
+from sandbox import until
+from stubs import architect, calls, job, roles, task, wait_for
+
+
+def meet(count):
+    """Ends only once so many jobs are running at the same time."""
+    return (
+        f'touch $OUT/met.$CONDUCTOR_WORKSTREAM; until [ "$(ls $OUT | grep -c ^met)" -ge {count} ]; do sleep 0.05; done'
+    )
+
+
+def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster):
+    repo.commit({"CHANGES": "start\n"})
+    work = f"{meet(2)}; echo hello from $MACHINE; echo $MACHINE >$CONDUCTOR_WORKSTREAM; echo $MACHINE >>CHANGES"
+    plan = repo.plan(
+        job("one", work), job("two", work), job("both", "cat one two | sort >both", after=["one", "two"]), **architect()
+    )
+    done = repo.conductor("run", plan, *on(cluster))
+
+    assert "10 slots on 2 machines (a, b)" in done.text
+    assert repo.show("both") == "a\nb\n"
+    assert sorted(repo.show("CHANGES").split()) == ["a", "b", "start"]
+    assert calls(repo, "architect") == 1
+    machine = repo.show("one").strip()
+    assert repo.status()["one"]["attempts"][0]["machine"] == machine
+    assert f"hello from {machine}" in repo.conductor("logs", "one").stdout
+    authors = {repo.show(id).strip(): repo.git("log", "--format=%an <%ae>", "--", id) for id in ("one", "two")}
+    assert authors == {"a": "Test <test@example.com>", "b": "Bea <bea@example.com>"}
+    assert remote_refs(repo) == []
+    assert repo.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    for name in "ab":
+        clone = cluster.clone_of(name, repo)
+        assert clone.git("worktree", "list", "--porcelain").count("worktree ") == 1
+        assert clone.git("for-each-ref", "refs/conductor/cluster") == ""
+
+
+def machines_at_work(repo):
+    return sorted(row["attempts"][-1]["machine"] or "" for row in repo.status().values() if row["attempts"])
+
+
+def test_each_machine_has_five_slots_and_one_that_joins_adds_its_own(repo, cluster):
+    cluster.kill("b")
+    cluster.add("a2")
+    plan = repo.plan(*(job(f"w{n}", f"{wait_for('go')}; echo >w{n}") for n in range(11)))
+    run = repo.start("run", plan, *on(cluster))
+    until(lambda: "running" in run.log.read_text())
+    until(lambda: [name[:1] for name in machines_at_work(repo)] == ["a"] * 5)
+    cluster.add("b")
+    until(lambda: [name[:1] for name in machines_at_work(repo)] == ["a"] * 5 + ["b"] * 5)
+    (repo.outside / "go").touch()
+    assert run.wait(60) == 0
+    assert len(repo.subjects()) == 11
+
+
+def test_max_parallel_caps_the_cluster_when_it_is_set(repo, cluster):
+    alone = "mkdir $OUT/busy && sleep 0.3 && rmdir $OUT/busy && echo >$CONDUCTOR_WORKSTREAM"
+    repo.conductor("run", repo.plan(job("one", alone), job("two", alone)), "-j", 1, *on(cluster))
+    assert len(repo.subjects()) == 2
+
+
+def test_a_review_here_keeps_no_slot_of_the_cluster(repo, cluster):
+    settings = roles(
+        build="echo ${MACHINE:-here} >$CONDUCTOR_WORKSTREAM; touch $OUT/$CONDUCTOR_WORKSTREAM",
+        reviewer=f"echo ${{MACHINE:-here}} >>$OUT/where; {wait_for('one')}; {wait_for('two')}; echo VERDICT: APPROVE",
+    )
+    repo.conductor("run", repo.plan(task("one"), task("two"), review=True, **settings), "-j", 1, *on(cluster))
+    assert {repo.show("one"), repo.show("two")} <= {"a\n", "b\n"}
+    assert (repo.outside / "where").read_text() == "here\nhere\n"
+
+
+def test_a_red_gate_goes_back_to_an_agent_on_the_cluster_with_its_work(repo, cluster):
+    settings = roles(build="if [ -e draft ]; then echo $MACHINE >mended; else echo >draft; fi")
+    plan = repo.plan(task("one"), gates=['test -z "$MACHINE" && { test -e mended || test ! -e draft; }'], **settings)
+    repo.conductor("run", plan, *on(cluster))
+    assert repo.show("mended") in ("a\n", "b\n")
+    assert remote_refs(repo) == []
+
+
+def test_a_goal_is_planned_here_and_carried_out_there_detached(repo, cluster):
+    plan = json.dumps({"workstreams": [job("one", "echo $MACHINE >one")]})
+    (repo.outside / "answer").write_text(plan)
+    repo.commit({"conductor.toml": '[agents]\nstrategist.command = "echo ok"\nplanner.command = "cat $OUT/answer"\n'})
+    id = repo.conductor("run", "--goal", "One", "--yes", "--detach", *on(cluster)).stdout.strip()
+    until(lambda: "ended with" in repo.conductor("wait", id).stdout)
+    assert repo.show("one") in ("a\n", "b\n")
+
+
+def test_a_job_that_times_out_is_retried_on_the_cluster(repo, cluster):
+    command = "echo $MACHINE >one; test -e $OUT/go || sleep 600"
+    repo.conductor("run", repo.plan(job("one", command, timeout_minutes=0.01)), *on(cluster), code=1)
+    assert "timed out" in repo.status()["one"]["reason"]
+    assert repo.kept("one") & {"a\n", "b\n"}
+    (repo.outside / "go").touch()
+    repo.conductor("retry", "one")
+    assert repo.show("one") in ("a\n", "b\n")
+
+
+@pytest.fixture
+def opencode(cluster, agents):
+    """Installs the real CLI on a machine, and not on the coordinator."""
+    return lambda name, **config: type(agents)(cluster.machine(name), agents.model).use("opencode1", **config)
+
+
+def test_an_agent_cli_is_needed_only_there_and_a_budget_stops_it(repo, cluster, agents, opencode):
+    cluster.kill("b")
+    opencode("a")
+    steps = [{"sh": "echo >half"}, {"sh": "sleep 600"}]
+    agents.model.when("The task of one", steps, [{"sh": "mv half whole"}, {"text": "Done."}])
+    done = repo.conductor("run", repo.plan(task("one")), "--budget-tokens", 1, *on(cluster), code=1)
+    assert "build (opencode, mock/m1)" in done.text
+    assert "budget" in done.text
+    launch = repo.status()["one"]["attempts"][0]
+    assert launch["tokens"] and launch["cost"]
+    assert repo.kept("half")
+    repo.conductor("resume", "--budget-tokens", 10**9)
+    assert repo.show("whole") == "\n"

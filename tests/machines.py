@@ -1,0 +1,91 @@
+"""A real Dask scheduler and workers on loopback. Each worker has a home and a PATH of its own, as a machine would."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from sandbox import Sandbox, sealed_environment, until
+
+DASK = str(Path(sys.executable).with_name("dask"))
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Cluster:
+    def __init__(self, folder, protocol="tcp", **settings):
+        self.folder = folder
+        self.settings = settings
+        self.options = [*LOOPBACK, "--protocol", protocol]
+        self.processes = []
+        self.workers = {}
+        self.scheduler = self._start("scheduler", "scheduler", "--port", "0", "--scheduler-file", folder / "address")
+        self.address = until(self._address)
+
+    def _address(self):
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads((self.folder / "address").read_text())["address"]
+
+    def machine(self, name):
+        """Its jobs know its name as $MACHINE."""
+        home = self.folder / name / "home"
+        env = sealed_environment(home) | {"OUT": str(home.parent), "TMPDIR": str(home.parent), "MACHINE": name}
+        (home / ".gitconfig").write_text("[user]\n name = Bea\n email = bea@example.com\n" if name == "b" else "")
+        return Sandbox(home, env)
+
+    def _start(self, name, *args, env=None):
+        machine, log = self.machine(name), self.folder / f"{len(self.processes)}.log"
+        with log.open("w") as file:
+            process = subprocess.Popen(
+                [DASK, *map(str, args), *self.options],
+                cwd=machine.path,
+                env={**machine.env, **self.settings, **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+            )
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def add(self, *names, threads=5, port=0, env=None):
+        """A worker on each machine. A name such as `a2` is another worker on the machine `a`."""
+        for name in names:
+            options = ["--no-nanny", "--nthreads", threads, "--name", name, "--worker-port", port]
+            self.workers[name] = self._start(name[0], "worker", self.address, *options, env=env)
+        until(lambda: all("Registered to" in self.workers[name].log.read_text() for name in names))
+        return self
+
+    def kill(self, name):
+        removed = self.scheduler.log.read_text().count("Remove worker")
+        self.workers[name].kill()
+        self.workers.pop(name).wait()
+        until(lambda: self.scheduler.log.read_text().count("Remove worker") > removed)
+
+    @contextlib.contextmanager
+    def frozen(self, name):
+        os.kill(self.workers[name].pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.workers[name].pid, signal.SIGCONT)
+
+    def clone_of(self, name, repo):
+        """The machine's clone of the sandbox's remote."""
+        clones = self.machine(name).home.glob(".local/state/conductor/cluster-*/clone.git")
+        return repo.at(next(path for path in clones if str(repo.remote.path) in (path / "config").read_text()))
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+
+def on(cluster):
+    return "--cluster", cluster.address, "--remote", "origin"
+
+
+def remote_refs(repo):
+    return repo.remote.git("for-each-ref", "--format=%(refname)").split()
