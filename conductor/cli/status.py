@@ -77,14 +77,13 @@ def logs(
     """Print what a workstream's workers, architect and gates printed."""
     from conductor.store import lookup, runs, status
     from conductor.views.logs import Reader, logs_of
-    from conductor.views.waiting import is_going
 
     work = lookup.find(repo := Repo.find(), id, run_id)
     # A ticket that is at the gates for the first time is not yet among its drain's workstreams.
     if not (run := work.run or next((run for run in runs.every(repo) if run.header.kind == "drain"), None)):
         return say_json({"id": work.name, "logs": []}) if as_json else say(f"nothing has run for {work.name} yet")
     reader, events = Reader(run, raw), -1
-    while follow and is_going(run):
+    while follow and run.is_alive():
         for line in () if as_json else reader.news(work.name, to_the_end=False):
             say(line)
         run.refresh()

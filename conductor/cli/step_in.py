@@ -149,6 +149,7 @@ def retry(
 ) -> None:
     """Try again with fresh attempts, by the plan as it now reads, and go on with what that frees."""
     from conductor.cli import conducting, draining
+    from conductor.run import start
     from conductor.run.retry import retry
     from conductor.store import lookup
 
@@ -166,8 +167,10 @@ def retry(
                 repo.spool.add(work.ticket if work.run else replace(work.ticket, run=None, workstream=None))
     if not (planned and (run := planned[0].run)):
         draining.drain_queue(repo, quiet=False, watch=False, as_json=as_json)
-    claim = run.claim()
-    conducting.announce(retry(run, [work.name for work in planned], fresh, {}), as_json or detach)
+    retry(run, [work.name for work in planned], fresh)
+    if not (claim := try_lock(run.folder / "lock", patience=2)):
+        return say_json({"run": run.id}) if as_json else say(f"run {run.id} is still going, and takes it from here")
+    conducting.announce(start.reopen(run, {}), as_json or detach)
     conducting.carry_on(run, claim, detach, as_json)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
+from conductor.merge.checkout import NotNow
 from conductor.merge.conflict import to_rebuild
-from conductor.merge.objects import Objects
+from conductor.merge.objects import CannotSign, Objects
 from conductor.merge.pick import Conflict, pick, span
 from conductor.merge.screen import objections
 from conductor.merge.target import InTheWay
@@ -98,6 +99,8 @@ def assemble(
         try:
             if not add(ticket):
                 break
+        except CannotSign as error:
+            raise NotNow(str(error)) from None
         except GitError as error:
             if objects.git.commit_of(ticket.head) and objects.git.commit_of(ticket.base):
                 batch.outcomes.append(Outcome(ticket, "delayed", f"it could not be picked: {error}", tip))

@@ -98,6 +98,7 @@ class Merger:
 
     async def _try(self, objects: Objects, tip: str, due: list[Ticket], rules: Callable[[Ticket], Settings]) -> None:
         settings, target = rules(due[0]), self.desk.target(due[0].target)
+        objects.timeout = min(objects.timeout, settings.commit_timeout_minutes * 60)
         size = min(self.size, settings.gate_batch) if settings.gates else math.inf
         red_target = await self._known_red(settings, tip, due[0]) if settings.gates else None
         if red_target:

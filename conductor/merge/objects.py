@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import ObjectType
 
-from conductor_workers.git import Git
+from conductor_workers.git import Git, GitError
 
 Tree = dict[bytes, bytes]
 """Each name with its whole entry: mode, name and id, as git stores them."""
@@ -37,10 +37,15 @@ class Change(NamedTuple):
     is_submodule: bool = False
 
 
+class CannotSign(GitError):
+    pass
+
+
 class Objects:
-    def __init__(self, git: Git, common: Path, timeout: float = 120) -> None:
+    def __init__(self, git: Git, common: Path) -> None:
         self.git = git
-        self.timeout = timeout
+        self.timeout: float = 120
+        """For the user's own programs: signers and merge drivers."""
         try:
             self.odb: pygit2.Odb | None = pygit2.Repository(os.fsdecode(common)).odb
         except (pygit2.GitError, ValueError):  # reftable, SHA-256
@@ -126,7 +131,11 @@ class Objects:
         git = self.git.using(GIT_AUTHOR_NAME=name or email, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
         encoding = f"i18n.commitEncoding={os.fsdecode(commit.encoding) or 'UTF-8'}"
         links = [word for parent in commit.parents for word in ("-p", parent)]
-        return git("-c", encoding, "commit-tree", "-S", *links, commit.tree, stdin=commit.message, timeout=self.timeout)
+        try:
+            arguments = ["-c", encoding, "commit-tree", "-S", *links, commit.tree]
+            return git(*arguments, stdin=commit.message, timeout=self.timeout)
+        except GitError as error:
+            raise CannotSign(f"commit.gpgsign is set, and signing failed: {error}") from None
 
     def stand_in(self, of: str, parent: str) -> str:
         """An unsigned commit with the tree of `of`, directly on `parent`: it makes `parent` the base of a merge."""

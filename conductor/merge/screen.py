@@ -17,14 +17,15 @@ _KEY = re.compile(
     rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])+[A-Za-z0-9+/][^-]{0,400}"
     rb"|PuTTY-User-Key-File-\d: [^\0]{0,400}?Private-Lines"
 )
+ROLES = ".conductor/agents/"
 LARGEST_SEARCHED = 16 * 2**20
 _TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|specs?)/|(^|/)test[_.-][^/]*$|[_.-](test|spec)s?\.\w+$|Tests?\.\w+$")
 
 
 def objections(objects: Objects, change: Span, net: list[Change]) -> list[str]:
     found = [f"it adds {what}" for what in secrets(objects, change, net)]
-    if any(entry.path == settings.FILE for entry in net):
-        found.append(f"it changes {settings.FILE}")
+    if governing := [entry.path for entry in net if entry.path == settings.FILE or entry.path.startswith(ROLES)]:
+        found.append(f"it changes {listing(governing)}")
     return found
 
 

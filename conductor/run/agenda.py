@@ -15,23 +15,32 @@ RESERVE_SECONDS = 1.0
 
 class Agenda:
     def __init__(self, context: Context) -> None:
+        self.context = context
+        self._started: set[str] = set()
+        self._queued_at: dict[str, float] = {}
+        self._load()
+
+    def _load(self) -> None:
         from conductor.run.schedule import Schedule  # Brings in networkx, which a drain can do without.
 
-        self.context = context
-        rows = status.rows(context.run)
+        run = self.context.run
+        self._resets = run.tally.resets
+        rows = status.rows(run)
         done = {row.id for row in rows if row.state in status.DONE}
-        open_tickets = {ticket.id for ticket in context.session.spool.contents().tickets()}
+        open_tickets = {ticket.id for ticket in self.context.session.spool.contents().tickets()}
         self.queued = {row.ticket: row.id for row in rows if row.ticket in open_tickets and row.ticket}
         """The workstreams that have an open ticket, by its id."""
         failed = {row.id for row in rows if row.state == "failed"}
         # One whose ticket closed between the two looks above is followed up like any that has been started.
-        self._started = {row.id for row in rows if row.state in ("queued", "resolving")} - set(self.queued.values())
-        self._schedule = Schedule(context.run.plan, done, {*failed, *self.queued.values(), *self._started})
-        self._queued_at: dict[str, float] = {}
+        self._started |= {row.id for row in rows if row.state in ("queued", "resolving")} - set(self.queued.values())
+        self._schedule = Schedule(run.plan, done, {*failed, *self.queued.values(), *self._started})
 
     def follow(self, queue: Contents, resting: Collection[str]) -> None:
         """See what has become of the workstreams that were started or queued."""
         run, spool = self.context.run, self.context.session.spool
+        if run.tally.resets != self._resets:  # A person has retried something.
+            run.forget_plan()
+            self._load()
         for ticket in [id for id in self.queued if id not in queue.waiting and id not in queue.aside]:
             self._started.add(self.queued.pop(ticket))
         for id in self._started - self.context.busy - set(resting):

@@ -43,4 +43,7 @@ def clean(repo: Repo, days: float, dry_run: bool) -> tuple[list[str], dict[str, 
         if not dry_run:
             (run.folder / "run.json").unlink()
             shutil.rmtree(run.folder)
+            for id in tickets:
+                for path in (f"queue/closed/{id}.json", f"shown/{id}.json", f"locks/tickets/{id}"):
+                    (repo.state / path).unlink(missing_ok=True)
     return removed, {id: list(refs)[-1] for id, refs in kept.items() if id not in landed}

@@ -51,7 +51,9 @@ async def attending(session: Session, settings: Settings) -> AsyncIterator[Async
                     await slots.recover(site, session.own.id if session.own else None)
                     yield signals
             finally:
-                if settings.cleanup_worktrees and not is_held(runs_lock):  # Else the last run to end removes them.
+                if settings.cleanup_worktrees and not is_held(
+                    runs_lock, shared=True
+                ):  # Else the last run removes them.
                     await slots.remove_idle(site)
 
 

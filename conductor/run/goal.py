@@ -131,5 +131,5 @@ async def _ask(context: Context, role: str, brief: str) -> Reply:
             raise ConductorError(str(error), code=1) from None
     if not reply.finished:
         raise ConductorError(f"the {role} did not finish: {reply.detail}", f"See `conductor logs {role}`.", code=1)
-    run.record("verdict", id=role, state="unchanged")
+    run.record("verdict", id=role, state="unchanged", quiet=True)
     return reply

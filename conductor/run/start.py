@@ -85,16 +85,14 @@ def begin(proposal: Proposal) -> tuple[Run, Lock]:
     return run, claim
 
 
-def reopen(
-    run: Run, flags: dict[str, Any], plan: Plan | None = None, options: dict[str, Any] | None = None
-) -> Proposal:
+def reopen(run: Run, flags: dict[str, Any], options: dict[str, Any] | None = None) -> Proposal:
     """For a run that the caller has claimed. The settings files are read again: they may be what was mended."""
     header = replace(run.header, flags={**run.header.flags, **flags}, options=options or chosen(run.header.options))
-    proposal = propose(run.repo, plan or run.plan, header)
+    proposal = propose(run.repo, run.plan, header)
     if header.options.get("cluster"):
         proposal = proposal.checked()
     _refuse_double(proposal, run)
-    run.save(proposal.header, proposal.settings, plan)
+    run.save(proposal.header, proposal.settings)
     for id, progress in list(run.tally.workstreams.items()):
         if progress.verdict and progress.verdict.environment:
             run.record("continued", id=id)

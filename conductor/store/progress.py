@@ -128,6 +128,7 @@ class Tally:
     closed: Event | None = None
     request: str | None = None
     """pause or stop."""
+    resets: int = 0
     events: int = 0
     last: float = 0
 
@@ -174,6 +175,8 @@ class Tally:
             case "setback":
                 progress.setbacks.append(setback := _make(Setback, event))
                 progress.built = None
+                if work := [launch for launch in progress.launches if launch.purpose == "work"]:
+                    work[-1].reason = setback.reason
                 if setback.base and setback.head:
                     progress.works.append((setback.base, setback.head))
             case "verdict":
@@ -183,6 +186,7 @@ class Tally:
             case "continued":
                 progress.verdict = None
             case "reset":
+                self.resets += 1
                 progress.setbacks, progress.verdict = [], None
                 if event["afresh"]:
                     progress.works, progress.built, progress.resolutions = [], None, []

@@ -75,6 +75,10 @@ class Run:
 
         return Settings.model_validate(self._read("settings.json")["settings"])
 
+    def forget_plan(self) -> None:
+        for name in ("plan", "workstreams"):
+            vars(self).pop(name, None)
+
     def _read(self, name: str) -> dict[str, Any]:
         try:
             return files.read(self.folder / name)
@@ -84,8 +88,8 @@ class Run:
     def save(self, header: Header, settings: "Settings | None" = None, plan: "Plan | None" = None) -> None:
         if plan:
             files.write(self.folder / "plan.json", {"plan": plan.model_dump(exclude_unset=True)}, durable=True)
+            self.forget_plan()
             self.plan = plan
-            vars(self).pop("workstreams", None)
         if settings:
             files.write(
                 self.folder / "settings.json", {"settings": settings.model_dump(exclude_unset=True)}, durable=True
@@ -125,7 +129,7 @@ class Run:
         return self.folder / "logs" / f"{key}.log"
 
     def is_alive(self) -> bool:
-        return is_held(self.folder / "lock")
+        return is_held(self.folder / "lock", shared=self.id.endswith("-drain"))
 
     def claim(self) -> Lock:
         if self.header.kind == "drain":

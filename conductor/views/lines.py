@@ -34,7 +34,7 @@ def describe(event: Event) -> tuple[str, str] | None:
             return "resolved", "; ".join([id, *event["choices"]])
         case "setback" if event["kind"] != "gate" and event["role"]:
             return "setback", f"{id}: {reason}"
-        case "verdict":
+        case "verdict" if not event.get("quiet"):
             return event["state"], f"{id}: {reason}" if reason else id
         case "waiting":
             return "waiting", f"{id}: {reason}"

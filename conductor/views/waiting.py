@@ -12,7 +12,6 @@ from conductor.store.runs import Run
 from conductor.text import listing
 from conductor.views import live, summary
 from conductor.views.lines import line
-from conductor_queue.locks import try_lock
 
 POLL = 0.2
 MOST_LINES = 12
@@ -50,24 +49,16 @@ class News:
         return summary.as_json(self.run, self.rows) | {"running": self.going, "code": self.code, **planned}
 
 
-def is_going(run: Run) -> bool:
-    if run.header.kind != "drain":
-        return run.is_alive()
-    if free := try_lock(run.folder / "lock"):  # Drains share their run's lock, and `is_alive` sees only a sole holder.
-        free.release()
-    return not free
-
-
 def watch(repo: Repo, run_id: str | None, as_json: bool) -> Run:
     """Returns the run once it has ended. One that only planned is followed into the run of its plan."""
     run = runs.current(repo, run_id)
     run.refresh()
-    if not is_going(run):
+    if not run.is_alive():
         return run
     print(f"following run {run.id}; Ctrl-C leaves it going", file=sys.stderr)
     with live.showing(repo, repo.spool, run.id, as_json) as listener:
         run.listeners.append(listener)
-        while is_going(run):
+        while run.is_alive():
             time.sleep(POLL)
             run.refresh()
         run.refresh()

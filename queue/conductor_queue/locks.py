@@ -51,11 +51,12 @@ def try_lock(path: Path, patience: float = 0) -> Lock | None:
             time.sleep(0.01)
 
 
-def is_held(path: Path) -> bool:
+def is_held(path: Path, shared: bool = False) -> bool:
+    """With `shared`, by those who share it too."""
     if not path.exists():
         return False
     try:
-        _flock(path, fcntl.LOCK_SH | fcntl.LOCK_NB).release()
+        _flock(path, (fcntl.LOCK_EX if shared else fcntl.LOCK_SH) | fcntl.LOCK_NB).release()
     except BlockingIOError:
         return True
     return False

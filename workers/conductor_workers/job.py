@@ -90,7 +90,7 @@ class LocalWorkers:
         return check(agent, self.site.git.cwd, process.job_environment())
 
     def reports_cost(self, agent: Agent) -> bool:
-        return reports_cost(agent)
+        return reports_cost(agent, self.site.git.cwd)
 
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
         async with lease(self.site) as slot:
