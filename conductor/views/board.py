@@ -1,5 +1,6 @@
 """The live board: a scene as lines that fit the terminal. All text goes through `_text`, so none of it is markup."""
 
+import platform
 import time
 from collections import Counter
 
@@ -74,13 +75,14 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
         "id": max(columns // 5, 12),
         "name": columns // 5,
         "role": 16,
+        "machine": 16,
         "try": 3,
         "time": 7,
         "cost": 18,
     }
     cells = [_cells(scene, row, columns >= WIDE) for row in rows]
     hidden = ["name", "cost"] if columns < WIDE else []
-    hidden += ["role", "try"] if columns < 60 else []
+    hidden += ["role", "machine", "try"] if columns < 60 else []
     names = [name for name in [*widths, "now"] if name not in hidden and any(each[name] for each in cells)]
     cells.insert(0, {name: Text(name.upper(), "dim") for name in names})
     for name in widths.keys() & names:
@@ -110,6 +112,7 @@ def _cells(scene: Scene, row: Row, wide: bool) -> dict[str, Text]:
         "id": _text(row.id, "bold" if row.state in ("running", "resolving") else ""),
         "name": _text(row.name if row.name != row.id else ""),
         "role": _text(last.role or "command", "" if last.role else "dim") if last else Text(),
+        "machine": _text(last.machine if last and last.machine and last.machine != platform.node() else ""),
         "try": Text(str(last.attempt) if last else ""),
         "time": Text(duration(seconds) if last else ""),
         "cost": Text(spent.dollars if spent.launches else ""),

@@ -12,7 +12,8 @@ from conductor.repo import Repo
 from conductor.run.cluster.depot import public_url
 from conductor.run.cluster.options import chosen
 from machines import Cluster, on, remote_refs
-from stubs import job, task
+from sandbox import until
+from stubs import job, roles, task, wait_for
 
 
 def refused(repo, *args, plan=None, env=None, patience=30):
@@ -90,12 +91,17 @@ def test_a_remote_that_the_workers_cannot_reach(repo, cluster):
     assert "a: it cannot use the remote" in refused(repo, *on(cluster))
 
 
-def test_another_version_of_conductor(repo, cluster):
+def test_another_version_of_conductor_is_left_out_of_a_run_and_stops_the_next(repo, cluster):
+    run = repo.start("run", repo.plan(job("one", wait_for("go"))), *on(cluster))
+    until(lambda: "running" in run.log.read_text())
     repo.at(repo.outside).write(
         {"worktree_conductor-0.0.1.dist-info/METADATA": "Name: worktree-conductor\nVersion: 0.0.1\n"}
     )
     cluster.add("c", env={"PYTHONPATH": str(repo.outside)})
-    assert "c: it has conductor 0.0.1" in refused(repo, *on(cluster))
+    until(lambda: "c is left out: it has conductor 0.0.1" in run.log.read_text())
+    (repo.outside / "go").touch()
+    assert run.wait(60) == 0
+    assert "c: it has conductor 0.0.1" in repo.conductor("run", repo.plan(job("two")), *on(cluster), code=2).stderr
 
 
 def certificate(folder):
@@ -144,6 +150,15 @@ def test_no_secret_is_sent_and_none_that_a_job_makes_reaches_the_remote(repo, cl
     leak = repo.status()["leak"]
     assert "the environment file .env" in leak["reason"]
     assert cluster.clone_of(leak["attempts"][0]["machine"], repo).kept("leak") == {"\n"}
+
+
+def test_a_secret_in_work_that_began_here_is_not_taken_to_the_cluster(repo, cluster):
+    run = repo.start("run", repo.plan(task("one"), **roles(build="echo >.env; touch $OUT/made; sleep 600")))
+    until((repo.outside / "made").exists)
+    run.terminate()
+    run.wait(60)
+    assert "earlier work adds the environment file .env" in repo.conductor("resume", *on(cluster), code=1).text
+    assert repo.remote.git("count-objects").startswith("0 objects")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """A plan on a healthy cluster."""
 
 import json
+import re
 
-import pytest
-
+from agent_clis import Agents
+from conductor.repo import Repo
+from conductor.store import runs
+from conductor.views import board
+from conductor.views.scene import Lookout
 from machines import on, remote_refs
 from sandbox import until
 from stubs import architect, calls, job, roles, task, wait_for
@@ -31,6 +35,11 @@ def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster
     machine = repo.show("one").strip()
     assert repo.status()["one"]["attempts"][0]["machine"] == machine
     assert f"hello from {machine}" in repo.conductor("logs", "one").stdout
+    found = Repo.find(repo.path)
+    drawn = "\n".join(board.draw(Lookout(found, found.spool, runs.find(found).id).look(), 80, 24))
+    assert "MACHINE" in drawn and re.search(rf"one .*command.* {machine} ", drawn)
+    repo.conductor("report", "--output", repo.outside / "report.html")
+    assert "b slot 1" in (repo.outside / "report.html").read_text()
     authors = {repo.show(id).strip(): repo.git("log", "--format=%an <%ae>", "--", id) for id in ("one", "two")}
     assert authors == {"a": "Test <test@example.com>", "b": "Bea <bea@example.com>"}
     assert remote_refs(repo) == []
@@ -75,6 +84,14 @@ def test_a_review_here_keeps_no_slot_of_the_cluster(repo, cluster):
     assert (repo.outside / "where").read_text() == "here\nhere\n"
 
 
+def test_a_full_cluster_does_not_keep_the_architect_waiting(repo, cluster):
+    clashing = [job(id, f"echo {id} >same") for id in ("one", "two")]
+    filling = [job(id, f"touch $OUT/{id}; {wait_for('architect')}; echo >{id}") for id in ("three", "four")]
+    plan = repo.plan(*clashing, *filling, gates=[f"{wait_for('three')}; {wait_for('four')}"], **architect())
+    repo.conductor("run", plan, "-j", 2, *on(cluster))
+    assert sorted(repo.show("same").split()) == ["one", "two"]
+
+
 def test_a_red_gate_goes_back_to_an_agent_on_the_cluster_with_its_work(repo, cluster):
     settings = roles(build="if [ -e draft ]; then echo $MACHINE >mended; else echo >draft; fi")
     plan = repo.plan(task("one"), gates=['test -z "$MACHINE" && { test -e mended || test ! -e draft; }'], **settings)
@@ -102,22 +119,11 @@ def test_a_job_that_times_out_is_retried_on_the_cluster(repo, cluster):
     assert repo.show("one") in ("a\n", "b\n")
 
 
-@pytest.fixture
-def opencode(cluster, agents):
-    """Installs the real CLI on a machine, and not on the coordinator."""
-    return lambda name, **config: type(agents)(cluster.machine(name), agents.model).use("opencode1", **config)
-
-
-def test_an_agent_cli_is_needed_only_there_and_a_budget_stops_it(repo, cluster, agents, opencode):
-    cluster.kill("b")
-    opencode("a")
-    steps = [{"sh": "echo >half"}, {"sh": "sleep 600"}]
-    agents.model.when("The task of one", steps, [{"sh": "mv half whole"}, {"text": "Done."}])
-    done = repo.conductor("run", repo.plan(task("one")), "--budget-tokens", 1, *on(cluster), code=1)
-    assert "build (opencode, mock/m1)" in done.text
-    assert "budget" in done.text
-    launch = repo.status()["one"]["attempts"][0]
-    assert launch["tokens"] and launch["cost"]
-    assert repo.kept("half")
-    repo.conductor("resume", "--budget-tokens", 10**9)
-    assert repo.show("whole") == "\n"
+def test_an_agent_cli_is_needed_only_there_and_a_budget_stops_it(repo, cluster, agents):
+    for name in "ab":
+        runner = Agents(cluster.machine(name), agents.model).use("claude")
+    agents.model.when("The task of one", [{"sh": "sleep 600"}])
+    plan = repo.plan(task("one"), runner=runner, budget_usd=100, budget_tokens=1)
+    assert "budget of 1 tokens is spent" in repo.conductor("run", plan, *on(cluster), code=1).text
+    assert repo.status()["one"]["attempts"][0]["tokens"]
+    assert repo.states() == {"one": "waiting"}

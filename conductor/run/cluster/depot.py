@@ -4,7 +4,8 @@ import os
 import re
 import threading
 
-from conductor.merge.remote import TIMEOUT, Remote
+from conductor.merge.remote import Remote
+from conductor.merge.screen import secrets_in
 from conductor.store import pins, runs
 from conductor.store.runs import Run
 from conductor_workers.clone import PREFIX
@@ -44,12 +45,17 @@ class Depot:
         self._offered: set[str] = set()
         self._offering = threading.Lock()
 
-    def offer(self, commit: str) -> None:
+    def offer(self, base: str, start: str) -> str:
+        """Push a job's start; or return the secrets that forbid it, which work done on this machine may hold."""
+        earlier = self.git("rev-list", f"{base}..{start}").split() if start != base else []
+        if earlier and (found := secrets_in(self.git, self.run.repo.common, earlier)):
+            return found
         with self._offering:
-            if commit not in self._offered:
-                if refusal := self.remote.push(f"{commit}:{PREFIX}{self.run.id}/start/{commit}"):
-                    raise GitError(f"{self.remote.name} does not take refs under {PREFIX}: {refusal}")
-                self._offered.add(commit)
+            if start not in self._offered:
+                if refusal := self.remote.push(f"{start}:{PREFIX}{self.run.id}/start/{start}"):
+                    raise GitError(f"cannot push to {PREFIX} on {self.remote.name}: {refusal}")
+                self._offered.add(start)
+        return ""
 
     def collect(self, ref: str) -> None:
         """Bring a job's work to `ref`, with the refs that are named after it."""
@@ -64,7 +70,8 @@ class Depot:
 
     def sweep(self) -> list[str]:
         """While no job is out: empty the remote of this run and of this repository's dead ones. Returns warnings."""
-        listed = self.git("ls-remote", "--", self.remote.name, f"{PREFIX}*", timeout=TIMEOUT)
+        patience = self.run.settings.cluster_timeout_seconds
+        listed = self.git("ls-remote", "--", self.remote.name, f"{PREFIX}*", timeout=patience)
         there = set(re.findall(rf"\t{PREFIX}([^/]+)/", listed)).intersection(runs.ids(self.run.repo))
         found = [Run(self.run.repo, id) for id in sorted(there)]
         return [said for run in found if run.id == self.run.id or not run.is_alive() for said in self._sweep(run)]

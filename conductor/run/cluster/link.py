@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import re
 import threading
 import warnings
 from collections.abc import Awaitable, Callable, Collection
@@ -76,4 +77,6 @@ class Link:
 
 def words(error: BaseException) -> str:
     told = [str(each) for each in (error, error.__cause__) if each and str(each)]
-    return one_line(": ".join(told), 600) or ("no answer" if isinstance(error, TimeoutError) else repr(error))
+    return one_line(re.sub(r"in <.*?>: ", "", ": ".join(told)), 600) or (
+        "no answer" if isinstance(error, TimeoutError) else repr(error)
+    )

@@ -19,7 +19,7 @@ from conductor.run.cluster.roster import Member, Roster
 from conductor.run.session import Context, Halt
 from conductor.store.runs import Run
 from conductor_workers import clone, process
-from conductor_workers.agent import Reply, Watcher
+from conductor_workers.agent import Reply, Unusable, Watcher
 from conductor_workers.dask_task import perform, topic
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, Placed, Result
@@ -28,6 +28,7 @@ T = TypeVar("T")
 TICK = 0.25
 SURVEY = 0.5
 MOST_LOSSES = 3
+WAY_ON = "bring it back, or give `conductor resume` another with --cluster"
 
 
 async def _call(function: Callable[..., T], *args: Any) -> T:
@@ -63,6 +64,7 @@ class Cluster(Roster):
         self._out: list[Member] = []
         self._news: dict[str, trio.MemorySendChannel[tuple[str, Any]]] = {}
         self._losses: dict[str, list[str]] = {}
+        self._known: set[str] = set()
         self._at_remote = trio.CapacityLimiter(2)
 
     @property
@@ -73,7 +75,9 @@ class Cluster(Roster):
         return min(slots, settings.max_parallel_workstreams) if capped else slots
 
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
-        await trio.to_thread.run_sync(self.depot.offer, job.start, limiter=self._at_remote)
+        if found := await trio.to_thread.run_sync(self.depot.offer, job.base, job.start, limiter=self._at_remote):
+            reason = f"its earlier work adds {found}, which must not reach the shared remote; retry it with --fresh"
+            return Result(fault="environment", reason=reason)
         losses = self._losses.setdefault(job.workstream, [])
         member = await self._vacancy(losses)
         with self._sent(job, member, log, placed, watcher) as sent:
@@ -95,6 +99,8 @@ class Cluster(Roster):
             result = replace(result, reason=f"{result.reason} (on {member.name})")
         if result.fault == "lost":
             losses.append(member.machine)
+            if self.down:
+                raise Halt(f"{self.down}; {WAY_ON}")
             if len(losses) >= MOST_LOSSES:
                 raise Halt(f"{job.workstream} was lost {MOST_LOSSES} times, last because: {result.reason}")
             self.warn(f"{job.workstream} starts again: {result.reason}")
@@ -113,7 +119,7 @@ class Cluster(Roster):
             await trio.sleep(TICK)
             waited = 0 if self.members else waited + TICK
         trouble = self.down or f"the cluster at {self.link.address} has no workers left"
-        raise Halt(f"{trouble}; bring it back, or give `conductor resume` another with --cluster")
+        raise Halt(f"{trouble}; {WAY_ON}")
 
     @contextlib.contextmanager
     def _sent(self, job: Job, member: Member, log: Path, placed: Placed, watcher: Watcher) -> Iterator[Sent]:
@@ -137,7 +143,7 @@ class Cluster(Roster):
     async def _outcome(self, sent: Sent) -> Result:
         """Pass on what the job tells, until it has ended or is given up."""
         overdue = 0.0
-        while overdue < self.link.patience:
+        while overdue < 1.5 * self.link.patience:  # Longer than the survey takes to notice a silent worker.
             kind: str | None = None
             with trio.move_on_after(TICK):
                 kind, what = await sent.news.receive()
@@ -164,7 +170,7 @@ class Cluster(Roster):
     async def survey(self, nursery: trio.Nursery) -> None:
         """Follow the workers as they come and go. Silence is counted in rounds, as this process may be suspended."""
         heard: dict[str, tuple[float, float]] = {}
-        known = set(self.members)
+        self._known = set(self.members)
         while True:
             await trio.sleep(SURVEY)
             try:
@@ -179,15 +185,18 @@ class Cluster(Roster):
             for address in self.members.keys() - alive:
                 self.warn(f"{self.members[address].name} has left the cluster, or stopped answering")
             self.members = {address: member for address, member in self.members.items() if address in alive}
-            for address in alive - known:
+            for address in alive - self._known:
                 nursery.start_soon(self._admit, address, listed[address])
-            known = alive
+            self._known = alive
 
     async def _admit(self, address: str, info: dict[str, Any]) -> None:
         fit, unfit = await _call(self.examine, {address: info})
+        self.members = self.members | fit
         for name, error in unfit:
             self.warn(f"{name} is left out: {words(error)}")
-        self.members = self.members | fit
+            if not isinstance(error, Unusable):  # It was only out of reach, so it gets another chance.
+                await trio.sleep(self.link.patience)
+                self._known.discard(address)
 
     async def gather(self, wait: bool, remove_worktrees: bool) -> None:
         """Bring home whatever the machines and the remote still hold."""
