@@ -8,3 +8,10 @@ class ConductorError(Exception):
         super().__init__(message)
         self.hint = hint
         self.code = code
+
+
+def first_error(error: BaseException) -> BaseException:
+    """Nurseries wrap what is raised in them."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

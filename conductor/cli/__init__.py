@@ -6,8 +6,10 @@ import sys
 from importlib import import_module
 from typing import get_args
 
-from conductor.cli.app import Group, app, first_error, say
-from conductor.errors import ConductorError
+from conductor.cli.idle import PLAIN_DRAINS, why_idle
+from conductor.errors import ConductorError, first_error
+from conductor.repo import Repo
+from conductor.text import printable
 from conductor_queue.files import Damaged, NewerFormat
 from conductor_workers.agent import Unusable
 from conductor_workers.git import GitError
@@ -36,28 +38,35 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    for module in MODULES:
-        import_module(f"conductor.cli.{module}")
-    places = [*get_args(Group), *(f"conductor.cli.{module}" for module in MODULES)]
-    order = {place: number for number, place in enumerate(places)}
-    app.registered_commands.sort(key=lambda c: (order.get(str(c.rich_help_panel), 0), order[c.callback.__module__]))
     try:
-        app(prog_name="conductor")
+        if sys.argv[1:] not in PLAIN_DRAINS or not (why := why_idle(Repo.find())):
+            _dispatch()
+        elif len(sys.argv) == 2:
+            print(why)
     except EXPECTED as error:
         _leave(error)
     except ExceptionGroup as group:
         if group.split(EXPECTED)[1]:
             raise
-        _leave(group)
+        _leave(first_error(group))
+
+
+def _dispatch() -> None:
+    from conductor.cli.app import Group, app
+
+    for module in MODULES:
+        import_module(f"conductor.cli.{module}")
+    places = [*get_args(Group), *(f"conductor.cli.{module}" for module in MODULES)]
+    order = {place: number for number, place in enumerate(places)}
+    app.registered_commands.sort(key=lambda c: (order.get(str(c.rich_help_panel), 0), order[c.callback.__module__]))
+    app(prog_name="conductor")
 
 
 def _leave(error: BaseException) -> None:
-    error = first_error(error)
-    say(f"conductor: {error}", err=True)
+    hint, code = "", 1 if isinstance(error, GitError | OSError) else 2
     if isinstance(error, ConductorError):
-        if error.hint:
-            say(error.hint, err=True)
-        sys.exit(error.code)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        say("Nothing is lost. Free some space, then `conductor resume` or `conductor drain`.", err=True)
-    sys.exit(1 if isinstance(error, GitError | OSError) else 2)
+        hint, code = error.hint, error.code
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        hint = "Nothing is lost. Free some space, then `conductor resume` or `conductor drain`."
+    print(printable(f"conductor: {error}\n{hint}").rstrip(), file=sys.stderr)
+    sys.exit(code)

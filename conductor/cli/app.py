@@ -38,13 +38,6 @@ def say(text: str, err: bool = False) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)  # The terminal has gone; the exit code still counts.
 
 
-def first_error(error: BaseException) -> BaseException:
-    """Nurseries wrap what is raised in them."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
-
-
 def own_repo() -> "Repo":
     """For commands that change things, which a job may not do to the run that it belongs to."""
     from conductor.repo import Repo

@@ -11,7 +11,8 @@ import trio
 import typer
 
 from conductor import settings as settings_file
-from conductor.cli.app import first_error, say, say_json
+from conductor.cli.app import say, say_json
+from conductor.errors import first_error
 from conductor.run import start
 from conductor.run.conduct import conduct
 from conductor.store import status

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from conductor.cli.app import Json, command, own_repo, say, say_json
+from conductor.cli.idle import why_idle
 from conductor.errors import ConductorError
-from conductor_queue.locks import is_held
 
 Remote = Annotated[str | None, typer.Option(help="Use the queue on this git remote.", metavar="NAME")]
 RemoteTarget = Annotated[
@@ -31,12 +31,7 @@ def drain(
     repo = own_repo()
     if target and not remote:
         raise ConductorError("--target goes with --remote; a local drain follows each ticket's own target")
-    idle = ""
-    if not (remote or watch) and repo.spool.is_empty():  # cron's usual case, decided before anything heavy is imported.
-        idle = "the queue is empty"
-    elif not (remote or watch) and is_held(repo.state / "locks/merger"):
-        idle = "another merger is at work"
-    if idle:
+    if not (remote or watch) and (idle := why_idle(repo)):
         return say_json({"tickets": [], "note": idle}) if as_json else None if quiet else say(idle)
 
     from conductor.cli.draining import drain_queue

@@ -12,6 +12,8 @@ from conductor_workers.git import Git
 from conductor_workers.process import Place, supervise
 from conductor_workers.slots import Slot
 
+COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+
 
 class Uncommittable(Exception):
     def __init__(self, reason: str, output: str = "", mendable: bool = True) -> None:
@@ -24,23 +26,40 @@ async def commit_all(
     slot: Slot, base: str, message: str, place: Place, log: Path, timeout: float
 ) -> tuple[str, list[str]]:
     """Commit with the user's hooks, filters and signing. Returns the head, and the paths that differ from `base`."""
-    refusal = None
-    for _ in range(2):  # A formatting hook fails once, having mended the files.
-        if not await trio.to_thread.run_sync(_stage, slot, refusal is not None):
+    text = message.encode(errors="replace")
+    if done := await trio.to_thread.run_sync(_commit_plainly, slot, base, text):
+        return done
+    for again in (False, True):  # A formatting hook fails once, having mended the files.
+        if again and not await trio.to_thread.run_sync(_stage_mended, slot):
             break
         argv = ["git", "commit", "-q", "--cleanup=whitespace", "-F", "-"]
-        done = await supervise(argv, place, log=log, timeout=timeout, stdin=message.encode(errors="replace"))
-        refusal = None if done.ok else done
-        if done.code != 1:
+        if (result := await supervise(argv, place, log=log, timeout=timeout, stdin=text)).code != 1:
             break
-    if refusal and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
+    if not result.ok and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
         # A hook's refusal is exit 1. Anything else, such as a signer that fails or hangs, no worker can mend.
-        raise Uncommittable(f"`git commit` {refusal}", refusal.output, mendable=refusal.code == 1)
-    return await trio.to_thread.run_sync(_inspect, slot, base)
+        raise Uncommittable(f"`git commit` {result}", result.output, mendable=result.code == 1)
+    return await trio.to_thread.run_sync(lambda: _inspect(slot, base, slot.git("rev-parse", "HEAD")))
 
 
-def _stage(slot: Slot, again: bool) -> bool:
-    """Returns whether there is something new to commit."""
+def _commit_plainly(slot: Slot, base: str, message: bytes) -> tuple[str, list[str]] | None:
+    """Stages everything. Where `git commit` would only look at every file once more, it finishes the job too."""
+    git, (head, staged) = slot.git, _stage(slot)
+    if staged:
+        hooks = [slot.site.common / "hooks" / name for name in COMMIT_HOOKS]
+        configured = git.maybe("config", "--get-regexp", r"^(commit\.gpgsign$|core\.hookspath$|hook\.)")
+        if configured or any(path.exists() for path in [*hooks, Path(slot.note.directory, "MERGE_HEAD")]):
+            return None
+        head = git("commit-tree", "-p", head, git("write-tree"), stdin=message)
+        git("update-ref", "--no-deref", "HEAD", head)
+    return _inspect(slot, base, head)
+
+
+def _stage_mended(slot: Slot) -> bool:
+    return slot.git.run("diff-files", "--quiet").returncode != 0 and _stage(slot)[1]
+
+
+def _stage(slot: Slot) -> tuple[str, bool]:
+    """Returns the head, and whether there is anything to commit on it."""
     git, kept = slot.git, set(slot.note.kept)
     worktree.reattach(slot.path, Path(slot.note.directory))
     found = worktree.status(git)
@@ -50,14 +69,12 @@ def _stage(slot: Slot, again: bool) -> bool:
     _refuse_nested(slot, [*found.submodules, *(path for path in new if path.endswith("/"))])
     if nested := [path for path in new if path.endswith("/")]:
         raise Uncommittable(f"it left another repository in {nested[0]}; make that a submodule or plain files")
-    if again and git.run("diff-files", "--quiet").returncode == 0:
-        return False
     if not (found.changed or found.submodules or new):
-        return False
+        return found.head, False
     if found.on_branch:  # It may be one of the user's.
         git("update-ref", "--no-deref", "HEAD", found.head)
     worktree.stage_all(git, found, kept)
-    return True
+    return found.head, True
 
 
 def _refuse_nested(slot: Slot, paths: list[str]) -> None:
@@ -65,9 +82,8 @@ def _refuse_nested(slot: Slot, paths: list[str]) -> None:
         raise Uncommittable(f"it changed the nested repository {pinned[0]}, whose commits cannot land from here")
 
 
-def _inspect(slot: Slot, base: str) -> tuple[str, list[str]]:
+def _inspect(slot: Slot, base: str, head: str) -> tuple[str, list[str]]:
     git = slot.git
-    head = git("rev-parse", "HEAD")
     if head == base:
         return head, []
     if slot.note.kept:

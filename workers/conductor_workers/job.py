@@ -150,5 +150,5 @@ async def _commit(slot: Slot, job: Job, result: Result, place: process.Place, lo
             return replace(result, head=unfinished, fault="environment", reason=str(error))
         fault: Fault = "work" if error.mendable else "environment"
         return replace(result, head=unfinished, fault=fault, reason=str(error), output=error.output)
-    slot.pin(head)
+    await trio.to_thread.run_sync(slot.pin, head)
     return replace(result, head=head if head != job.base else None, changed=changed)
