@@ -1,4 +1,4 @@
-"""What a journal's events add up to. docs/state.md lists the events."""
+"""What a journal's events add up to. docs/architecture.md lists the events."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
