@@ -96,8 +96,10 @@ class Repo:
             return self.checkout_file(path)
         committed = self.committed_file(path, f"refs/heads/{target}" if target else "HEAD")
         # An untracked copy is the user's own and no ticket's, so its gates still hold where the target has none.
-        if committed is None and self.committed_file(path, "HEAD") is None:
-            return self.checkout_file(path)
+        main = self.common.parent if self.common.name == ".git" else None
+        for folder in filter(None, [self.checkout, main] if committed is None else []):
+            if (folder / path).is_file() and self.git.at(folder).maybe("cat-file", "-e", f"HEAD:{path}") is None:
+                return (folder / path).read_bytes()
         return committed
 
     def checkout_file(self, path: str) -> bytes | None:

@@ -61,7 +61,7 @@ def _context_file(repo: Repo, path: str, base: str) -> str:
     """As committed, or else one that the user has yet to add. Never an ignored or hidden one: it may be a secret."""
     name = PurePosixPath(path)
     content = repo.committed_file(str(name), base)
-    if content is None and repo.checkout and not name.name.startswith("."):
+    if content is None and repo.checkout and not any(part.startswith(".") for part in name.parts):
         new = repo.git.maybe("--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--", path)
         if new == f"{name}\0" and not (repo.checkout / name).is_symlink():
             content = repo.checkout_file(path)

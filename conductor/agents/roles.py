@@ -101,12 +101,9 @@ def parse(data: bytes, name: str) -> dict[str, Any]:
 
 def _role(name: str, keys: Mapping[str, Any], settings: Settings) -> Role:
     runner = "command" if "command" in keys else keys.get("runner", settings.runner)
-    if runner == "command":
-        model, fallbacks = None, []
-    else:
-        shared = runner == settings.runner
-        model = keys.get("model") or (settings.model if shared else None)
-        fallbacks = keys.get("fallback_models", settings.fallback_models if shared else [])
+    shared = runner == settings.runner
+    model = keys.get("model") or (settings.model if shared else None)
+    fallbacks = keys.get("fallback_models", settings.fallback_models if shared else [])
     prompt, command = keys.get("prompt", ""), keys.get("command")
     agent = Agent(name, runner, model, prompt, command, keys.get("read_only", False), keys.get("web", False))
     description = keys.get("description") or one_line(command or prompt, 80)

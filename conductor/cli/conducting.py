@@ -4,7 +4,7 @@ import contextlib
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import trio
@@ -12,14 +12,32 @@ import typer
 
 from conductor import settings as settings_file
 from conductor.cli.app import say, say_json
-from conductor.errors import first_error
+from conductor.errors import ConductorError
 from conductor.run import start
-from conductor.run.conduct import conduct
+from conductor.run.conduct import conduct, recording_failure
 from conductor.store import status
 from conductor.store.runs import Header, Listener, Run
 from conductor.views import live, preview, summary
 from conductor.views.lines import Lines
 from conductor_queue.locks import Lock
+from conductor_workers.agent import Unusable
+
+SAME_NAME = (
+    "runner",
+    "model",
+    "default_model",
+    "budget_usd",
+    "budget_tokens",
+    "cluster",
+    "remote",
+    "insecure",
+    "fresh",
+)
+FLAGS = {
+    "gates": "--gate",
+    "max_parallel_workstreams": "-j",
+    **{name: f"--{name.replace('_', '-')}" for name in SAME_NAME},
+}
 
 
 def announce(proposal: start.Proposal, as_json: bool) -> None:
@@ -53,19 +71,6 @@ def hand_over(run: Run, claim: Lock, as_json: bool) -> NoReturn:
     raise typer.Exit
 
 
-@contextlib.contextmanager
-def recording_failure(run: Run) -> Iterator[None]:
-    """So that `wait` and `status` can say why a run ended that nobody was watching."""
-    try:
-        yield
-    except Exception as group:
-        error = first_error(group)
-        with contextlib.suppress(OSError):
-            reason = f"{error} {getattr(error, 'hint', '')}".strip()
-            run.record("closed", code=getattr(error, "code", 1), reason=reason)
-        raise
-
-
 def plan_goal(run: Run) -> start.Proposal:
     """For a claimed run of a goal, which the caller closes. The proposal is for the plan as it was written."""
     from conductor.project.detect import propose
@@ -77,18 +82,24 @@ def plan_goal(run: Run) -> start.Proposal:
     with recording_failure(run):
         plan, own = trio.run(goal.make_plan, run, proposed, Lines(sys.stderr)), run.header
         header = Header("plan", own.target, source=str(goal.plan_file(run)), flags=own.flags, options=own.options)
-        return start.propose(repo, plan, header).checked()
+        proposal = start.propose(repo, plan, header)
+        try:
+            return proposal.checked()
+        except (ConductorError, Unusable) as error:  # The plan has been paid for, and can be run once this is mended.
+            return replace(proposal, warnings=[*proposal.warnings, f"it cannot start yet: {error}"])
+
+
+def start_command(header: Header) -> str:
+    words = ["conductor", "run", header.source or "", "--target", header.target]
+    given = {**header.flags, **header.options}
+    for name, flag in FLAGS.items():
+        for value in given[name] if isinstance(given.get(name), list) else filter(None, [given.get(name)]):
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(words)
 
 
 def finish_planning(run: Run, proposal: start.Proposal, started: Run | None = None) -> str:
     """Closes the goal's run. Returns the plan as a person should see it, with the command that starts it."""
-    words = ["conductor", "run", proposal.header.source or "", "--target", run.header.target]
-    for name, flag in (("model", "--model"), ("runner", "--runner")):
-        words += [flag, run.header.flags[name]] if name in run.header.flags else []
-    words += ["--default-model", model] if (model := run.header.options.get("default_model")) else []
-    if cluster := run.header.options.get("cluster"):
-        words += ["--cluster", cluster, "--remote", run.header.options["remote"]]
-        words += ["--insecure"] if run.header.options.get("insecure") else []
-    shown = f"{preview.text(proposal)}\nstart it with: {shlex.join(words)}"
+    shown = f"{preview.text(proposal)}\nstart it with: {start_command(proposal.header)}"
     run.record("closed", code=0, reason="", shown=shown, file=proposal.header.source, started=started and started.id)
     return shown

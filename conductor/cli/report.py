@@ -24,6 +24,8 @@ def report(
 
     run = runs.find(Repo.find(), run_id)
     page, path = html(run), Path(os.path.abspath(output or run.folder / "report.html"))
+    if str(output) == "-" and not as_json:
+        return print(page)
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:

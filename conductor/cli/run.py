@@ -12,6 +12,7 @@ from conductor.cli.app import Json, app, command, own_repo, say, say_json
 from conductor.cli.plans import Tag
 from conductor.errors import ConductorError
 from conductor.text import decode
+from conductor_workers.agent import Unusable
 
 if TYPE_CHECKING:
     from conductor.store.runs import Run
@@ -84,6 +85,7 @@ def run(
         if not (plan and Path(plan).is_file() and is_checklist(Path(plan))):
             raise ConductorError("--mark-done works only on a tasks.md")
 
+    planning = None
     if plan is None:
         unattended = detach and yes and not dry_run
         planning, claim = _begin_planning(goal, goal_file, flags, options | given(review=review, yes=unattended))
@@ -102,17 +104,22 @@ def run(
     start.refuse_if_landed(proposal)
     if plan is None:
         say(preview.text(proposal), err=as_json or detach)
+        later = f"To run it later: {conducting.start_command(proposal.header)}"
+        try:
+            proposal = proposal.checked()
+        except Unusable as error:
+            raise ConductorError(str(error), later) from None
         if not (yes or _agrees()):
-            raise ConductorError("the plan was not started", f"To run it later: conductor run {proposal.header.source}")
+            raise ConductorError("the plan was not started", later)
     else:
         proposal = proposal.checked()
         conducting.announce(proposal, as_json or detach)
-    conducting.carry_on(*start.begin(proposal), detach, as_json)
+    conducting.carry_on(*start.begin(proposal, planning), detach, as_json)
 
 
 def _agrees() -> bool:
     print("Run this plan? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return sys.stdin is not None and sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _begin_planning(
@@ -151,6 +158,7 @@ def plan(
 
     if (goal is None) == (goal_file is None):
         raise ConductorError("give either a goal or --goal-file")
+    output = None if str(output) == "-" else output
     if output and output.is_dir():
         raise ConductorError(f"{output} is a folder")
     options = given(output=output and str(output.resolve()), review=review, default_model=default_model)
@@ -169,6 +177,7 @@ def carry_on(id: str, claim_fd: int) -> None:
     """The detached process."""
     from conductor.cli import conducting
     from conductor.run import start
+    from conductor.run.conduct import recording_failure
     from conductor.store import runs
     from conductor_queue.locks import Lock
 
@@ -180,9 +189,9 @@ def carry_on(id: str, claim_fd: int) -> None:
             if not planning.header.options.get("yes"):
                 conducting.finish_planning(planning, proposal)
                 return
-            with conducting.recording_failure(planning):
+            with recording_failure(planning):
                 start.refuse_if_landed(proposal)
-                current, claim = start.begin(proposal)
+                current, claim = start.begin(proposal.checked(), planning)
             conducting.finish_planning(planning, proposal, current)
     conducting.carry_on(current, claim, detach=False, as_json=False)
 

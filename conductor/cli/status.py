@@ -60,7 +60,10 @@ def runs(
         return say_json({"runs": listed})
     for run, rows in found:
         about = one_line(run.header.goal or run.header.source or "", 60)
-        stands = "planning" if run.header.kind == "goal" else summary.counts(rows)
+        planned = (
+            "planning" if run.is_alive() else "no plan" if (run.tally.closed or {"code": 1})["code"] else "planned"
+        )
+        stands = planned if run.header.kind == "goal" else summary.counts(rows)
         say(f"{run.id:<21}{stands}{' (going)' if run.is_alive() else ''}  {about}".rstrip())
     if not found:
         say("nothing has run in this repository yet")

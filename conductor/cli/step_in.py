@@ -14,7 +14,7 @@ from conductor.repo import Repo
 from conductor.text import listing, plural
 from conductor_queue import files
 from conductor_queue.locks import Lock, try_lock
-from conductor_queue.ticket import Outcome, Ticket
+from conductor_queue.ticket import Outcome, Ticket, id_prefix
 
 if TYPE_CHECKING:
     from conductor.merge.inbox import Entry, Inbox
@@ -67,8 +67,11 @@ def diff(id: Id, run_id: InRun = None, remote: Remote = None, as_json: Json = Fa
         ticket = work.ticket
     if ticket:
         base, head = ticket.base, ticket.head
-        files.write(repo.state / "shown" / f"{ticket.id}.json", {"head": head})
+        files.write(repo.state / "shown" / f"{id_prefix(ticket.name)}.json", {"head": head})
     else:
+        from conductor.run.clean import rescue_dead_runs
+
+        rescue_dead_runs(repo)
         base, head = lookup.change_of(repo, work)
     log = repo.git("log", "--reverse", "--no-show-signature", "--no-color", "--stat", f"{base}..{head}", "--")
     patch = repo.git("diff-tree", "-r", "-p", "-M", base, head)
@@ -100,7 +103,7 @@ def approve(ids: Ids, remote: Remote = None) -> None:
 
 
 def _refuse_unseen(repo: Repo, ticket: Ticket) -> None:
-    shown = repo.state / "shown" / f"{ticket.id}.json"
+    shown = repo.state / "shown" / f"{id_prefix(ticket.name)}.json"
     if files.read_note(shown).get("head", ticket.head) != ticket.head:
         hint = f"Look again with `conductor diff {ticket.name}`."
         raise ConductorError(f"{ticket.name} has changed since it was last shown", hint, code=1)
@@ -188,7 +191,7 @@ def discard(ids: Ids, run_id: InRun = None, remote: Remote = None) -> None:
     for work in [] if remote else [lookup.find(repo, name, run_id) for name in ids]:
         kept = pins.kept(repo.git).get(work.id or "", {})
         closed = repo.spool.closed(work.id or "none")
-        if closed and closed.kind == "landed":
+        if lookup.landed(repo, work):
             raise ConductorError(f"{work.name} has landed", f"`conductor undo {work.name}` takes it back.")
         with _claim(repo, work):
             if work.ticket:
@@ -196,7 +199,7 @@ def discard(ids: Ids, run_id: InRun = None, remote: Remote = None) -> None:
             if work.run and work.is_workstream and not closed and not work.run.of(work.name).verdict:
                 work.run.record("verdict", id=work.name, state="failed", reason="it was discarded")
             if work.id:
-                by_hand.close(repo, work.id)
+                by_hand.close(repo, work.id, keep=False)
                 pins.release(repo.git, {work.id})
         was = f", which was at {list(kept.values())[-1]}" if kept else ""
         say(f"discarded {work.name}{was}")
@@ -213,7 +216,9 @@ def undo(
     from conductor.run.undo import undo
 
     repo = own_repo()
-    say(f"queued {plural(len(undo(repo, id, run_id)), 'revert')}", err=as_json)
+    reverts, behind = undo(repo, id, run_id)
+    aside = f"; set aside, with their work kept: {listing(ticket.name for ticket in behind)}" if behind else ""
+    say(f"queued {plural(len(reverts), 'revert')}{aside}", err=as_json)
     drain_queue(repo, quiet=False, watch=False, as_json=as_json)
 
 

@@ -51,7 +51,7 @@ def assemble(
     """`overtaken` are the earlier tickets that wait for the user's files: only unrelated ones may pass them."""
     batch = Batch(tip)
     past = history.since(objects.git, tip, {ticket.base for ticket in tickets})
-    landed = {*past.commits, *past.sources}
+    landed = past.holding(objects.git, tip)
     reserved = {path: outcome.ticket.name for outcome in overtaken for path in outcome.paths}
 
     def add(ticket: Ticket) -> bool:
@@ -64,6 +64,10 @@ def assemble(
         if ticket.id in past.tickets:
             batch.outcomes.append(Outcome(ticket, "landed", commit=past.tickets[ticket.id][0]))
             return True
+        if ticket.workstream and ticket.source in past.sources:
+            return decide("superseded", "another run has landed the same workstream meanwhile")
+        if ticket.workstream and ticket.source in landed:
+            return False
         settings, onto = rules(ticket), batch.top
         change = span(objects, ticket.base, ticket.head, tip, landed)
         net = objects.changes_between(change.base, change.head)
@@ -92,7 +96,7 @@ def assemble(
             return decide("delayed", reason, paths)
         unsigned = any(objects.commit(id).signed for id in change.commits) and not objects.signing
         batch.picks.append(Pick(ticket, picked, picked == onto, UNSIGNED if unsigned else ""))
-        landed.add(ticket.source)
+        landed.update([ticket.source, *change.commits])
         return FILE not in paths  # Those behind it are gated by the settings that it brings.
 
     for ticket in tickets:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ OPERATIONS = {
     "rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert", "BISECT_LOG": "bisect", "sequencer": "cherry-pick or revert",
 }  # fmt: skip
+_MARKED = re.compile(rb"\0([hsS]) 100\d+ (\w+) 0\t([^\0]+)")
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,17 @@ class Checkout:
 
     def dirty(self, among: Collection[Change] = ()) -> set[str]:
         """Tracked files that are edited, staged or deleted. Naming a few spares git a look at all the others."""
-        options = ["--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all", "--"]
-        options += [change.path for change in among] if len(among) <= 50 else []
-        return {line[3:] for line in self.git.fields("--no-optional-locks", "--literal-pathspecs", "status", *options)}
+        git = self.git.using(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
+        paths = ["--", *(change.path for change in among if len(among) <= 50)]
+        listed = git.fields("status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all", *paths)
+        found = {line[3:] for line in listed}
+        # `status` does not look at files that are marked assume-unchanged or skip-worktree.
+        for tag, blob, name in _MARKED.findall(b"\0" + git.raw("ls-files", "-z", "-v", "--stage", *paths)):
+            if os.path.lexists(git.cwd / (path := os.fsdecode(name))):
+                found |= {path} if git.maybe("hash-object", "--", path) != blob.decode() else set()
+            elif tag == b"h":
+                found.add(path)
+        return found
 
     def in_the_way(self, changes: list[Change], dirty: Collection[str]) -> list[str]:
         """git's own check misses ignored files, which it overwrites, and deleted ones, which it brings back."""
@@ -59,14 +69,14 @@ class Checkout:
         inside = (entry for entry in (root / change.path).rglob("*") if entry.is_symlink() or not entry.is_dir())
         return [] if change.is_submodule else [str(entry.relative_to(root)) for entry in inside]
 
-    def undo_update(self, changes: list[Change], objects: Objects) -> None:
+    def undo_update(self, changes: list[Change], objects: Objects, began: float) -> None:
         """Put back what an update that was cut off had written. A file that was edited since is left alone."""
         entries = (line.partition("\t") for line in self.git.fields("ls-files", "-z", "--stage"))
         staged = {path: details.split()[1] for details, _, path in entries}
         if ours := [change.path for change in changes if staged.get(change.path) == change.new]:
             options = ["-q", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul"]
             self.git("--literal-pathspecs", "reset", *options, stdin=nul_separated(ours))
-        written = {change.path for change in changes if self._is_ours(change, objects)}
+        written = {change.path for change in changes if self._is_ours(change, objects, began)}
         for path in written:
             with contextlib.suppress(OSError):
                 (self.git.cwd / path).unlink()
@@ -75,12 +85,12 @@ class Checkout:
         if back := nul_separated(written & present):
             self.git("checkout-index", "-q", "-u", "-z", "--stdin", stdin=back)
 
-    def _is_ours(self, change: Change, objects: Objects) -> bool:
+    def _is_ours(self, change: Change, objects: Objects, began: float) -> bool:
         """Whether the file is missing, or holds all or the first part of what the update was writing."""
         file = self.git.cwd / change.path
         if change.is_submodule or not (file.is_symlink() or file.is_file()):
             return not change.is_submodule
-        if change.new is None:
+        if change.new is None or file.lstat().st_ctime < began:
             return False
         content = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
         if objects.read("blob", change.new).startswith(content):
@@ -110,8 +120,10 @@ def checkouts(repo: Repo, branch: str) -> list[Checkout]:
         if index == 0:
             path = _main_worktree(repo, path)
         directories = [repo.common] if index == 0 else git_directories(repo.common, path)
-        if not directories or not path.is_dir():
+        if not directories or not (on_branch or path.is_dir()):
             continue
+        if not path.is_dir():  # If it was only moved, its next `git commit -a` would revert the landing.
+            raise NotNow(f"{branch} is checked out in {path}, which is gone; run `git worktree repair` or `prune`")
         checkout = Checkout(repo.git.at(path), directories[0])
         if (on_branch or _left_for_now(directories[0], branch)) and (operation := checkout.operation()):
             raise NotNow(f"a {operation} of {branch} is in progress in {path}")

@@ -1,6 +1,5 @@
 """Tickets for work that was done elsewhere: a branch, or the undoing of what landed."""
 
-import re
 from dataclasses import replace
 
 from conductor.errors import ConductorError
@@ -8,7 +7,7 @@ from conductor.merge.objects import Objects
 from conductor.repo import Repo
 from conductor.store import pins
 from conductor.text import near, one_line
-from conductor_queue.ticket import Ticket, new_id
+from conductor_queue.ticket import Ticket, id_prefix, new_id
 
 
 def ticket_for(repo: Repo, objects: Objects, revision: str, target: str, tip: str) -> Ticket | None:
@@ -23,7 +22,7 @@ def ticket_for(repo: Repo, objects: Objects, revision: str, target: str, tip: st
         )
     if base == head:
         return None
-    name = "" if head.startswith(revision) else re.sub(r"[^A-Za-z0-9]+", "-", revision).strip("-")[-40:].lstrip("-")
+    name = "" if head.startswith(revision) else id_prefix(revision)
     return Ticket(new_id(name), target, base, head, subject(objects, head), head)
 
 
@@ -31,11 +30,12 @@ def subject(objects: Objects, commit: str) -> str:
     return one_line(objects.commit(commit).message.decode(errors="replace").strip().partition("\n")[0])
 
 
-def reversal(objects: Objects, name: str, target: str, commits: list[str]) -> Ticket:
-    """A ticket that takes back one landed ticket's commits, which are given newest first."""
+def reversal(objects: Objects, name: str, id: str, target: str, commits: list[str]) -> Ticket:
+    """A ticket that takes back consecutive commits of the landed ticket `id`, which are given newest first."""
     before = objects.commit(objects.commit(commits[-1]).parents[0])
     title = f'Revert "{subject(objects, commits[-1])}"'
     message = f"{title}\n\n" + "".join(f"This reverts commit {commit}.\n" for commit in commits)
+    message += f"\nConductor-Undoes: {id}\n"
     undone = replace(before, parents=(commits[0],), author=objects.identity, message=message.encode(), encoding=b"")
     head = objects.write_commit(undone, sign=False)
     return Ticket(new_id(f"undo-{name}"), target, commits[0], head, title, f"undo {commits[0]}")

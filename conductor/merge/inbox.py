@@ -8,6 +8,7 @@ appends what became of them.
 import contextlib
 import hashlib
 import random
+import re
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -161,5 +162,10 @@ class Inbox:
 
 def _is_news(mine: Outcome, entry: Entry) -> bool:
     last = entry.outcome
-    repeated = last and (last.kind, last.reason, last.ticket.head) == (mine.kind, mine.reason, mine.ticket.head)
-    return not repeated and all(outcome.time != mine.time for outcome in entry.outcomes)
+
+    def gist(outcome: Outcome) -> tuple[str, ...]:
+        """A host's refusal names the pick, which is another commit each time."""
+        return outcome.kind, re.sub(r"\b[0-9a-f]{7,64}\b", "", outcome.reason), outcome.ticket.head
+
+    told = any((outcome.time, gist(outcome)) == (mine.time, gist(mine)) for outcome in entry.outcomes)
+    return not told and not (last and gist(last) == gist(mine))

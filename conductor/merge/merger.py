@@ -55,6 +55,8 @@ class Merger:
         self.patience = patience
         self.size: float = math.inf
         self.surveying = False
+        self.awoke = time.monotonic()
+        """When it was last idle. Its clock stands still while it works, so that slow retries cannot go on for ever."""
         self.resting: dict[int, tuple[Outcome, float]] = {}
         """Delayed tickets by sequence number, with the time of their next try if the target stands still."""
         self.green: tuple[object, ...] = ()
@@ -94,7 +96,7 @@ class Merger:
         if not (rest := self.resting.get(ticket.sequence)):
             return True
         outcome, until = rest
-        return time.monotonic() >= until or outcome.commit not in (None, tips(ticket.target))
+        return self.awoke >= until or outcome.commit not in (None, tips(ticket.target))
 
     async def _try(self, objects: Objects, tip: str, due: list[Ticket], rules: Callable[[Ticket], Settings]) -> None:
         settings, target = rules(due[0]), self.desk.target(due[0].target)

@@ -15,6 +15,7 @@ _HUNK = re.compile(
     rb"^<{N}[^\n]*\n(.*?)^\|{N}[^\n]*\n(.*?)^={N}\r?\n(.*?)^>{N}[^\n]*\n".replace(b"N", b"%d" % MARKER_SIZE),
     re.MULTILINE | re.DOTALL,
 )
+_SET_ASIDE = re.compile(r"~(HEAD|[0-9a-f]{7,}( \(.*\))?)$")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 Lines = Counter[bytes]
@@ -34,6 +35,8 @@ def unresolved(objects: Objects, conflicted: Conflicted, tree: str, unstaged: Co
         own = sum((Counter(_MARKER.findall(_side(objects, sides, stage))) for stage in (2, 3)), Lines())
         if Counter(_MARKER.findall(after or b"")) - own:
             yield f"conflict markers remain in {path}"
+        elif after is not None and _SET_ASIDE.search(path):
+            yield f"{path} is git's name for a file that met a folder; give it a name of its own, or remove it"
         elif path in unstaged and before == after:
             yield f"the conflict in {path} has no markers, and the file was neither edited, removed nor staged"
 

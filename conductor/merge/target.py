@@ -170,9 +170,10 @@ def recover(repo: Repo, objects: Objects) -> None:
 def _undo_update(repo: Repo, objects: Objects) -> None:
     intent = files.read_note(_intent(repo))
     if intent.get("updating") and not repo.git.is_ancestor(intent["new"], f"refs/heads/{intent['branch']}"):
+        began = _intent(repo).stat().st_mtime
         for checkout in checkouts(repo, intent["branch"]):
             if str(checkout.directory) in intent["directories"]:
-                checkout.undo_update(objects.changes_between(intent["old"], intent["new"]), objects)
+                checkout.undo_update(objects.changes_between(intent["old"], intent["new"]), objects, began)
     _intent(repo).unlink(missing_ok=True)
 
 

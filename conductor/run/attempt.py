@@ -5,7 +5,7 @@ from dataclasses import replace
 import trio
 
 from conductor.agents import background, briefs
-from conductor.agents.roles import canonical
+from conductor.agents.roles import canonical, find
 from conductor.merge.pick import pick, span
 from conductor.merge.screen import deleted_tests
 from conductor.plan.files import outside
@@ -13,7 +13,7 @@ from conductor.plan.model import Workstream
 from conductor.run.launch import Launching, available, explained, job_for
 from conductor.run.session import Context, Halt
 from conductor.store import notes
-from conductor.store.progress import Built, Progress
+from conductor.store.progress import Built, Progress, left_out
 from conductor.text import clip, listing, one_line
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.job import Job, Result
@@ -24,6 +24,8 @@ def ladder(context: Context, role: str) -> list[str]:
     steps = {canonical(junior): canonical(senior) for junior, senior in context.settings.escalation.items()}
     names = [canonical(role)]
     while (senior := steps.get(names[-1])) and senior not in names and senior in context.roles:
+        if context.roles[senior].agent.read_only and not find(context.roles, role).agent.read_only:
+            break  # It could only ever end the task as `unchanged`.
         names.append(senior)
     return names
 
@@ -67,7 +69,9 @@ async def _attempt(context: Context, workstream: Workstream, ticket: str) -> Non
     task, message = agent or workstream.command or "", _message(workstream, start != base and bool(progress.setbacks))
     job = job_for(context, launch, id, task, workstream.timeout_minutes, message=message, **details)
     result = await launch.perform(context.workers, job)
-    if agent and result.fault in (None, "verify") and _only_talked(context, workstream, agent, job, result):
+    if result.left_out and not (result.changed or result.fault):
+        result = replace(result, fault="work", reason=f"it {left_out(result.left_out)}, and nothing else")
+    elif agent and result.fault in (None, "verify") and _only_talked(context, workstream, agent, job, result):
         said = one_line(result.reply.message if result.reply else "", 400)
         reason = f"{agent.role} changed nothing{f', and said: {said}' if said else ''}"
         result = replace(result, fault="work", reason=reason, output="")
@@ -96,14 +100,18 @@ def _message(workstream: Workstream, repair: bool) -> str:
 def _only_talked(context: Context, workstream: Workstream, agent: Agent, job: Job, result: Result) -> bool:
     if agent.read_only:
         return False
-    if not result.changed:
-        return not workstream.allow_empty
     setbacks = context.run.of(workstream.id).setbacks
-    # Finished work may need no change after an interruption, before a check that runs again, or on a tip that moved.
-    if not setbacks or setbacks[-1].kind in ("verify", "review") or setbacks[-1].tip not in (None, job.base):
-        return False
+    asks = bool(result.reply and result.reply.message.rstrip().rstrip("*_").endswith("?"))
+    if not result.changed:  # To take back work that was red is to give up.
+        return asks or not workstream.allow_empty or any(setback.kind != "work" for setback in setbacks)
     before, after = context.repo.git("rev-parse", f"{job.start}^{{tree}}", f"{result.head}^{{tree}}").split()
-    return before == after
+    if before != after:
+        return False
+    if asks or not setbacks:  # With no setback it was interrupted, perhaps when it had already done everything.
+        return asks
+    # Earlier work needs no change if a check that runs again can vouch for it, or if it was red on another tip.
+    last = setbacks[-1]
+    return last.tip == job.base if last.kind == "gate" else last.kind == "work" and not workstream.verify
 
 
 def _record(context: Context, workstream: Workstream, agent: Agent | None, job: Job, result: Result) -> None:
@@ -118,25 +126,32 @@ def _record(context: Context, workstream: Workstream, agent: Agent | None, job: 
         made = {"base": job.base, "head": result.head, "role": agent.role if agent else None}
         record("setback", id=id, kind=kind, reason=explained(result), output=clip(result.output, 8000), **made)
     elif not (result.head and result.changed):
+        said = f"it said: {one_line(message, 400)}" if message.strip() else ""
         dropped = (
             "its role is read-only, so what it changed does not land"
-            if result.head and agent and agent.read_only
+            if agent and agent.read_only and result.head
             else ""
         )
-        record("verdict", id=id, state="unchanged", reason=dropped, summary=clip(message, 4000))
+        record("verdict", id=id, state="unchanged", reason=dropped or said, summary=clip(message, 4000))
     else:
         strays, hold = outside(workstream.files, result.changed), _hold(context, id, job.base, result.head)
         summary = clip(message, 1500)
         built = Built(
-            job.base, result.head, summary, result.changed[:200], strays[:200], hold, notes.suggested(message)
+            job.base,
+            result.head,
+            summary,
+            result.changed[:200],
+            strays[:200],
+            hold,
+            notes.suggested(message),
+            result.left_out[:50],
         )
         record("built", id=id, reviewed=agent is None, **vars(built))
 
 
 def _hold(context: Context, id: str, base: str, head: str) -> str:
     """Deleting the tests is the cheapest way to turn them green."""
-    red = next((setback for setback in context.run.of(id).setbacks if setback.kind in ("verify", "gate")), None)
-    if not red:
+    if not (red := context.run.of(id).first_red):
         return ""
     objects = context.objects()
     meant = deleted_tests(objects.changes_between(red.base, red.head)) if red.base and red.head else []

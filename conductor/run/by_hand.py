@@ -13,7 +13,7 @@ from conductor.run.session import Context
 from conductor.store import pins
 from conductor.text import listing
 from conductor_queue import files
-from conductor_queue.ticket import Outcome
+from conductor_queue.ticket import Outcome, Ticket
 from conductor_workers import worktree
 
 
@@ -21,9 +21,14 @@ def _note(repo: Repo, id: str) -> Path:
     return repo.state / "resolving" / f"{id}.json"
 
 
-def _opened(repo: Repo, id: str) -> tuple[Path, Conflicted] | None:
-    note = files.read_note(_note(repo, id))
-    if not note or not Path(note["path"]).is_dir():
+def opened_ids(repo: Repo) -> set[str]:
+    return {note.stem for note in repo.state.glob("resolving/*.json")}
+
+
+def _opened(repo: Repo, ticket: Ticket) -> tuple[Path, Conflicted] | None:
+    """None also if the worktree holds an earlier form of the change."""
+    note = files.read_note(_note(repo, ticket.id))
+    if note.get("head") != ticket.head or not Path(note["path"]).is_dir():
         return None
     sides = {path: {int(stage): blob for stage, blob in each.items()} for path, each in note["sides"].items()}
     return Path(note["path"]), Conflicted(note["tip"], Span(**note["change"]), sides, note["rebuilt"], note["tree"])
@@ -33,23 +38,25 @@ def open_conflict(context: Context, aside: Outcome) -> tuple[Path, Conflicted]:
     repo, ticket = context.repo, aside.ticket
     # From here on no architect takes it up.
     repo.spool.settle([replace(aside, kind="held", refusals=MOST_REFUSALS)])
-    if opened := _opened(repo, ticket.id):
+    if opened := _opened(repo, ticket):
         return opened
-    close(repo, ticket.id)
+    close(repo, ticket.id, keep=True)
     path, tip = repo.worktrees / f"resolve-{ticket.id}", context.tip()
     worktree.add(repo.git, repo.common, path, tip)
     git = repo.committing.at(path)
     worktree.check_out(git, tip, ())
     found = conflict.check_out(git, context.objects(), context.settings, lacking(context, ticket, tip), tip, ())
-    files.write(_note(repo, ticket.id), {**vars(found), "change": vars(found.change), "path": str(path)})
+    files.write(
+        _note(repo, ticket.id), {**vars(found), "change": vars(found.change), "path": str(path), "head": ticket.head}
+    )
     return path, found
 
 
 def queue_resolution(context: Context, aside: Outcome) -> None:
     repo, ticket, objects = context.repo, aside.ticket, context.objects()
-    if not (opened := _opened(repo, ticket.id)):
+    if not (opened := _opened(repo, ticket)):
         raise ConductorError(
-            f"{ticket.name} is not open in a worktree", f"Start with `conductor resolve {ticket.name}`."
+            f"{ticket.name} is not open in a worktree as it now is", f"Start with `conductor resolve {ticket.name}`."
         )
     path, conflicted = opened
     git = repo.committing.at(path)
@@ -62,10 +69,12 @@ def queue_resolution(context: Context, aside: Outcome) -> None:
     head = conflict.commit(objects, conflicted, tree, [f"Conflicts resolved by hand in {listing(aside.paths, 20)}."])
     pins.pin(repo.git, {pins.new_ref(ticket.id, "resolve"): head})
     repo.spool.add(replace(ticket, base=conflicted.tip, head=head))
-    close(repo, ticket.id)
+    close(repo, ticket.id, keep=False)
 
 
-def close(repo: Repo, id: str) -> None:
+def close(repo: Repo, id: str, keep: bool) -> None:
     path = Path(files.read_note(_note(repo, id)).get("path") or repo.worktrees / f"resolve-{id}")
+    if keep and (path / ".git").exists():  # Under a name of its own, so that it outlasts the ticket's landing.
+        pins.pin(repo.git, {pins.new_ref(f"{id}-by-hand", "resolve"): worktree.snapshot(repo.committing.at(path), ())})
     worktree.remove(repo.common, path)
     _note(repo, id).unlink(missing_ok=True)

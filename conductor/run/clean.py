@@ -8,15 +8,25 @@ import trio
 
 from conductor.errors import ConductorError
 from conductor.repo import Repo
+from conductor.run import by_hand
 from conductor.run.session import site_of
 from conductor.settings import Settings
 from conductor.store import pins, runs
 from conductor_workers import slots
 
 
+def rescue_dead_runs(repo: Repo) -> None:
+    trio.run(slots.recover, site_of(repo, Settings()))
+
+
 def clean(repo: Repo, days: float, dry_run: bool) -> tuple[list[str], dict[str, str]]:
     """Returns what was removed, and for each ticket whose work is kept, its latest ref."""
     removed = [f"the worktree {path}" for path in trio.run(slots.remove_idle, site_of(repo, Settings()), dry_run)]
+    open_tickets = repo.spool.contents().tickets()
+    for id in sorted(by_hand.opened_ids(repo) - {ticket.id for ticket in open_tickets}):
+        removed.append(f"the worktree for resolving {id}, whose ticket has closed; its edits are kept")
+        if not dry_run:
+            by_hand.close(repo, id, keep=True)
     kept, landed = pins.kept(repo.git), set()
     for id in kept:
         closed = repo.spool.closed(id)
@@ -30,7 +40,6 @@ def clean(repo: Repo, days: float, dry_run: bool) -> tuple[list[str], dict[str, 
     if not dry_run:
         pins.release(repo.git, landed)
 
-    open_tickets = repo.spool.contents().tickets()
     needed = {*kept.keys() - landed, *(ticket.id for ticket in open_tickets)}
     spared = {ticket.run for ticket in open_tickets}
     with contextlib.suppress(ConductorError):
@@ -44,6 +53,6 @@ def clean(repo: Repo, days: float, dry_run: bool) -> tuple[list[str], dict[str, 
             (run.folder / "run.json").unlink()
             shutil.rmtree(run.folder)
             for id in tickets:
-                for path in (f"queue/closed/{id}.json", f"shown/{id}.json", f"locks/tickets/{id}"):
+                for path in (f"queue/closed/{id}.json", f"locks/tickets/{id}"):
                     (repo.state / path).unlink(missing_ok=True)
     return removed, {id: list(refs)[-1] for id, refs in kept.items() if id not in landed}

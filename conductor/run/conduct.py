@@ -2,16 +2,17 @@
 
 import contextlib
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import trio
 
+from conductor.errors import ConductorError, first_error
 from conductor.run import on_event
 from conductor.run.agenda import Agenda
 from conductor.run.engine import Engine
 from conductor.run.session import Context, Session
+from conductor.run.start import tick
 from conductor.settings import Settings
 from conductor.store import status
 from conductor.store.runs import Listener, Run
@@ -38,6 +39,21 @@ async def until_signal(work: Callable[[], Awaitable[None]], signals: AsyncIterat
     return interrupted
 
 
+@contextlib.contextmanager
+def recording_failure(run: Run) -> Iterator[None]:
+    """So that `wait`, `status` and `on_event` can say why a run ended that nobody was watching."""
+    try:
+        yield
+    except Exception as group:
+        error = first_error(group)
+        with contextlib.suppress(OSError):
+            if not run.tally.closed:
+                run.record(
+                    "closed", code=getattr(error, "code", 1), reason=f"{error} {getattr(error, 'hint', '')}".strip()
+                )
+        raise
+
+
 @contextlib.asynccontextmanager
 async def attending(session: Session, settings: Settings) -> AsyncIterator[AsyncIterator[int]]:
     """Signals stay caught until the worktrees are gone, so that a second Ctrl-C cannot cut the clearing-up short."""
@@ -45,9 +61,12 @@ async def attending(session: Session, settings: Settings) -> AsyncIterator[Async
     ignored = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else []  # As under nohup.
     caught = [number for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if number not in ignored]
     with trio.open_signal_receiver(*caught) as signals, session.held:
-        async with on_event.telling(session, settings):
+        async with on_event.telling(session, settings, signals):
             try:
-                with lock(runs_lock, shared=True) if session.own else contextlib.nullcontext():
+                with contextlib.ExitStack() as stack:
+                    if session.own:
+                        stack.enter_context(lock(runs_lock, shared=True))
+                        stack.enter_context(recording_failure(session.own))
                     await slots.recover(site, session.own.id if session.own else None)
                     yield signals
             finally:
@@ -77,9 +96,9 @@ async def conduct(run: Run, *listeners: Listener) -> int:
         done = {row.id for row in rows if row.state in status.DONE}
         request = "interrupted" if interrupted else {"pause": "paused", "stop": "stopped"}.get(run.tally.request or "")
         code = 0 if len(done) == len(rows) else INTERRUPTED if request else 1
-        if run.header.options.get("mark_done") and run.header.source:
-            from conductor.plan.checklist import mark_done
-
-            mark_done(Path(run.header.source), {run.workstreams[id].source for id in done})
+        try:
+            tick(run.header, [run.workstreams[row.id] for row in rows if row.state == "landed"])
+        except (OSError, ConductorError) as error:
+            run.record("warning", reason=f"what landed could not be ticked: {error}")
         run.record("closed", code=code, reason=(request or context.halted) if code else "")
     return code

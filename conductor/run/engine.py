@@ -75,6 +75,7 @@ class Engine:
                 self.merging = False
                 with trio.move_on_after(self.poll):
                     await self._arrived.wait()
+                merger.awoke = time.monotonic()
 
     def _is_ours_to_land(self, ticket: Ticket) -> bool:
         with contextlib.suppress(MissingRun):

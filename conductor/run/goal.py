@@ -70,8 +70,8 @@ async def make_plan(run: Run, proposed: dict[str, Any], *listeners: Listener) ->
 
     async with attending(session, run.settings) as signals:
         await until_signal(work, signals)
-    if not plans:
-        raise ConductorError("planning was interrupted", code=INTERRUPTED)
+        if not plans:
+            raise ConductorError("planning was interrupted", code=INTERRUPTED)
     # Only the goal and the workstreams are the model's to choose.
     written = {"goal": run.header.goal, **proposed, **plans[0].model_dump(exclude_unset=True, include={"workstreams"})}
     plan_file(run).write_text(json.dumps(written, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
@@ -94,9 +94,12 @@ async def _plan(context: Context) -> Plan:
     while True:
         draft = (await _ask(context, "planner", briefs.plan(goal, roles, risks, draft, faults, rules))).message
         try:
+            if "workstreams" not in draft:  # A list of questions would otherwise pass for a tasks.md.
+                raise ConductorError("the message holds no JSON object with `workstreams`")
             plan = parse(draft, "the plan")
-            for workstream in plan.workstreams:
-                find(context.roles, workstream.role or "planner")
+            for role in filter(None, (workstream.role for workstream in plan.workstreams)):
+                if find(context.roles, role).agent.role not in roles:
+                    raise ConductorError(f"the role `{role}` takes no workstreams")
         except ConductorError as error:
             faults = f"{error}\n{error.hint}".strip()
             if (returns := returns + 1) > MOST_RETURNS:

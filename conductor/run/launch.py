@@ -47,9 +47,9 @@ def no_cost(agent: Agent) -> str:
 def over_budget(context: Context) -> str:
     settings, tally = context.settings, context.run.tally
     if settings.budget_usd and tally.cost >= settings.budget_usd:
-        return f"the budget of ${settings.budget_usd:g} is spent (${tally.cost:.2f}); raise budget_usd"
+        return f"the budget of ${settings.budget_usd:g} is spent (${tally.cost:.2f}); conductor resume --budget-usd N"
     if settings.budget_tokens and tally.tokens >= settings.budget_tokens:
-        return f"the budget of {settings.budget_tokens} tokens is spent ({tally.tokens}); raise budget_tokens"
+        return f"the budget of {settings.budget_tokens} tokens is spent; conductor resume --budget-tokens N"
     return ""
 
 
@@ -99,8 +99,10 @@ class Launching:
             case "unusable":
                 raise Unusable(reply.detail)
         limits.lift(self.context.repo, self.agent)
-        if self.context.settings.budget_usd and reply.tokens and reply.cost is None:
-            self.context.halted = no_cost(self.agent)
+        settings = self.context.settings
+        blind = (settings.budget_tokens and reply.tokens is None) or (settings.budget_usd and reply.cost is None)
+        if blind and (reply.tokens or (reply.trouble == "timeout" and self.agent.runner != "command")):
+            self.context.halted = f"{self.agent.role} ended without reporting its usage, so the budget may be spent"
 
 
 def job_for(

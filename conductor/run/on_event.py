@@ -15,7 +15,7 @@ from conductor.store.runs import Run
 from conductor_workers import git, process
 
 TIMEOUT = 60
-_NAMES = {"landed": "landed", "failed": "failed", "held": "held", "unapproved": "held"}
+_NAMES = {"landed": "landed", "failed": "failed", "held": "held", "unapproved": "held", "delayed": "delayed"}
 
 
 def _public(run: Run, event: Event) -> Event | None:
@@ -23,7 +23,7 @@ def _public(run: Run, event: Event) -> Event | None:
         return {"event": "ended", "run": run.id, "code": event["code"], "reason": event["reason"]}
     if event["event"] == "settled" and event["kind"] == "failed" and run.of(event["id"]).verdict:
         return None  # Its verdict has been told.
-    name = _NAMES.get(event["kind"]) if event["event"] == "settled" else None
+    name = _NAMES.get(event["kind"]) if event["event"] == "settled" and not event["again"] else None
     name = "failed" if event["event"] == "verdict" and event["state"] == "failed" else name
     if name is None:
         return None
@@ -32,7 +32,7 @@ def _public(run: Run, event: Event) -> Event | None:
 
 
 @contextlib.asynccontextmanager
-async def telling(session: Session, settings: Settings) -> AsyncIterator[None]:
+async def telling(session: Session, settings: Settings, signals: AsyncIterator[int]) -> AsyncIterator[None]:
     send, receive = trio.open_memory_channel[tuple[str, Run, Event]](math.inf)
 
     def hear(run: Run, event: Event) -> None:
@@ -48,12 +48,22 @@ async def telling(session: Session, settings: Settings) -> AsyncIterator[None]:
             done = await process.shell(command, place, log=run.log("on_event"), timeout=TIMEOUT, stdin=stdin)
             if not done.ok:
                 run.record("warning", reason=f"the on_event command {done}; its output is in {run.log('on_event')}")
+        nursery.cancel_scope.cancel()
+
+    async def give_up_on_signal() -> None:
+        await anext(signals)
+        nursery.cancel_scope.cancel()
 
     session.listeners.append(hear)
+    failure = None
     async with trio.open_nursery() as nursery:
         nursery.start_soon(tell)
-        with send:
-            try:
-                yield
-            finally:
-                session.listeners.remove(hear)
+        try:
+            yield
+        except Exception as error:  # Raised here, it would cancel the telling of itself.
+            failure = error
+        session.listeners.remove(hear)
+        send.close()
+        nursery.start_soon(give_up_on_signal)
+    if failure:
+        raise failure

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from conductor import settings as settings_file
-from conductor.agents.roles import cast, find
+from conductor.agents.roles import canonical, cast, find
 from conductor.errors import ConductorError
 from conductor.plan.model import Plan
 from conductor.repo import Repo
@@ -55,6 +55,11 @@ def roles_of(repo: Repo, settings: Settings, names: Mapping[str, str]) -> list[A
     """`names` maps each role to who needs it."""
     roles = cast(repo, settings) if names else {}
     agents = []
+    for name in (
+        [*settings.escalation, *settings.escalation.values()] if "escalation" in settings.model_fields_set else ()
+    ):
+        if roles and canonical(name) not in roles and (suggestion := near(name, roles)):
+            raise ConductorError(f"escalation names the unknown role `{name}`{suggestion}")
     for name, needed_by in names.items():
         try:
             agents.append(find(roles, name).agent)
@@ -78,6 +83,16 @@ def check_agents(machines: Machines, settings: Settings, agents: list[Agent]) ->
     if settings.budget_usd and (blind := next((each for each in checked if not machines.reports_cost(each)), None)):
         raise ConductorError(no_cost(blind), "Use budget_tokens, or a runner and model that report their cost.")
     return checked
+
+
+def budget_warnings(settings: Settings, agents: list[Agent]) -> list[str]:
+    live = {"budget_tokens": ("opencode", "claude"), "budget_usd": ("opencode",)}
+    return [
+        f"{budget} cannot stop {agent.role} midway: {agent.runner} reports usage only at the end, if at all"
+        for budget, runners in live.items()
+        for agent in agents
+        if getattr(settings, budget) and agent.runner not in runners
+    ]
 
 
 def check_git(repo: Repo, tip: str) -> list[str]:

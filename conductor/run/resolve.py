@@ -31,7 +31,7 @@ class Refused(Exception):
 
 def lacking(context: Context, ticket: Ticket, tip: str) -> Span:
     past = history.since(context.repo.git, tip, [ticket.base])
-    return span(context.objects(), ticket.base, ticket.head, tip, {*past.commits, *past.sources})
+    return span(context.objects(), ticket.base, ticket.head, tip, past.holding(context.repo.git, tip))
 
 
 async def resolve(context: Context, aside: Outcome) -> None:

@@ -34,6 +34,13 @@ def retry(run: Run, ids: list[str], afresh: bool) -> None:
     else:  # What has been started stays the task that it was, until it is retried itself.
         busy = [id for id, row in rows.items() if row.state not in ("waiting", "blocked") or row.ref]
         plan = _with_tasks(plan, {id: old[id] for id in busy if id in new and id not in wanted})
+        # Importers drop what has been ticked, but it is still this run's work.
+        gone = [
+            old[id].model_copy(update={"dependencies": []})
+            for id in old
+            if id not in new and rows[id].state == "landed"
+        ]
+        plan = plan.model_copy(update={"workstreams": [*gone, *plan.workstreams]})
     landed = propose(run.repo, plan, run.header).landed
     run.save(run.header, plan=plan)
 

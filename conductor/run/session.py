@@ -75,12 +75,18 @@ class Session:
         return self._runs[today.id]
 
     def rules(self, run: str | None, target: str) -> Settings:
-        """The settings of a ticket's run, with any gates that the repository has gained since."""
+        """The settings of a ticket's run, with any gates or need for approval that the repository has gained since."""
         current = self._load(self.target(target).project_file(settings_file.FILE))
         if run is None:
             return current
         stored = self.run(run).settings
-        return stored.model_copy(update={"gates": list(dict.fromkeys([*stored.gates, *current.gates]))})
+        gained = [gate for gate in current.gates if gate not in stored.gates]
+        update: dict[str, object] = {"gates": [*stored.gates, *gained]}
+        if gained and not stored.setup:
+            update |= {"setup": current.setup, "setup_inputs": current.setup_inputs}
+        if current.require_merge_approval and "require_merge_approval" not in stored.model_fields_set:
+            update["require_merge_approval"] = True
+        return stored.model_copy(update=update)
 
     def site(self, settings: Settings) -> Site:
         key = settings.worktree_prefix, settings.max_parallel_workstreams
@@ -104,8 +110,9 @@ class Session:
     def report(self, outcome: Outcome) -> None:
         ticket, run = outcome.ticket, self.run_of(outcome.ticket)
         self.outcomes[ticket.id] = outcome
+        again = outcome.kind == "delayed" and run.of(ticket.name).settled == outcome.reason
         details = {"kind": outcome.kind, "reason": outcome.reason, "commit": outcome.commit, "target": ticket.target}
-        run.record("settled", id=ticket.name, ticket=ticket.id, title=ticket.title, **details)
+        run.record("settled", id=ticket.name, ticket=ticket.id, title=ticket.title, again=again, **details)
         built = run.of(ticket.name).built
         if outcome.kind == "landed" and built and built.notes:
             notes.add(self.repo, built.notes)

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from conductor.agents.roles import canonical
@@ -63,16 +64,26 @@ def propose(repo: Repo, plan: Plan, header: Header) -> Proposal:
     landed = {each.id: past.sources[each.source] for each in plan.workstreams if each.source in past.sources}
     to_run = [each.id for each in plan.workstreams if each.id not in landed]
     agents = preflight.roles_of(repo, settings, preflight.roles_named(plan, settings, to_run))
-    return Proposal(repo, plan, settings, header, landed, agents, preflight.check_git(repo, tip))
+    warnings = [*preflight.check_git(repo, tip), *preflight.budget_warnings(settings, agents)]
+    return Proposal(repo, plan, settings, header, landed, agents, warnings)
+
+
+def tick(header: Header, landed: list[Workstream]) -> None:
+    if header.options.get("mark_done") and header.source:
+        from conductor.plan.checklist import mark_done
+
+        mark_done(Path(header.source), {workstream.source for workstream in landed})
 
 
 def refuse_if_landed(proposal: Proposal) -> None:
     if len(proposal.landed) == len(proposal.plan.workstreams):
+        tick(proposal.header, proposal.plan.workstreams)
         message = f"every workstream of this plan has already landed on {proposal.header.target}"
         raise ConductorError(message, "To do them all again, add --fresh.")
 
 
-def begin(proposal: Proposal) -> tuple[Run, Lock]:
+def begin(proposal: Proposal, planning: Run | None = None) -> tuple[Run, Lock]:
+    """`planning` made its plan, and counts toward its cost and budget."""
     repo = proposal.repo
     repo.spool.contents()  # State of a newer format is refused before anything is written.
     with lock(repo.state / "locks/start"):
@@ -82,6 +93,11 @@ def begin(proposal: Proposal) -> tuple[Run, Lock]:
         run.save(proposal.header, proposal.settings, proposal.plan)
         claim = run.claim()
     _take_up(run, proposal)
+    if planning:
+        planning.refresh()
+        run.record("planned", launches=[vars(launch) for launch in planning.tally.launches.values()])
+        if planning.tally.request:
+            run.record(planning.tally.request)
     return run, claim
 
 
@@ -132,15 +148,24 @@ def _take_up(run: Run, proposal: Proposal) -> None:
                 run.record("verdict", id=id, state="landed", reason=reason, commit=proposal.landed[id])
         elif (
             (ticket := earlier.get(id))
-            and not run.of(id).ticket
+            and states.get(id, "waiting") in ("waiting", "blocked")
+            and run.of(id).ticket not in {*queue.waiting, *queue.aside}
             and _same_workstream(run, workstream, ticket.run, ticket.source)
         ):
             viable = ticket.id in queue.waiting or queue.aside[ticket.id].kind in ("unapproved", "conflict")
-            if viable and ticket.source == workstream.source and not run.header.options.get("fresh"):
+            before = _earlier(run, ticket.run).get(id)
+            same = ticket.source == workstream.source and (before is None or before.verify == workstream.verify)
+            if viable and same and not run.header.options.get("fresh"):
                 run.record("queued", id=id, ticket=ticket.id, head=ticket.head)
                 repo.spool.add(replace(ticket, run=run.id))
             else:
                 repo.spool.settle([Outcome(ticket, "superseded", f"run {run.id} started it again")])
+
+
+def _earlier(run: Run, other: str | None) -> dict[str, Workstream]:
+    with contextlib.suppress(MissingRun):
+        return Run(run.repo, other).workstreams if other else {}
+    return {}
 
 
 def _same_workstream(run: Run, workstream: Workstream, other: str | None, source: str) -> bool:

@@ -21,6 +21,8 @@ async def advance(context: Context, workstream: Workstream | None, aside: Outcom
         return context.session.settle(replace(aside, kind="failed"))
     if aside:
         _send_back(context, workstream, aside)
+    elif context.run.of(workstream.id).verdict:  # It was discarded while it waited.
+        return
 
     progress = context.run.of
     if not progress(workstream.id).built and not attempts_spent(context, workstream):

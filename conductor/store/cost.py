@@ -30,6 +30,6 @@ def total(launches: Iterable[Launch]) -> Usage:
     agents = [launch for launch in launches if launch.role]
     tokens = [launch.tokens for launch in agents if launch.tokens is not None]
     costs = [launch.cost for launch in agents if launch.cost is not None]
-    blind = any(launch.cost is None and (launch.tokens or launch.runner == "command") for launch in agents)
+    blind = any(launch.cost is None and (launch.tokens or launch.runner != "opencode") for launch in agents)
     known = round(sum(costs), 6) if costs else None
     return Usage(len(agents), sum(tokens) if tokens else None, None if blind else known, known)

@@ -8,6 +8,8 @@ from conductor_queue.ticket import Ticket
 from conductor_workers.git import Git
 
 _TRAILER = re.compile(rb"^Conductor-(Ticket|Source): (.+)$", re.MULTILINE)
+_UNDOES = re.compile(rb"^Conductor-Undoes: (.+)$", re.MULTILINE)
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _REVERT = re.compile(rb"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
 _ENDS_IN_TRAILERS = re.compile(rb"\n\n(?:[\w-]+: .+\n)*[\w-]+: .+\Z")
 
@@ -28,6 +30,14 @@ class History:
     """The last commit of each `Ticket.source` that has landed and still stands."""
     reverted: dict[str, str] = field(default_factory=dict)
     """Commits that were undone, and by which."""
+    undone_sources: set[str] = field(default_factory=set)
+
+    def holding(self, git: Git, tip: str) -> set[str]:
+        """The commits that the target has, as they are or as the picks of a branch that was enqueued."""
+        stand, undone = (list(filter(_COMMIT.fullmatch, each)) for each in (self.sources, self.undone_sources))
+        selection = "".join(f"{line}\n" for line in [*stand, *(f"^{commit}" for commit in [tip, *undone])]).encode()
+        below = git("rev-list", "--ignore-missing", "--stdin", stdin=selection).split() if stand else []
+        return {*self.commits, *stand, *below}
 
     def undone_by(self, ticket: str) -> str | None:
         commits = self.tickets.get(ticket, [])
@@ -50,18 +60,23 @@ def whole(git: Git, tip: str) -> History:
 
 
 def _read(git: Git, *selection: str) -> History:
-    history = History()
+    history, undone = History(), dict[str, str]()
     options = ["--topo-order", "--no-commit-header", "--encoding=none", "--format=%H%n%B%x00"]
     for record in git.raw("rev-list", *options, *selection, "--").split(b"\0\n")[:-1]:
         name, _, message = record.partition(b"\n")
         commit = name.decode()
         history.commits.add(commit)
-        stands = commit not in history.reverted
-        for kind, value in _TRAILER.findall(message):
+        trailers = [(kind, value.decode(errors="replace")) for kind, value in _TRAILER.findall(message)]
+        for kind, value in trailers:
             if kind == b"Ticket":
-                history.tickets.setdefault(value.decode(errors="replace"), []).append(commit)
-            elif stands:
-                history.sources.setdefault(value.decode(errors="replace"), commit)
-        if stands:
-            history.reverted |= {undone.decode(): commit for undone in _REVERT.findall(message)}
+                history.tickets.setdefault(value, []).append(commit)
+                if value in undone:  # By name, which unlike the commit's id outlasts a rebase.
+                    history.reverted[commit] = undone[value]
+        sources = [value for kind, value in trailers if kind == b"Source"]
+        if commit in history.reverted:
+            history.undone_sources.update(sources)
+            continue
+        history.sources |= {source: commit for source in sources if source not in history.sources}
+        history.reverted |= {other.decode(): commit for other in _REVERT.findall(message)}
+        undone |= {ticket.decode(errors="replace"): commit for ticket in _UNDOES.findall(message)}
     return history

@@ -10,7 +10,7 @@ from conductor.repo import Repo
 from conductor.store import history, pins, runs
 from conductor.store.runs import MissingRun, Run
 from conductor.text import listing, near
-from conductor_queue.ticket import Outcome, Ticket
+from conductor_queue.ticket import Outcome, Ticket, id_prefix
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ def matching(name: str, tickets: Iterable[Ticket], commit: str | None) -> Ticket
     newest = sorted(tickets, key=lambda ticket: -ticket.created)
     if exact := next((ticket for ticket in newest if name in (ticket.id, ticket.workstream)), None):
         return exact
-    found = [ticket for ticket in newest if name == ticket.id.rpartition("-")[0] or ticket.source == commit]
+    found = [
+        ticket for ticket in newest if id_prefix(name) == ticket.id.rpartition("-")[0] != "" or ticket.source == commit
+    ]
     found = found or [
         ticket for ticket in newest if len(name) >= 4 and not ticket.workstream and ticket.id.startswith(name)
     ]
@@ -57,7 +59,9 @@ def find(repo: Repo, name: str, run_id: str | None = None) -> Work:
                 known.extend(names)
                 for id in names:
                     ticket = run.of(id).ticket or ""
-                    if name in (id, ticket) or (run.header.kind == "drain" and name == ticket.rpartition("-")[0]):
+                    if name in (id, ticket) or (
+                        run.header.kind == "drain" and id_prefix(name) == ticket.rpartition("-")[0] != ""
+                    ):
                         return work(id, ticket or None, run)
         return None
 
@@ -76,11 +80,19 @@ def find(repo: Repo, name: str, run_id: str | None = None) -> Work:
     raise ConductorError(f"there is no workstream or ticket `{name}`{near(name, chain(known, open_tickets))}", hint)
 
 
+def landed(repo: Repo, work: Work) -> list[str]:
+    """Its commits that stand on the target, newest first."""
+    closed = repo.spool.closed(work.id or "none")
+    ticket = work.ticket or (closed.ticket if closed else None)
+    if not (ticket and (tip := repo.tip(ticket.target))):
+        return []
+    past = history.since(repo.git, tip, [ticket.base])
+    return [commit for commit in past.tickets.get(ticket.id, []) if commit not in past.reverted]
+
+
 def change_of(repo: Repo, work: Work) -> tuple[str, str]:
     """The base and head of work that has no open ticket: as it landed, or as it is kept."""
-    closed = repo.spool.closed(work.id or "none")
-    if closed and closed.kind == "landed" and closed.commit:
-        commits = history.since(repo.git, closed.commit, [closed.ticket.base]).tickets[closed.ticket.id]
+    if commits := landed(repo, work):
         return f"{commits[-1]}^", commits[0]
     for base, revision in reversed(work.run.of(work.name).works if work.run else []):
         if head := repo.git.commit_of(revision):
@@ -88,4 +100,4 @@ def change_of(repo: Repo, work: Work) -> tuple[str, str]:
     if kept := pins.kept(repo.git).get(work.id or ""):
         head = list(kept.values())[-1]
         return repo.git.maybe("merge-base", "HEAD", head) or f"{head}^", head
-    raise ConductorError(f"{work.name} has made no change")
+    raise ConductorError(f"{work.name} has no change on its target, in the queue or under a ref")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from conductor.store.journal import Event
+from conductor.text import listing
 
 T = TypeVar("T")
 
@@ -74,6 +75,11 @@ class Built:
     outside: list[str] = field(default_factory=list)
     hold: str = ""
     notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+
+def left_out(paths: list[str]) -> str:
+    return f"changed {listing(paths)}, which setup or .worktreeinclude put there and which is never committed"
 
 
 @dataclass(frozen=True)
@@ -93,12 +99,16 @@ class Progress:
     title: str = ""
     launches: list[Launch] = field(default_factory=list)
     setbacks: list[Setback] = field(default_factory=list)
+    first_red: Setback | None = None
+    """Where its repairs began. Unlike `setbacks`, it outlasts a `retry` that keeps the work."""
     works: list[tuple[str, str]] = field(default_factory=list)
     """Where work may be found, newest last: its base, and a ref or commit."""
     built: Built | None = None
     reviewed: bool = False
     verdict: Verdict | None = None
     waiting: str = ""
+    settled: str = ""
+    """The reason in the merger's latest outcome."""
     resolutions: list[Event] = field(default_factory=list)
 
     @property
@@ -142,6 +152,10 @@ class Tally:
                 self.closed = event
             case "pause" | "stop":
                 self.request = event["event"] if self.request != "stop" else "stop"
+            case "planned":
+                for record in event["launches"]:
+                    self.launches[record["key"]] = launch = Launch(record["key"], record["id"], "plan")
+                    self._update(launch, {**record, "event": "planned"})
             case "gating":
                 self.gates[key] = _make(GateRun, event, started=event["time"])
             case "flaky" if key in self.gates:
@@ -175,10 +189,14 @@ class Tally:
             case "setback":
                 progress.setbacks.append(setback := _make(Setback, event))
                 progress.built = None
+                if setback.kind in ("verify", "gate"):
+                    progress.first_red = progress.first_red or setback
                 if work := [launch for launch in progress.launches if launch.purpose == "work"]:
                     work[-1].reason = setback.reason
                 if setback.base and setback.head:
                     progress.works.append((setback.base, setback.head))
+            case "settled":
+                progress.settled = event["reason"]
             case "verdict":
                 progress.verdict = _make(Verdict, event)
             case "resolved":
@@ -189,4 +207,4 @@ class Tally:
                 self.resets += 1
                 progress.setbacks, progress.verdict = [], None
                 if event["afresh"]:
-                    progress.works, progress.built, progress.resolutions = [], None, []
+                    progress.works, progress.built, progress.resolutions, progress.first_red = [], None, [], None

@@ -172,19 +172,17 @@ def every(repo: Repo) -> Iterator[Run]:
 
 
 def find(repo: Repo, id: str | None = None, kinds: tuple[str, ...] = ("plan",)) -> Run:
-    """The run with that id. Without one, the latest of those kinds, or failing that of any."""
-    if id:
-        if id not in ids(repo):
-            raise ConductorError(f"there is no run {id}{near(id, ids(repo))}", "`conductor runs` lists them.")
-        return Run(repo, id)
-    if run := next((run for run in every(repo) if run.header.kind in kinds), None) or next(every(repo), None):
-        return run
-    raise ConductorError("nothing has run in this repository yet", "Start with `conductor run PLAN`.")
+    """The run with that id, or the one that its plan went on to. By default the latest of `kinds`, or else of any."""
+    if id and id not in ids(repo):
+        raise ConductorError(f"there is no run {id}{near(id, ids(repo))}", "`conductor runs` lists them.")
+    latest = (run for run in every(repo) if run.header.kind in kinds or (run.header.kind == "goal" and run.is_alive()))
+    if not (run := Run(repo, id) if id else next(latest, None) or next(every(repo), None)):
+        raise ConductorError("nothing has run in this repository yet", "Start with `conductor run PLAN`.")
+    started = run.header.kind == "goal" and (run.tally.closed or {}).get("started")
+    return Run(repo, started) if started else run
 
 
 def current(repo: Repo, id: str | None = None) -> Run:
-    """The run with that id, or the one that a goal's plan went on to. Without an id, the newest that is going."""
+    """Without an id, the newest run that is going."""
     alive = None if id else next((run for run in every(repo) if run.is_alive() and run.header.kind != "drain"), None)
-    run = alive or find(repo, id, ("plan", "goal"))
-    started = run.header.kind == "goal" and (run.tally.closed or {}).get("started")
-    return Run(repo, started) if started else run
+    return alive or find(repo, id, ("plan", "goal"))

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from typing import Literal
 
 from conductor.store import history, pins
-from conductor.store.progress import Launch, Progress
+from conductor.store.progress import Launch, Progress, left_out
 from conductor.store.runs import Run
 from conductor.text import listing
 from conductor_queue.spool import Contents, Spool
@@ -62,7 +62,10 @@ def rows(run: Run, spool: Spool | None = None) -> list[Row]:
     tickets = {progress.ticket for progress in run.tally.workstreams.values() if progress.ticket}
     closed = {id: spool.closed(id) for id in tickets if id not in queue.waiting and id not in queue.aside}
     tip = repo.tip(run.header.target) if run.header.kind == "plan" else None
-    past = history.since(repo.git, tip, [run.header.base]) if tip else None
+    skipped = {id for id, each in run.tally.workstreams.items() if each.verdict and each.verdict.state == "landed"}
+    past = None
+    if tip:
+        past = history.whole(repo.git, tip) if skipped else history.since(repo.git, tip, [run.header.base])
     kept = pins.kept(repo.git)
 
     for id in TopologicalSorter({id: row.dependencies for id, row in found.items()}).static_order():
@@ -70,7 +73,9 @@ def rows(run: Run, spool: Spool | None = None) -> list[Row]:
         row.ticket, row.attempts = progress.ticket, progress.launches
         _from_journal(row, progress, [found[name] for name in row.dependencies])
         _from_queue(row, spool, queue, closed.get(row.ticket or ""))
-        if past is not None and row.ticket and not (progress.verdict and progress.verdict.state in DONE):
+        if past is not None and id in skipped:
+            _from_source(row, past.sources.get(run.workstreams[id].source), progress, run.header.target)
+        elif past is not None and row.ticket and not (progress.verdict and progress.verdict.state in DONE):
             _from_git(row, past, run.header.target)
         latest = progress.launches[-1] if progress.launches else None
         if alive and row.state == "waiting" and latest and latest.ended is None and latest.started >= run.tally.opened:
@@ -79,9 +84,13 @@ def rows(run: Run, spool: Spool | None = None) -> list[Row]:
             row.reason = progress.waiting
         if run.header.kind == "plan" and row.state in ("waiting", "resolving"):
             row.next = None if alive else "conductor resume"
+        if run.header.kind == "plan" and row.state == "queued" and run.settings.auto_merge:
+            row.next = None if alive else "conductor resume"  # Unlike a drain, it reads mended settings.
         if row.state != "landed" and (refs := kept.get(row.ticket or "")):
             row.ref = _latest(refs, progress, queue, row.ticket or "")
         row.remarks += [choice for resolution in progress.resolutions for choice in resolution["choices"]]
+        if progress.built and progress.built.left_out:
+            row.remarks.append(left_out(progress.built.left_out))
         if progress.built and progress.built.outside:
             row.remarks.append(f"changed files outside its `files`: {listing(progress.built.outside)}")
     for gate in run.tally.gates.values():
@@ -116,6 +125,16 @@ def _from_queue(row: Row, spool: Spool, queue: Contents, closed: Outcome | None)
         row.commit = closed.commit if closed.kind == "landed" else None
     elif closed and row.state not in DONE:
         row.state, row.reason, row.next = "failed", closed.reason, f"conductor retry {row.id}"
+
+
+def _from_source(row: Row, commit: str | None, progress: Progress, target: str) -> None:
+    """For a workstream that an earlier run landed."""
+    if commit:
+        row.state, row.commit, row.next = "landed", commit, None
+        row.reason = progress.verdict.reason if progress.verdict else ""
+    else:
+        row.state, row.commit, row.next = "failed", None, f"conductor retry {row.id}"
+        row.reason = f"an earlier run landed it, but it is no longer on {target}"
 
 
 def _from_git(row: Row, past: history.History, target: str) -> None:

@@ -45,6 +45,8 @@ def text(proposal: Proposal) -> str:
         lines.append(f"{number:>3}. {each.id} ({each.role or 'command'}{after}){skipped}")
         details = [one_line(each.description or "", 2000), each.command and f"command: {each.command}"]
         details += [(each.files and f"files: {listing(each.files)}") or "", each.verify and f"verify: {each.verify}"]
+        rest = each.model_dump(exclude_defaults=True, include={"context_files", "timeout_minutes", "allow_empty"})
+        details += [one_line(f"{key}: {value}") for key, value in rest.items()]
         details += [f"- {one_line(criterion)}" for criterion in each.acceptance_criteria]
         lines += ["     " + detail.replace("\n", "\n       ") for detail in details if detail]
     lines += heading(proposal)

@@ -65,7 +65,8 @@ def text(run: Run, rows: list[Row], everything: bool = False) -> str:
     closed, unfinished = run.tally.closed, any(row.state not in DONE for row in rows)
     if run.header.kind == "plan" and unfinished and (closed or not run.is_alive()):
         if reason := closed["reason"] if closed else "its process ended without finishing":
-            lines.append(f"stopped early: {reason}\ncontinue: conductor resume")
+            why, command, options = reason.partition("; conductor resume")
+            lines.append(f"stopped early: {why}\ncontinue: conductor resume{options if command else ''}")
     elif closed and closed["reason"]:
         lines.append(closed["reason"])
     return "\n".join(lines)

@@ -48,6 +48,7 @@ class Spool:
         self.damage: list[str] = []
         """What this process has moved to `damaged/`, for its caller to report."""
         self._tickets: dict[str, Ticket] = {}
+        self._outcomes: dict[str, tuple[tuple[int, ...], Outcome]] = {}
 
     def is_empty(self) -> bool:
         return not self._list("waiting") and not self._list("aside")
@@ -83,8 +84,9 @@ class Spool:
                 name = _name(outcome.ticket)
                 is_open = any((self.folder / stage / name).exists() for stage in ("waiting", "aside"))
                 if outcome.kind in CLOSED and (is_open or outcome.kind == "landed"):
-                    if not (final := self.folder / "closed" / f"{outcome.ticket.id}.json").exists():
-                        files.write(final, outcome.record())
+                    earlier = self.closed(outcome.ticket.id)  # A discard may have come just too late.
+                    if not earlier or (outcome.kind == "landed" and earlier.kind != "landed"):
+                        files.write(self.folder / "closed" / f"{outcome.ticket.id}.json", outcome.record())
                     self._remove(name, "waiting", "aside", "delayed")
                 elif not is_open:
                     continue
@@ -126,7 +128,7 @@ class Spool:
         # Read everything before changing anything, so that a newer format is met with the queue untouched.
         broken: list[tuple[Path, str]] = []
         self._tickets = dict(self._read("waiting", self._ticket, broken))
-        aside = dict(self._read("aside", lambda path: Outcome.parse(files.read(path)), broken))
+        aside = dict(self._read("aside", self._aside, broken))
         for path, why in broken:
             (self.folder / "damaged").mkdir(exist_ok=True)
             moved = path.replace(self.folder / "damaged" / path.name)
@@ -138,7 +140,9 @@ class Spool:
         contents = Contents()
         for entry in entries:
             ticket, stage, name = entry
-            if latest[ticket.id] is not entry or (stage == "aside" and self.closed(ticket.id)):
+            if latest[ticket.id] is not entry or (
+                stage == "aside" and os.path.exists(f"{self.folder}/closed/{ticket.id}.json")
+            ):
                 self._remove(name, stage)
             elif stage == "waiting":
                 contents.waiting[ticket.id] = ticket
@@ -146,19 +150,26 @@ class Spool:
                 contents.aside[ticket.id] = aside[name]
         return contents
 
-    def _ticket(self, path: Path) -> Ticket:
-        if known := self._tickets.get(path.name):
+    def _ticket(self, path: str) -> Ticket:
+        if known := self._tickets.get(name := os.path.basename(path)):
             return known
-        ticket = Ticket.parse(files.read(path))
-        if _name(ticket) != path.name:
+        ticket = Ticket.parse(files.read(Path(path)))
+        if _name(ticket) != name:
             raise files.Damaged("its name does not match what it holds")
         return ticket
 
-    def _read(self, stage: str, parse: Callable[[Path], T], broken: list[tuple[Path, str]]) -> Iterator[tuple[str, T]]:
+    def _aside(self, path: str) -> Outcome:
+        stat = os.stat(path)
+        version, known = (stat.st_ino, stat.st_mtime_ns, stat.st_size), self._outcomes.get(path)
+        if not known or known[0] != version:
+            known = self._outcomes[path] = version, Outcome.parse(files.read(Path(path)))
+        return known[1]
+
+    def _read(self, stage: str, parse: Callable[[str], T], broken: list[tuple[Path, str]]) -> Iterator[tuple[str, T]]:
         folder = self.folder / stage
         for name in self._list(stage):
             try:
-                yield name, parse(folder / name)
+                yield name, parse(f"{folder}/{name}")
             except files.Damaged as error:
                 broken.append((folder / name, str(error).replace(str(folder / name), "it")))
 

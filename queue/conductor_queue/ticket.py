@@ -13,6 +13,10 @@ _NAME = re.compile(r"\w[\w.-]{0,120}")
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
+def id_prefix(branch: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", branch).strip("-")[-40:].lstrip("-")
+
+
 def new_id(prefix: str = "") -> str:
     return f"{prefix}-{os.urandom(4).hex()}" if prefix else os.urandom(5).hex()
 

@@ -27,7 +27,7 @@ def drain(folder, fatal_step=None):
     sys.argv = ["conductor", "drain", "--quiet"]
     sys.addaudithook(hook)
     try:
-        main()
+        sys.exit(main())
     except SystemExit as leaving:
         sys.stdout.flush()
         os._exit(leaving.code or 0)

@@ -149,3 +149,22 @@ def test_an_update_that_is_killed_halfway_is_finished_and_later_edits_are_kept(q
     repo.write({"built.log": None})
     repo.conductor("drain")
     assert (repo.git("status", "--porcelain"), repo.subjects().count("ticket")) == (" M other", 1)
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_was_told_to_overlook_is_in_the_way_too(queued, mark):
+    queued.conductor("enqueue", queued.branch("unrelated", {"u": ""}))
+    queued.git("update-index", mark, "edit")
+    queued.write({"edit": "ne"})
+    queued.conductor("drain", code=1)
+    assert ((queued.path / "edit").read_text(), queued.subjects()[-1]) == ("ne", "unrelated")
+
+
+def test_a_worktree_that_was_moved_is_not_left_behind(queued):
+    queued.git("switch", "-qc", "elsewhere")
+    queued.git("worktree", "add", "-q", queued.outside / "here", "main")
+    moved = queued.at((queued.outside / "here").rename(queued.outside / "there"))
+    assert "git worktree repair" in moved.conductor("drain", code=1).stdout
+    moved.git("worktree", "repair")
+    moved.conductor("drain")
+    assert moved.git("status", "--porcelain") == ""

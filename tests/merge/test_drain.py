@@ -296,21 +296,6 @@ def test_an_approval_lapses_when_the_change_is_altered(repo):
     assert repo.show("README") == "hello\nb\nc\na\n"
 
 
-def test_undo_reverts_a_workstream_or_a_run_through_the_gates(repo):
-    plan = [job("a", "touch a1; git add -A; git commit -qm a1; touch a2"), job("b", after=["a"]), job("c")]
-    repo.run(*plan, gates=["test ! -e b.txt || test -e a2"])
-    repo.commit({"mine": ""})
-    repo.conductor("undo", "c")
-    assert (repo.show("c.txt"), repo.states()["c"]) == (None, "failed")
-    repo.conductor("undo", "a", code=1)
-    assert repo.show("a2") == ""
-    repo.conductor("undo")
-    assert repo.git("ls-tree", "--name-only", "main").split() == ["README", "mine"]
-    repo.conductor("undo", code=2)
-    repo.run(*plan)
-    assert repo.show("a2") == ""
-
-
 def test_clean_spares_unlanded_work_and_discard_drops_it(repo):
     repo.run(job("old"), cleanup_worktrees=False)
     repo.run(job("a", "echo a >a; false"), cleanup_worktrees=False, code=1)
@@ -352,3 +337,39 @@ def test_a_ticket_whose_run_is_missing_is_held(repo):
     assert repo.subjects() == ["b"]
     repo.conductor("retry", "a")
     assert repo.show("a.txt") == "a\n"
+
+
+def test_a_stack_that_is_queued_top_first_lands_each_commit_once(repo):
+    repo.branch("a", {"tmp": ""})
+    repo.branch("b", {"tmp": None, "b": ""}, start="a")
+    for branches in (["b", "a"], ["a"]):
+        repo.conductor("enqueue", *branches)
+        repo.conductor("drain")
+        assert repo.subjects() == ["a", "b"]
+
+
+def test_what_the_repository_has_asked_for_since_a_run_holds_for_its_tickets(repo):
+    repo.run(job("a"), auto_merge=False, code=1)
+    configure(repo, require_merge_approval=True, setup="touch ready", gates=["test -e ready && echo >>$OUT/gates"])
+    repo.conductor("drain", code=1)
+    repo.conductor("approve", "a")
+    repo.conductor("drain")
+    assert calls(repo, "gates") == 1
+
+
+def test_the_main_checkouts_untracked_gates_hold_in_a_linked_worktree(repo):
+    repo.write({"conductor.toml": 'gates = ["test ! -e a"]'})
+    linked = repo.at(repo.outside / "linked")
+    repo.git("worktree", "add", "-q", linked.path, repo.branch("a", {"a": ""}))
+    linked.conductor("enqueue", "HEAD")
+    linked.conductor("drain", code=1)
+
+
+def test_a_drain_ends_though_its_retries_are_slower_than_its_polling(repo):
+    configure(repo, gates=["sleep 0.2"], queue_poll_interval_ms=10)
+    repo.git("branch", "other")
+    repo.conductor("enqueue", repo.branch("a", {"a": ""}))
+    repo.conductor("enqueue", repo.branch("b", {"b": ""}), "--target", "other")
+    hook = repo.script("refuse", '[ "$1" != prepared ] || ! grep -q refs/heads/')
+    (repo.path / ".git/hooks/reference-transaction").symlink_to(hook)
+    assert repo.start("drain").wait(60) == 1

@@ -110,6 +110,9 @@ def test_a_protected_branch_keeps_the_tickets(machines):
     (host.path / "hooks/update").chmod(0o755)
     submit(repo, "a")
     assert "main is protected" in builder.conductor("drain", "--remote", "origin", code=1).stdout
+    log = host.git("rev-parse", "refs/conductor/inbox/log")
+    builder.conductor("drain", "--remote", "origin", code=1, env={"GIT_COMMITTER_NAME": "Another"})
+    assert host.git("rev-parse", "refs/conductor/inbox/log") == log
     assert outcomes(repo)["a"]["state"] == "queued" and "protected" in outcomes(repo)["a"]["reason"]
     host.write({"hooks/update": None})
     builder.conductor("drain", "--remote", "origin")
@@ -151,3 +154,11 @@ def test_racing_submitters_and_drains_land_each_ticket_once(machines):
         racing = [clone.start(*step(name), "--remote", "origin") for clone, name in zip(clones, names, strict=True)]
         assert [process.wait() for process in racing] == [0] * 4, [process.log.read_text() for process in racing]
     assert host.subjects()[1:] == list(outcomes(builder)) and sorted(host.subjects()[1:]) == names
+
+
+def test_the_submitter_learns_of_a_held_conflict(machines):
+    repo, _, builder = machines
+    submit(repo, "a", {"README": b"\0a"})
+    submit(repo, "b", {"README": b"\0b"})
+    builder.conductor("drain", "--remote", "origin", code=1)
+    assert outcomes(repo)["b"]["state"] == "held"

@@ -207,3 +207,44 @@ def test_approval_reaches_a_run_that_is_still_going(repo):
     until(lambda: "needs approval" in process.log.read_text())
     repo.conductor("approve", "a")
     assert process.wait(60) == 0
+
+
+def test_retry_does_not_get_round_the_hold_on_deleted_tests(repo):
+    repo.commit({"tests/test_a.py": ""})
+    build = "[ $n = 2 ] && rm -r tests; echo $((39 + n)) >answer"
+    repo.run(task("a", verify=ANSWER), **roles(build=build), max_repairs=1, escalation={}, code=1)
+    repo.conductor("retry", "a", code=1)
+    assert repo.states() == {"a": "held"}
+
+
+def test_unfinished_work_lands_unchanged_only_if_verify_vouches_and_no_question_is_asked(repo):
+    ask = '[ $n = 1 ] && { touch half; echo "Usage limit reached, try again in 1s"; exit; }; echo Which database?'
+    vouched = "[ $n = 1 ] && { touch whole; exit 1; }; echo It is complete."
+    workstreams = task("asks"), task("done", agent="writer", verify="test -e whole")
+    repo.run(*workstreams, **roles(build=ask, writer=vouched), escalation={}, code=1)
+    assert repo.states() == {"asks": "failed", "done": "landed"}
+
+
+def test_allow_empty_covers_neither_a_question_nor_giving_up(repo):
+    stubs = roles(build="echo Which one?", writer="[ $n = 1 ] && echo 41 >answer || rm -f answer; echo I cannot.")
+    workstreams = task("asks", allow_empty=True), task("quits", agent="writer", allow_empty=True)
+    repo.run(*workstreams, **stubs, gates=[ANSWER], escalation={}, code=1)
+    assert repo.states() == {"asks": "failed", "quits": "failed"}
+
+
+def test_a_task_is_not_handed_to_a_role_that_cannot_write_or_is_misspelt(repo):
+    stubs = roles(build="false", librarian="true")
+    repo.run(task("a"), **stubs, escalation={"build": "librarian"}, code=1)
+    assert "did you mean `build`" in repo.run(task("a"), **stubs, escalation={"coder": "biuld"}, code=2).stderr
+
+
+def test_verify_sees_a_fresh_build_and_an_agent_mends_its_own_script(repo):
+    build = "echo new >README; echo grep -q new built >check; [ $n = 1 ] || chmod +x check"
+    repo.run(task("a", verify="./check"), **roles(build=build), setup="cp README built")
+    assert calls(repo, "build") == 2
+
+
+def test_a_command_role_is_told_its_fallback_model(repo):
+    build = f"[ $CONDUCTOR_MODEL = big ] && {{ {LIMIT}; exit; }}; echo $CONDUCTOR_MODEL >a"
+    repo.run(task("a"), agents={"build": {"command": build, "model": "big", "fallback_models": ["small"]}})
+    assert repo.show("a") == "small\n"

@@ -172,3 +172,17 @@ def test_a_lock_file_is_rebuilt_and_not_merged(repo, padding):
     )
     repo.conductor("drain")
     assert (repo.show("all.lock"), repo.show("droppings")) == ("a\nm\nz\n", None)
+
+
+def test_a_file_that_met_a_folder_does_not_land_under_gits_name_for_it(repo):
+    assert "name of its own" in clash(repo, {"x": "file"}, {"x/y": "inside"}, "git add -A").stdout
+
+
+def test_edits_by_hand_are_kept_when_the_architect_gets_there_first(repo):
+    clash(repo, *ADDED, f"test -e $OUT/able && {resolver()}")
+    side = repo.at(repo.path / repo.conductor("resolve", "theirs").stdout.splitlines()[0])
+    side.write({"f": "by hand\n"})
+    (repo.outside / "able").touch()
+    repo.conductor("retry", "theirs")
+    repo.conductor("clean")
+    assert not side.path.exists() and repo.kept("f") == {"by hand\n"}

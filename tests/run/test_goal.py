@@ -1,4 +1,5 @@
 import json
+import shlex
 
 from sandbox import until
 from stubs import calls, configure, job, roles, task, toml
@@ -29,13 +30,15 @@ def test_a_goal_is_planned_shown_agreed_and_run(repo):
 
 def test_without_a_yes_nothing_runs(repo):
     configure(repo, **planners(repo, PLAN))
-    assert "conductor run" in repo.conductor("run", "--goal", "x", code=2).stderr
-    assert repo.subjects() == ["configure"]
+    refused = repo.conductor("run", "--goal", "x", "--target", "trial", "--gate", "test ! -e b", code=2)
+    assert (repo.subjects(), repo.git("branch")) == (["configure"], "* main")
+    repo.conductor(*shlex.split(refused.stderr.rpartition("later: conductor ")[2]), code=1)
+    assert (repo.show("a"), repo.show("a", "trial"), repo.show("b", "trial")) == (None, "", None)
 
 
 def test_an_invalid_plan_goes_back_twice_at_most(repo):
     cycle, unknown = {"workstreams": [task("a", ["a"])]}, {"workstreams": [task("a", agent="wizard")]}
-    configure(repo, **planners(repo, cycle, unknown, PLAN, "No.", "No.", "No."))
+    configure(repo, **planners(repo, cycle, unknown, PLAN, "No.", "No.", "- [ ] Which database?"))
     assert json.loads(repo.conductor("plan", "x").stdout)["workstreams"] == PLAN["workstreams"]
     assert "wizard" in (repo.outside / "planner.3").read_text().partition("sent back\n")[2]
     assert "no valid plan" in repo.conductor("plan", "x", "--output", "never.json", code=1).stderr
@@ -67,6 +70,11 @@ def test_detached_planning_and_a_detached_goal(repo):
     id = repo.conductor("plan", "--goal-file", ".conductor/plans/goal.md", "--detach").stdout.strip()
     assert "start it with: conductor run" in ending(repo, id).stdout
     assert repo.git("status", "--porcelain") == ""
-    assert "2 landed" in ending(repo, repo.conductor("run", "--goal", "x", "--yes", "--detach").stdout.strip()).stdout
+    id = repo.conductor("run", "--goal", "x", "--yes", "--detach").stdout.strip()
+    assert "2 landed" in ending(repo, id).stdout and "2 landed" in repo.conductor("status", id).stdout
+    assert set(json.loads(repo.conductor("cost", id, "--json").stdout)["roles"]) == {"strategist", "planner", "build"}
+    repo.conductor("report", id)
+    repo.write({"conductor.toml": 'on_event = "cat >>$OUT/events"\n' + repo.show("conductor.toml")})
     failed = ending(repo, repo.conductor("plan", "x", "--detach").stdout.strip())
     assert failed.returncode == 1 and "no valid plan" in failed.stdout
+    assert "no valid plan" in json.loads((repo.outside / "events").read_text())["reason"]

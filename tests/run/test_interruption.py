@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 
@@ -159,3 +160,55 @@ def test_retry_reaches_a_run_that_is_still_going(repo):
     repo.plan(counted("a"), *rest)
     repo.conductor("retry", "a")
     assert process.wait(60) == 0
+
+
+def test_a_signal_ends_the_wait_for_a_hanging_on_event(repo):
+    process = repo.start("run", repo.plan(job("a"), on_event="echo $$ >>$OUT/pids; sleep 300"))
+    until(lambda: calls(repo, "pids"))
+    until(lambda: process.terminate() or process.poll() is not None, seconds=30)
+    assert not any(map(is_running, (repo.outside / "pids").read_text().split()))
+
+
+def test_a_workstream_that_is_discarded_while_it_waits_does_not_run(repo):
+    process = repo.start("run", repo.plan(job("a", f"touch a $OUT/up; {wait_for('go')}"), counted("b", ["a"])))
+    until((repo.outside / "up").exists)
+    repo.conductor("discard", "b")
+    (repo.outside / "go").touch()
+    assert (process.wait(), calls(repo, "ran")) == (1, 0)
+
+
+def test_two_runs_never_both_queue_one_workstream(repo):
+    append = job("a", "test -e $OUT/works && echo a >>README")
+    configure(repo, require_merge_approval=True)
+    first = json.loads(repo.conductor("run", repo.plan(append), "--json", code=1).stdout)["run"]
+    (repo.outside / "works").touch()
+    repo.run(append, code=1)
+    repo.conductor("retry", "a", "--run", first, code=1)
+    assert len(json.loads(repo.conductor("queue", "--json").stdout)["tickets"]) == 1
+
+
+def test_a_queued_ticket_is_not_taken_over_past_a_new_verify(repo):
+    repo.run(job("a"), auto_merge=False, code=1)
+    repo.run(job("a", verify="false"), code=1)
+    assert repo.subjects() == []
+
+
+def test_a_signal_does_not_wait_for_a_slow_filter(repo):
+    repo.commit({".gitattributes": "README filter=slow\n"})
+    repo.git("config", "filter.slow.smudge", "echo $$ >>$OUT/pids; exec sleep 300")
+    process = repo.start("run", repo.plan(job("a")))
+    until(lambda: calls(repo, "pids"))
+    process.terminate()
+    assert process.wait(60) == 130
+    until(lambda: not is_running((repo.outside / "pids").read_text()))
+    assert_nothing_left(repo)
+
+
+def test_a_copy_of_the_repository_leaves_the_originals_worktree_alone_and_a_moved_one_keeps_its_work(repo):
+    process = repo.start("run", repo.plan(job("a", f"echo draft >draft; {HANG}")))
+    until(lambda: calls(repo, "pids"))
+    repo.at(shutil.copytree(repo.path, repo.outside / "copy")).conductor("clean")
+    process.kill()
+    until(lambda: not is_running((repo.outside / "pids").read_text()))
+    moved = repo.at(repo.path.rename(repo.outside / "moved"))
+    until(lambda: "+draft" in moved.conductor("diff", "a", code=None).stdout, seconds=20)

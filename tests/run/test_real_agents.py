@@ -36,9 +36,13 @@ def test_two_opencode_workers_edit_the_same_line_and_the_architect_joins_them(re
 
 
 def test_claude_codex_and_gemini_work_in_one_run(repo, agents):
+    report = {"text": "Unauthorized: requests without a token now get a 401."}
     runners = {"build": "claude", "coder": "codex", "writer": "gemini"}
     roles = {role: {"runner": agents.use(cli)} for role, cli in runners.items()}
-    repo.run(*(scripted(cli, {"sh": f"echo {cli} >{cli}"}, agent=role) for role, cli in runners.items()), agents=roles)
+    repo.run(
+        *(scripted(cli, {"sh": f"echo {cli} >{cli}"}, report, agent=role) for role, cli in runners.items()),
+        agents=roles,
+    )
     assert repo.git("ls-tree", "--name-only", "main").split() == ["README", "claude", "codex", "gemini"]
     spent = json.loads(repo.conductor("cost", "--json").stdout)
     assert spent["cost"] is None and spent["roles"]["coder"]["cost"] is None and spent["roles"]["build"]["cost"] > 0
@@ -66,3 +70,10 @@ def test_a_limit_falls_back_to_the_next_model_and_a_401_stops_the_run(repo, agen
     assert [(each["model"], each["attempt"]) for each in rows["a"]["attempts"]] == [("mock/m1", 1), ("mock/m2", 1)]
     assert (rows["a"]["state"], rows["b"]["state"]) == ("landed", "waiting")
     assert "auth login" in done.stdout and "conductor resume" in done.stdout
+
+
+def test_an_agent_that_times_out_without_reporting_stops_a_run_with_a_budget(repo, agents):
+    runner = agents.use("codex")
+    agents.model.when("Do a.", [{"sh": "sleep 0.2"}] * 500)
+    done = repo.run(scripted("a", timeout_minutes=0.05), runner=runner, budget_tokens=2000, code=1)
+    assert len(repo.status()["a"]["attempts"]) == 1 and "cannot stop build midway" in done.stdout

@@ -112,6 +112,8 @@ def test_a_timeout_and_a_success_both_leave_no_process(repo):
     "mess",
     [
         "rm .git",
+        "git update-index --assume-unchanged log",
+        "git sparse-checkout set --no-cone /work",
         "touch $(git rev-parse --git-dir)/index.lock; exit 1",
         "git bisect start; exit 1",
         "mkdir -p junk/deep; touch junk/deep/x; echo junk >.gitignore; chmod -R a-w junk; exit 1",
@@ -119,9 +121,10 @@ def test_a_timeout_and_a_success_both_leave_no_process(repo):
     ],
 )
 def test_a_slot_is_clean_whatever_the_last_job_did_to_it(repo, mess):
-    check = 'test -z "$(git status --porcelain --ignored)" && ! git bisect log && touch clean'
+    check = 'test -z "$(git status --porcelain --ignored)" && ! git bisect log && echo more >>log'
+    repo.commit({"log": "start\n"})
     repo.run(job("mess", f"echo work >work; {mess}"), job("next", check), max_parallel_workstreams=1, code=None)
-    assert repo.states()["next"] == "landed"
+    assert repo.states()["next"] == "landed" and repo.show("log") == "start\nmore\n"
     assert "work\n" in {repo.show("work"), *repo.kept("work")}
     assert_nothing_left(repo)
 
@@ -273,3 +276,11 @@ def test_the_demo_lands_everything(repo):
     assert "shell commands" in repo.conductor("demo", sample.path).stdout
     assert set(sample.states().values()) == {"landed"}
     assert {"- Convert length.", "- Convert heat."} < set(sample.show("CHANGES.md").splitlines())
+
+
+def test_a_worker_that_amends_the_tip_lands_the_difference_and_deeper_rewrites_fail(repo):
+    repo.commit({"old": ""})
+    repo.commit({"junk": ""})
+    amend = "git rm -q junk; touch a; git add a; git commit -q --amend --no-edit"
+    repo.run(job("amends", amend), job("rewinds", "git reset -q --hard HEAD~2; echo b >b"), code=1)
+    assert (repo.git("ls-tree", "--name-only", "main").split(), repo.kept("b")) == (["README", "a", "old"], {"b\n"})

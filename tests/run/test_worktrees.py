@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from stubs import architect, calls, configure, job, resolver, wait_for
+from stubs import architect, calls, configure, job, resolver, roles, task, wait_for
 
 
 def test_included_files_and_setup_serve_jobs_gates_and_the_architect_and_never_land(repo):
@@ -113,3 +113,40 @@ def test_a_node_project_gets_its_modules(repo):
     )  # fmt: skip
     assert repo.states() == {"fine": "landed", "breaks": "failed"}
     assert repo.git("show", "--format=", "--name-only", "main") == "fine"
+
+
+def test_what_setup_made_does_not_land_by_way_of_an_unfinished_attempt(repo):
+    build = "[ $n = 1 ] && { touch early; git add -A; git commit -qm early; exit 1; }; touch late"
+    repo.run(task("a"), setup="echo TOKEN >.npmrc", **roles(build=build))
+    assert set(repo.git("log", "--format=", "--name-only").split()) == {"README", "early", "late"}
+
+
+def test_a_change_to_what_setup_made_is_not_dropped_silently(repo):
+    repo.run(job("only", "echo 2 >made"), job("also", "echo 2 >made; touch also"), setup="echo 1 >made", code=1)
+    rows = repo.status()
+    assert "changed made" in rows["only"]["reason"] and "changed made" in rows["also"]["remarks"][0]
+
+
+def test_included_links_stay_links_where_they_can(repo):
+    repo.commit({".worktreeinclude": "modules/\n.env\n", ".gitignore": "modules\n.env\n"})
+    repo.write({"modules/tool/run": "tool\n", "../outside/real.env": "outside\n"})
+    (repo.path / "modules/bin").symlink_to("tool/run")
+    (repo.path / ".env").symlink_to("../outside/real.env")
+    repo.run(job("a", "readlink modules/bin >a; cat .env >>a"))
+    assert repo.show("a") == "tool/run\noutside\n"
+
+
+@pytest.mark.parametrize("how", ["PYTHONPATH", "installed"])
+def test_a_python_that_imports_the_checkout_tests_the_worktree_all_the_same(repo, how):
+    repo.commit({"pyproject.toml": "", "src/calc.py": "ANSWER = 42\n"})
+    conda = repo.outside / "conda"
+    repo.call(sys.executable, "-m", "venv", "--without-pip", conda)
+    env = {"PATH": f"{conda}/bin:{repo.env['PATH']}"}
+    if how == "PYTHONPATH":
+        env["PYTHONPATH"] = f"{repo.path}/src"
+    else:
+        (next(conda.glob("lib/*/site-packages")) / "calc.pth").write_text(f"{repo.path}/src")
+    gates = ["python -Bc 'import calc; assert calc.ANSWER == 42'"]
+    plan = repo.plan(job("fine"), job("breaks", "echo ANSWER = 0 >src/calc.py"), gates=gates)
+    repo.conductor("run", plan, env=env, code=1)
+    assert repo.states() == {"fine": "landed", "breaks": "failed"}

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import math
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import replace
@@ -30,6 +31,9 @@ RUNNERS: dict[str, type[Runner]] = {
     "gemini": Gemini,
     "command": Command,
 }
+
+SUBSCRIPTION = re.compile(r"(?i)you.ve (hit|reached) your|[\w ]{0,12}usage limit reached")
+"""Gateways pass these on as if the model had said them."""
 
 LINGER = 30.0
 """Seconds that a CLI may take to exit after its agent has finished."""
@@ -59,7 +63,9 @@ async def ask(
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(runner.tidy)
     reply = replace(runner.reply, message=runner.reply.message[-MESSAGE_LIMIT:])
-    if not fault and agent.runner != "command":
+    # What a model wrote at the end of a turn that it finished is its report, whatever that is about.
+    report = reply.finished and reply.tokens and not SUBSCRIPTION.match(reply.message)
+    if not fault and agent.runner != "command" and not report:
         fault = banner(reply.message, whole=True)
     if not fault:
         return reply

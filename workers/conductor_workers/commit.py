@@ -1,14 +1,10 @@
 """Turning what a worker left in its slot into commits that may land."""
 
-import os
-import tempfile
-from collections.abc import Collection
 from pathlib import Path
 
 import trio
 
 from conductor_workers import worktree
-from conductor_workers.git import Git
 from conductor_workers.process import Place, supervise
 from conductor_workers.slots import Slot
 
@@ -69,6 +65,14 @@ def _stage(slot: Slot) -> tuple[str, bool]:
     _refuse_nested(slot, [*found.submodules, *(path for path in new if path.endswith("/"))])
     if nested := [path for path in new if path.endswith("/")]:
         raise Uncommittable(f"it left another repository in {nested[0]}; make that a submodule or plain files")
+    base = slot.note.start
+    if found.head != base and (fork := git.maybe("merge-base", base, found.head)) != base:
+        if fork not in git("rev-parse", f"{base}^@").split():
+            raise Uncommittable(f"it rewrote commits that the target already has; its work must build on {base}")
+        # It amended the commit that it was given. What it means is the difference from that.
+        git("update-ref", f"{slot.note.ref}-amended", found.head)
+        git("update-ref", "--no-deref", "HEAD", base)
+        return _stage(slot)
     if not (found.changed or found.submodules or new):
         return found.head, False
     if found.on_branch:  # It may be one of the user's.
@@ -86,32 +90,10 @@ def _inspect(slot: Slot, base: str, head: str) -> tuple[str, list[str]]:
     git = slot.git
     if head == base:
         return head, []
-    if slot.note.kept:
-        head = _without(git, base, head, set(slot.note.kept))
+    if head != (head := worktree.without(git, base, head, set(slot.note.kept))):
+        git("update-ref", "--no-deref", "HEAD", head)
+        git("read-tree", "--reset", "HEAD")
     raw = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--merge-base", base, head)
     changes = dict(zip(raw[1::2], raw[::2], strict=True))
     _refuse_nested(slot, [path for path, entry in changes.items() if entry.split()[1] == "160000"])
     return head, list(changes)
-
-
-def _without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
-    """Rewrite the worker's own commits if they took in what setup or `.worktreeinclude` put there."""
-    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A"]
-    strays = {path for path in git.fields("log", *options, f"{base}..{head}") if worktree.covered(path, kept)}
-    if not strays:
-        return head
-    rewritten: dict[str, str] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        aside = git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-        for line in git("rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}").splitlines():
-            commit, *parents = line.split()
-            aside("read-tree", commit)
-            worktree.unstage(aside, strays)
-            shown = git("log", "-1", "--no-show-signature", "--date=raw", "--format=%an%n%ae%n%ad%n%B", commit)
-            name, email, date, message = shown.split("\n", 3)
-            author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
-            links = [word for parent in parents for word in ("-p", rewritten.get(parent, parent))]
-            rewritten[commit] = author("commit-tree", *links, aside("write-tree"), stdin=os.fsencode(message))
-    git(*worktree.NO_HOOKS, "update-ref", "--no-deref", "HEAD", rewritten[head])
-    git("read-tree", "--reset", "HEAD")
-    return rewritten[head]

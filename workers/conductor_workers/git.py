@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -45,6 +45,8 @@ class Git:
     cwd: Path
     env: Mapping[str, str] = field(default_factory=environment, repr=False)
     holding: tuple[int, ...] = ()
+    started: Callable[[subprocess.Popen[bytes]], None] | None = None
+    """Told of each process, by a caller that may want to end it."""
 
     def __call__(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, timeout=timeout)).removesuffix("\n")
@@ -90,6 +92,8 @@ class Git:
                 pass_fds=self.holding,
                 start_new_session=not terminal,
             )
+            if self.started:
+                self.started(process)
             try:
                 process.communicate(stdin or None, timeout)
             except subprocess.TimeoutExpired:

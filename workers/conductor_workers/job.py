@@ -13,7 +13,7 @@ from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import ask, check, reports_cost
 from conductor_workers.commit import Uncommittable, commit_all
 from conductor_workers.git import GitError
-from conductor_workers.prepare import Setup, inputs_digest, prepare
+from conductor_workers.prepare import Setup, inputs_digest, prepare, stamps
 from conductor_workers.slots import Site, Slot, lease
 
 
@@ -53,6 +53,8 @@ class Result:
     reason: str = ""
     output: str = ""
     reply: Reply | None = None
+    left_out: list[str] = field(default_factory=list)
+    """What it changed of the files that setup or `.worktreeinclude` put there, which are never committed."""
 
 
 Placed = Callable[[str, int], None]
@@ -115,20 +117,32 @@ async def work(slot: Slot, job: Job, log: Path, watcher: Watcher) -> Result:
     slot.remember(setup="")
     slot.guard(job.ref, job.base, job.run)
 
+    before, read_only = stamps(slot), isinstance(job.task, Agent) and job.task.read_only
     result = await _perform(job, place, log, watcher)
-    if result.fault or (isinstance(job.task, Agent) and job.task.read_only):
+    if result.fault or read_only:
         result = replace(result, head=await trio.to_thread.run_sync(slot.rescue))
     else:
         result = await _commit(slot, job, result, place, log)
     if good_setup and not result.fault and inputs_digest(slot, job.setup) == good_setup:
         slot.remember(setup=good_setup)
 
-    if job.verify and not result.fault:
-        done = await process.shell(job.verify, place, log=log, timeout=job.timeout)
-        if not done.ok:
-            fault: Fault = "environment" if done.cannot_start else "verify"
-            return replace(result, fault=fault, reason=f"its verify command `{job.verify}` {done}", output=done.output)
-    return result
+    if before and not (result.fault or read_only):
+        after = stamps(slot)
+        result = replace(result, left_out=sorted(path for path in before if after.get(path) != before[path]))
+    return await _verify(slot, job, job.verify, result, log) if job.verify and not result.fault else result
+
+
+async def _verify(slot: Slot, job: Job, command: str, result: Result, log: Path) -> Result:
+    who = job.workstream, job.attempt
+    # What setup built before the work would now be stale.
+    if job.setup.command and result.changed and (failed := await prepare(slot, result.head or "", job.setup, who, log)):
+        return replace(result, fault="verify", reason=f"after its change, setup {failed}", output=failed.output)
+    done = await process.shell(command, slot.place(*who), log=log, timeout=job.timeout)
+    if done.ok:
+        return result
+    own_script = any(word.removeprefix("./") in result.changed for word in command.split())
+    fault: Fault = "environment" if done.cannot_start and not own_script else "verify"
+    return replace(result, fault=fault, reason=f"its verify command `{command}` {done}", output=done.output)
 
 
 async def _perform(job: Job, place: process.Place, log: Path, watcher: Watcher) -> Result:

@@ -5,6 +5,7 @@ it, so whoever takes the slot next saves that work first, even after a SIGKILL.
 """
 
 import contextlib
+import os
 import zlib
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field, replace
@@ -15,9 +16,10 @@ import trio
 
 from conductor_queue import files
 from conductor_queue.locks import Lock, try_lock
-from conductor_workers import worktree
+from conductor_workers import stoppable, worktree
 from conductor_workers.git import Git, GitError
 from conductor_workers.process import Place, job_environment
+from conductor_workers.python_path import imported_folders
 
 GATES = 0
 PORTS_PER_SLOT = 20
@@ -50,6 +52,10 @@ class Site:
         if own := [name for name in (".opencode", "opencode.json", "opencode.jsonc") if (git.cwd / name).exists()]:
             found += git.fields("ls-files", "-z", "--others", "--", *own, ":!.opencode/node_modules")
         return found
+
+    @cached_property
+    def python_folders(self) -> list[Path]:
+        return imported_folders(self.checkout, job_environment()) if self.checkout else []
 
 
 @dataclass
@@ -88,6 +94,8 @@ class Slot:
         own = {"WORKSTREAM": workstream, "ATTEMPT": attempt, "SLOT": self.number, "PORT": port}
         identity = {name: value for name, value in self.site.git.env.items() if name.startswith(IDENTITY)}
         env = job_environment() | identity | {f"CONDUCTOR_{name}": str(value) for name, value in own.items()}
+        if folders := [str(self.path / folder) for folder in self.site.python_folders]:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, env.get("PYTHONPATH")]))
         return Place(self.path, env | {"CONDUCTOR_REPOSITORY": self.site.folder.name}, (self.lock.fd,))
 
     def remember(self, **changes: str | list[str]) -> None:
@@ -95,18 +103,22 @@ class Slot:
             files.write(_note_file(self.site, self.number), vars(note))
             self.note = note
 
-    def check_out(self, commit: str) -> None:
+    async def check_out(self, commit: str) -> None:
+        await stoppable.in_thread(lambda started: self._check_out(commit, started))
+
+    def _check_out(self, commit: str, started: stoppable.Started) -> None:
         self.rescue()
         if self._is_reusable():
             with contextlib.suppress(GitError, OSError):
-                return worktree.check_out(self.git, commit, set(self.note.kept))
+                if not worktree.has_marked_files(self.git):
+                    return worktree.check_out(replace(self.git, started=started), commit, set(self.note.kept))
         self.remove()
         self.remember(path=str(self._home))
         worktree.remove(self.site.common, self.path)
         try:
             git = replace(self.site.git, holding=(self.lock.fd,))
             directory = worktree.add(git, self.site.common, self.path, commit)
-            worktree.check_out(self.git, commit, ())
+            worktree.check_out(replace(self.git, started=started), commit, ())
         except GitError:
             self.remove()
             raise
@@ -141,7 +153,7 @@ class Slot:
             worktree.pin_nested(self.git, self.note.ref, [*found.submodules, *nested])
             for rebased in directory.glob("rebase-*/orig-head"):
                 self.site.git("update-ref", f"{self.note.ref}-before-rebase", rebased.read_text().strip())
-            commit = worktree.snapshot(self.git, kept)
+            commit = worktree.without(self.git, start, worktree.snapshot(self.git, kept), kept)
         except GitError as error:
             aside = self.path.rename(self.path.with_name(f"unsaved-{self.note.ref.replace('/', '-')}"))
             self.pin(self.site.git.at(directory).commit_of("HEAD") or start if directory.is_dir() else start)
@@ -163,7 +175,15 @@ def _note_file(site: Site, number: int) -> Path:
 
 
 def _note(site: Site, number: int) -> Note:
-    return Note(**files.read_note(_note_file(site, number)))
+    note = Note(**files.read_note(_note_file(site, number)))
+    if not note.directory or Path(note.directory).is_relative_to(site.common):
+        return note
+    own = site.common / "worktrees" / Path(note.directory).name
+    if not Path(note.directory).exists():  # The repository was moved.
+        return replace(note, directory=str(own))
+    worktree.delete(own)  # It was copied, and the worktree is the original's.
+    _note_file(site, number).unlink(missing_ok=True)
+    return Note()
 
 
 def _take(site: Site, numbers: Iterable[int]) -> Slot | None:

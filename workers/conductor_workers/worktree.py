@@ -15,7 +15,15 @@ from conductor_workers.git import Git, GitError, nul_separated
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 UNFINISHED = "Unfinished work, saved by conductor"
 # `checkout -f` clears none of these from a worktree's git directory.
-LEFT_BEHIND = ("rebase-merge", "rebase-apply", "BISECT_LOG", "sequencer", "index.lock", "HEAD.lock")
+LEFT_BEHIND = (
+    "rebase-merge",
+    "rebase-apply",
+    "BISECT_LOG",
+    "sequencer",
+    "index.lock",
+    "HEAD.lock",
+    "info/sparse-checkout",
+)
 
 
 @dataclass
@@ -86,9 +94,16 @@ def remove(common: Path, path: Path) -> None:
 
 
 def reattach(path: Path, directory: Path) -> None:
-    if not (path / ".git").is_file():
+    link = b"gitdir: " + bytes(directory) + b"\n"
+    if not (path / ".git").is_file() or (path / ".git").read_bytes() != link:
         delete(path / ".git")
-        (path / ".git").write_bytes(b"gitdir: " + bytes(directory) + b"\n")
+        (path / ".git").write_bytes(link)
+
+
+def has_marked_files(git: Git) -> bool:
+    """Such as assume-unchanged ones, whose changes git would not see."""
+    listed = git.raw("ls-files", "-z", "-v")
+    return (b"\0" + listed).count(b"\0H ") != listed.count(b"\0")
 
 
 def check_out(git: Git, commit: str, kept: Collection[str]) -> None:
@@ -153,6 +168,29 @@ def snapshot(git: Git, kept: Collection[str]) -> str:
     if head and tree == git("rev-parse", f"{head}^{{tree}}"):
         return head
     return git("commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *(("-p", head) if head else ()), tree)
+
+
+def without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
+    """Rewrite the worker's own commits if they took in what setup or `.worktreeinclude` put there."""
+    if not kept:
+        return head
+    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A"]
+    strays = {path for path in git.fields("log", *options, f"{base}..{head}") if covered(path, kept)}
+    if not strays:
+        return head
+    rewritten: dict[str, str] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        aside = git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
+        for line in git("rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}").splitlines():
+            commit, *parents = line.split()
+            aside("read-tree", commit)
+            unstage(aside, strays)
+            shown = git("log", "-1", "--no-show-signature", "--date=raw", "--format=%an%n%ae%n%ad%n%B", commit)
+            name, email, date, message = shown.split("\n", 3)
+            author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
+            links = [word for parent in parents for word in ("-p", rewritten.get(parent, parent))]
+            rewritten[commit] = author("commit-tree", *links, aside("write-tree"), stdin=os.fsencode(message))
+    return rewritten[head]
 
 
 def reopen_snapshot(git: Git) -> None:

@@ -17,7 +17,8 @@ class Command(Runner):
     noticed: tuple[Stream, float] = ("stdout", 0)
 
     def launch(self, brief: str, scratch: Path) -> Launch:
-        return Launch(["/bin/sh", "-c", "--", self.agent.command or ""], brief)
+        model = ["env", f"CONDUCTOR_MODEL={self.agent.model}"] if self.agent.model else []
+        return Launch([*model, "/bin/sh", "-c", "--", self.agent.command or ""], brief)
 
     def on_output(self, stream: Stream, text: str) -> None:
         if stream == "stdout":
