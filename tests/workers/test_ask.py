@@ -92,6 +92,7 @@ async def test_silence_and_timeout_are_told_apart(repo):
         ([f"echo '{LOGGED}' >&2"], "limit"),
         (["echo 'Usage limit reached'"], "limit"),
         ([START, "echo 'ERROR quota exceeded' >&2; sleep 600"], "limit"),
+        (["echo 'ERROR quota exceeded' >&2; sleep 0.05", START, "sleep 600"], "limit"),
         ([START, event("text", part={"text": "You've hit your limit \u00b7 resets 3pm"}), FINISH], "limit"),
         ([START, event("text", part={"text": "Added the page.\nNot logged in"}), FINISH], None),
         ([event("step_finish", part=7), event("error", error=[]), "echo '{'; printf '\\377\\n'", FINISH], None),

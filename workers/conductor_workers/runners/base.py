@@ -27,6 +27,8 @@ PATIENCE = 75.0
 """Seconds that a CLI may wait for its provider. Stopping it costs the conversation, so it sits out short limits."""
 SHORT_PATIENCE = 8.0
 """The same, after words which say that waiting is no use."""
+SKEW = 0.5
+"""Seconds within which the order of stdout and stderr cannot be trusted."""
 LONGEST_OUTAGE = 300.0
 """Codex retries a lost connection for ever."""
 
@@ -62,6 +64,7 @@ class Runner:
         """Whether any event has come."""
         self.chatter = ""
         """The end of what was printed, other than events, since the last event."""
+        self.stderr_complained = -math.inf
         self._outage_ends = math.inf
         self._begun = {"stdout": "", "stderr": ""}
 
@@ -103,7 +106,10 @@ class Runner:
                 with contextlib.suppress(*MALFORMED):
                     self.on_event(event)
             else:
+                fault = self.fault
                 self.on_text(line[:4000])
+                if stream == "stderr" and self.fault is not fault:
+                    self.stderr_complained = trio.current_time()
 
     def on_text(self, line: str) -> None:
         self.chatter = f"{self.chatter}{line}\n"[-4000:]
@@ -121,7 +127,7 @@ class Runner:
             self.fault = Fault("unusable", text) if never_ran else fault
 
     def progress(self) -> None:
-        if not self.patience.cancel_called:
+        if not self.patience.cancel_called and trio.current_time() > self.stderr_complained + SKEW:
             self.fault, self.patience.deadline = None, math.inf
 
     def complain(self, fault: Fault) -> None:

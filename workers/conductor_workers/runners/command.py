@@ -5,11 +5,8 @@ from pathlib import Path
 import trio
 
 from conductor_workers.process import Exit, Stream
-from conductor_workers.runners.base import MESSAGE_LIMIT, Launch, Runner
+from conductor_workers.runners.base import MESSAGE_LIMIT, SKEW, Launch, Runner
 from conductor_workers.runners.faults import Fault, banner, says
-
-SKEW = 0.5
-"""Seconds within which the order of stdout and stderr cannot be trusted."""
 
 
 class Command(Runner):
