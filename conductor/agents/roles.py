@@ -10,7 +10,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from conductor.errors import ConductorError
-from conductor.plan import yamltext
 from conductor.repo import Repo, config_home
 from conductor.settings import RunnerName, Settings, Strict, explain
 from conductor.text import decode, listing, near, one_line
@@ -80,6 +79,8 @@ def find(roles: Mapping[str, Role], name: str) -> Role:
 
 def parse(data: bytes, name: str) -> dict[str, Any]:
     """The keys that one role file sets: those of its YAML header, if it has one, and its body as `prompt`."""
+    from conductor.plan import yamltext  # A drain that needs no agent does without the YAML parser.
+
     text = decode(data, name).replace("\r", "\n").strip()
     header: object = {}
     if re.match(r"---[ \t]*\n", text):

@@ -1,6 +1,8 @@
 """The command line: one module per command or family of commands, and the one place where errors are shown."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 from importlib import import_module
@@ -52,6 +54,9 @@ def main() -> None:
 
 
 def _dispatch() -> None:
+    # Imports make many objects and no garbage; looking for some was a tenth of a short drain.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from conductor.cli.app import Group, app
 
     for module in MODULES:

@@ -17,6 +17,7 @@ from conductor_workers.git import Git, GitError
 Tree = dict[bytes, bytes]
 """Each name with its whole entry: mode, name and id, as git stores them."""
 FOLDER = b"40000 "
+TREES_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Objects:
             self.odb = None
         self.id_size = 20 if self.odb is not None or git("rev-parse", "--show-object-format") == "sha1" else 32
         self._entry = re.compile(rb"(\d+ ([^\0]+)\0.{%d})" % self.id_size, re.DOTALL)
-        self.tree = lru_cache(16)(self._tree)
+        self._trees: dict[str, Tree] = {}
         self.commit = lru_cache(256)(self._commit)
 
     def read(self, kind: str, id: str) -> bytes:
@@ -76,8 +77,22 @@ class Objects:
             fields[b"tree"].decode(), parents, fields[b"author"], message, fields.get(b"encoding", b""), signed
         )
 
-    def _tree(self, id: str) -> Tree:
-        return {name: entry for entry, name in self._entry.findall(self.read("tree", id))}
+    def tree(self, id: str) -> Tree:
+        if (known := self._trees.pop(id, None)) is None:
+            known = {name: entry for entry, name in self._entry.findall(self.read("tree", id))}
+        return self._remember(id, known)
+
+    def write_tree(self, tree: Tree) -> str:
+        """Its entries must be in git's order."""
+        id = self.write(ObjectType.TREE, b"".join(tree.values()))
+        self._remember(id, tree)
+        return id
+
+    def _remember(self, id: str, tree: Tree) -> Tree:
+        self._trees[id] = tree
+        if len(self._trees) > TREES_KEPT:
+            del self._trees[next(iter(self._trees))]
+        return tree
 
     def id_of(self, entry: bytes) -> str:
         return entry[-self.id_size :].hex()

@@ -4,8 +4,6 @@ import os
 import tempfile
 from pathlib import Path
 
-from pygit2.enums import ObjectType
-
 from conductor.merge.objects import FOLDER, Objects
 from conductor_workers.git import GitError, complaint
 
@@ -46,10 +44,9 @@ def splice(objects: Objects, base: str, ours: str, theirs: str) -> str | None:
             return None
     if not merged:
         return None
-    names = (
-        sorted(merged, key=lambda name: name + b"/" if merged[name].startswith(FOLDER) else name) if grew else merged
-    )
-    return objects.write(ObjectType.TREE, b"".join(map(merged.__getitem__, names)))
+    if grew:
+        merged = dict(sorted(merged.items(), key=lambda item: item[0] + b"/" * item[1].startswith(FOLDER)))
+    return objects.write_tree(merged)
 
 
 def merge_with_git(objects: Objects, base: str, onto: str, theirs: str) -> tuple[str, list[str] | None]:

@@ -10,6 +10,7 @@ Every change writes the new file before it removes the old one. After a crash be
 number wins, and then the later stage.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -189,7 +190,8 @@ class Spool:
 
     def _remove(self, name: str, *stages: str) -> None:
         for stage in stages:
-            (self.folder / stage / name).unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(f"{self.folder}/{stage}/{name}")
 
     def _lock(self) -> Lock:
         return lock(self.home / "locks" / "spool")

@@ -1,7 +1,9 @@
 """The git wrapper. Calls block; async code sends the slow ones to a thread, where cancellation cannot cut them."""
 
 import contextlib
+import functools
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -84,6 +86,7 @@ class Git:
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             process = subprocess.Popen(
                 ["git", *args],
+                executable=_program(self.env.get("PATH")),
                 cwd=self.cwd,
                 env=self.env,
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
@@ -104,6 +107,11 @@ class Git:
             out.seek(0)
             err.seek(0)
             return subprocess.CompletedProcess(args, process.returncode, out.read(), err.read())
+
+
+@functools.cache
+def _program(path: str | None) -> str | None:
+    return shutil.which("git", path=path)
 
 
 def complaint(done: Done) -> str:

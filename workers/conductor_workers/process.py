@@ -1,14 +1,20 @@
 """Running a program so that nothing of it survives, and its output costs bounded memory and disk."""
 
+import atexit
+import contextlib
+import functools
+import marshal
 import math
 import os
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, get_args
 
 import trio
 
@@ -115,7 +121,7 @@ async def supervise(
     deadline = trio.current_time() + timeout
     patience = trio.CancelScope(deadline=min(deadline, trio.current_time() + silence))
 
-    async def pump(name: Stream, pipe: trio.abc.ReceiveStream) -> None:
+    async def pump(name: Stream, pipe: trio.lowlevel.FdStream) -> None:
         nonlocal stopped
         with draining[name]:
             async for chunk in pipe:
@@ -127,54 +133,72 @@ async def supervise(
 
     await trio.lowlevel.checkpoint()
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab", buffering=0) as file:
+    with log.open("ab", buffering=0) as file, contextlib.ExitStack() as stack:
         output = _Output(file)
-        with trio.CancelScope(shield=True):
-            process, control = await _start(argv, place, stdin, merged=listener is None)
-        pipes: dict[Stream, trio.abc.ReceiveStream | None] = {"stdout": process.stdout, "stderr": process.stderr}
+        stack.callback(output.finish)
+        control, pipes = _start(argv, place, stdin, stack, merged=listener is None)
         draining = {name: trio.CancelScope(shield=True) for name in pipes}
-        try:
-            async with trio.open_nursery() as nursery:
-                for name, pipe in pipes.items():
-                    if pipe:
-                        nursery.start_soon(pump, name, pipe)
-                try:
-                    with patience:
-                        await process.wait()
-                    if patience.cancelled_caught and not stopped:
-                        stopped = "timeout" if trio.current_time() >= deadline else "silence"
-                finally:
-                    os.close(control)
-                    with trio.CancelScope(shield=True):
-                        code = await process.wait()
-                    for scope in draining.values():  # Without a subreaper, a stray may still hold the pipe.
-                        scope.deadline = trio.current_time() + 5
-        finally:
-            for pipe in filter(None, pipes.values()):
-                pipe.close()  # type: ignore[attr-defined]
-            output.finish()
+        async with trio.open_nursery() as nursery:
+            for name, pipe in pipes.items():
+                nursery.start_soon(pump, name, pipe)
+            try:
+                with patience:
+                    await trio.lowlevel.wait_readable(control)
+                if patience.cancelled_caught and not stopped:
+                    stopped = "timeout" if trio.current_time() >= deadline else "silence"
+            finally:
+                with contextlib.suppress(OSError):
+                    control.shutdown(socket.SHUT_WR)
+                with trio.CancelScope(shield=True):
+                    await trio.lowlevel.wait_readable(control)
+                code = (control.recv(1) or [128 + signal.SIGKILL])[0]  # The shim's last word, unless it was killed.
+                for scope in draining.values():  # Without a subreaper, a stray may still hold the pipe.
+                    scope.deadline = trio.current_time() + 5
     return Exit(code, output.tail.decode(errors="replace"), stopped)
 
 
-async def _start(argv: Sequence[str], place: Place, stdin: bytes, merged: bool) -> tuple[trio.Process, int]:
-    theirs, ours = os.pipe()
-    try:
-        with tempfile.TemporaryFile() as given:
-            given.write(stdin)
-            given.seek(0)
-            process = await trio.lowlevel.open_process(
-                [sys.executable, "-I", "-S", SHIM, str(theirs), *argv],
-                cwd=place.cwd,
-                env={**place.env, "PWD": str(place.cwd)},  # OpenCode trusts $PWD over the real folder.
-                stdin=given,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if merged else subprocess.PIPE,
-                pass_fds=(theirs, *place.holding),
-                start_new_session=True,
-            )
-    except BaseException:
-        os.close(ours)
-        raise
-    finally:
-        os.close(theirs)
-    return process, ours
+def _start(
+    argv: Sequence[str], place: Place, stdin: bytes, ours: contextlib.ExitStack, merged: bool
+) -> tuple[socket.socket, dict[Stream, trio.lowlevel.FdStream]]:
+    env = {**place.env, "PWD": str(place.cwd)}  # OpenCode trusts $PWD over the real folder.
+    with contextlib.ExitStack() as theirs:
+        control, far_end = socket.socketpair()
+        ours.enter_context(control)
+        given, pipes = [theirs.enter_context(far_end).fileno()], {}
+        for content in (marshal.dumps((list(argv), env, str(place.cwd))), stdin):
+            file = theirs.enter_context(tempfile.TemporaryFile())
+            file.write(content)
+            file.seek(0)
+            given.append(file.fileno())
+        name: Stream
+        for name in get_args(Stream)[: 1 if merged else 2]:
+            reading, writing = os.pipe()
+            pipes[name] = trio.lowlevel.FdStream(reading)
+            ours.callback(pipes[name].close)
+            theirs.callback(os.close, writing)
+            given += [writing] * (2 if merged else 1)
+        try:
+            socket.send_fds(_shim_server(), [b"!"], [*given, *place.holding])
+        except BrokenPipeError:  # Someone killed it.
+            _shim_server.cache_clear()
+            socket.send_fds(_shim_server(), [b"!"], [*given, *place.holding])
+    return control, pipes
+
+
+@functools.cache
+def _shim_server() -> socket.socket:
+    """It ends when this process does, by finding the socket closed."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        server = subprocess.Popen(
+            [sys.executable, "-I", "-S", SHIM, str(theirs.fileno())],
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    atexit.register(server.wait)
+    atexit.register(ours.shutdown, socket.SHUT_RDWR)
+    return ours

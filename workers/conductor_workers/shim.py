@@ -1,32 +1,28 @@
-"""The parent of every worker process: `shim.py CONTROL_FD PROGRAM ARG...`.
+"""The parent of every worker process. `shim.py SOCKET_FD` forks one for each request on that socket, which costs a
+tenth of starting Python anew.
 
-When the worker ends, or the control pipe closes because conductor asked or died, it kills all the worker's
+When the worker ends, or its control socket closes because conductor asked or died, the shim kills all the worker's
 descendants. As a Linux subreaper it inherits even those that daemonised; elsewhere it reaches the process group.
-It starts once per job, so it runs without `site` and imports only what is built in.
 """
 
-import _signal as signal  # type: ignore[import-not-found]
+import contextlib
+import ctypes
+import marshal
 import os
 import select
+import signal
+import socket
 import sys
 import time
 
 PR_SET_CHILD_SUBREAPER = 36
 GRACE_SECONDS = 2.0
-
-
-def adopt_orphans() -> None:
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+LIBC = ctypes.CDLL(None)
 
 
 def send(pid: int, number: int) -> None:
-    try:  # noqa: SIM105
+    with contextlib.suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)
-    except (ProcessLookupError, PermissionError):
-        pass
 
 
 def children() -> list[int]:
@@ -67,21 +63,20 @@ def wait(worker: int, signals: int, control: list[int], deadline: float | None) 
                 return None
 
 
-def main(control: int, argv: list[str]) -> int:
-    adopt_orphans()
-    # Inherited descriptors, the slot's lock among them, stay with the shim until the last descendant has gone.
-    for name in os.listdir("/dev/fd"):
-        if int(name) > 2 and os.path.exists(f"/dev/fd/{name}"):
-            os.set_inheritable(int(name), False)
+def supervise(control: int, argv: list[str], env: dict[str, str], cwd: str) -> int:
+    if sys.platform == "linux":
+        LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     try:
-        worker = os.posix_spawnp(argv[0], argv, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+        os.chdir(cwd)
+        os.environ["PATH"] = env.get("PATH", os.defpath)
+        worker = os.posix_spawnp(argv[0], argv, env, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     except OSError as error:
-        print(f"{argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        print(f"{error.filename}: {error.strerror}", file=sys.stderr, flush=True)
         return 127 if isinstance(error, FileNotFoundError) else 126
     code = wait(worker, signals, [control], None)
     if code is None:
@@ -92,5 +87,31 @@ def main(control: int, argv: list[str]) -> int:
     return 130 if code is None else code
 
 
+def become_shim(descriptors: list[int]) -> None:
+    """Descriptors after the first five are locks, which so stay held until the last descendant has gone."""
+    control, request, *streams = descriptors[:5]
+    os.setsid()
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    with open(request, "rb") as file:
+        argv, env, cwd = marshal.load(file)
+    os.write(control, bytes([supervise(control, argv, env, cwd)]))
+
+
+def serve(requests: socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while descriptors := socket.recv_fds(requests, 1, 32)[1]:
+        if os.fork() == 0:
+            try:
+                requests.close()
+                become_shim(descriptors)
+            finally:
+                os._exit(0)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), sys.argv[2:]))
+    serve(socket.socket(fileno=int(sys.argv[1])))
