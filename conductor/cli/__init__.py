@@ -55,7 +55,7 @@ def main() -> None:
 
 def _dispatch() -> None:
     # Imports make many objects and no garbage; looking for some was a tenth of a short drain.
-    gc.set_threshold(50_000)
+    gc.set_threshold(20_000, 1, 1)
     atexit.register(gc.freeze)
     from conductor.cli.app import Group, app
 

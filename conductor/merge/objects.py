@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Objects:
         self.id_size = 20 if self.odb is not None or git("rev-parse", "--show-object-format") == "sha1" else 32
         self._entry = re.compile(rb"(\d+ ([^\0]+)\0.{%d})" % self.id_size, re.DOTALL)
         self._trees: dict[str, Tree] = {}
-        self.commit = lru_cache(256)(self._commit)
+        self._commits: dict[str, Commit] = {}
 
     def read(self, kind: str, id: str) -> bytes:
         if self.odb is not None:
@@ -68,7 +68,10 @@ class Objects:
                 return self.odb.read_header(id)[1]
         return int(self.git("cat-file", "-s", id))
 
-    def _commit(self, id: str) -> Commit:
+    def commit(self, id: str) -> Commit:
+        return self._commits.get(id) or self._commits.setdefault(id, self._read_commit(id))
+
+    def _read_commit(self, id: str) -> Commit:
         head, _, message = self.read("commit", id).partition(b"\n\n")
         lines = [line.partition(b" ")[::2] for line in head.split(b"\n") if not line.startswith(b" ")]
         fields, parents = dict(lines), tuple(value.decode() for name, value in lines if name == b"parent")
