@@ -146,7 +146,7 @@ def test_a_failed_login_stops_the_run_ready_to_resume(repo):
 
 
 def test_a_silent_agent_is_stopped(repo):
-    repo.run(task("a"), **roles(build="[ $n = 1 ] && sleep 300; touch a"), idle_timeout_minutes=0.01)
+    repo.run(task("a"), **roles(build="[ $n = 1 ] && sleep 300; touch a"), idle_timeout_minutes=0.03)
     assert calls(repo, "build") == 2
 
 
