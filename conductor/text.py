@@ -16,7 +16,9 @@ def decode(data: bytes, name: str) -> str:
         return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ConductorError(f"{name}, line {line}: the text is not UTF-8", "Save the file as UTF-8.") from None
+        raise ConductorError(
+            f"{name}, line {line}: the text is not UTF-8", "Save the file as UTF-8."
+        ) from None
 
 
 def printable(text: str) -> str:
@@ -34,7 +36,9 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     head = limit // 4
-    return f"{text[:head]}\n[... {len(text) - limit} characters left out ...]\n{text[head - limit :]}"
+    return (
+        f"{text[:head]}\n[... {len(text) - limit} characters left out ...]\n{text[head - limit :]}"
+    )
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
@@ -48,7 +52,9 @@ def plural(count: int, noun: str) -> str:
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(max(int(seconds), 0), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
 
 
 def near(word: str, choices: Iterable[str]) -> str:

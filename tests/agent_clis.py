@@ -34,7 +34,9 @@ class Agents:
         """
         runner = cli.rstrip("12")
         if not (TOOLS / cli / "installed").exists():
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no {cli}: run scripts/install-agents")
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+                f"no {cli}: run scripts/install-agents"
+            )
         variables = getattr(self, f"_{runner}")(**config)
         exports = " ".join(f'{name}="{value}"' for name, value in variables.items())
         program = shlex.quote(str(TOOLS / cli / "node_modules/.bin" / runner))
@@ -94,7 +96,9 @@ def agents(repo):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "agents: drives a real agent CLI; leave these out with -m 'not agents'")
+    config.addinivalue_line(
+        "markers", "agents: drives a real agent CLI; leave these out with -m 'not agents'"
+    )
 
 
 def pytest_itemcollected(item):

@@ -8,7 +8,13 @@ def asker(sandbox):
     async def asked(agent, brief="", *, env=None, timeout=120, silence=120, watcher=None):
         place = Place(sandbox.path, sandbox.env | (env or {}))
         return await ask(
-            agent, brief, place, log=sandbox.outside / "log", timeout=timeout, silence=silence, watcher=watcher
+            agent,
+            brief,
+            place,
+            log=sandbox.outside / "log",
+            timeout=timeout,
+            silence=silence,
+            watcher=watcher,
         )
 
     return asked

@@ -16,7 +16,11 @@ def system_programs(tmp_path_factory):
     """Links to the system's programs, less any agent CLI, so that no test can reach one by accident."""
     folder = tmp_path_factory.mktemp("system")
     programs = {path.name: path for place in ("/bin", "/usr/bin") for path in Path(place).iterdir()}
-    programs |= {name: path for name in ("git", "git-lfs", "node", "npm", "tmux") if (path := shutil.which(name))}
+    programs |= {
+        name: path
+        for name in ("git", "git-lfs", "node", "npm", "tmux")
+        if (path := shutil.which(name))
+    }
     for name in programs.keys() - AGENT_CLIS:
         (folder / name).symlink_to(programs[name])
     os.environ["CONDUCTOR_TEST_PATH"] = str(folder)

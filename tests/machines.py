@@ -21,7 +21,9 @@ class Cluster:
         self.options = [*LOOPBACK, "--protocol", protocol]
         self.processes = []
         self.workers = {}
-        self.scheduler = self._start("scheduler", "scheduler", "--port", "0", "--scheduler-file", folder / "address")
+        self.scheduler = self._start(
+            "scheduler", "scheduler", "--port", "0", "--scheduler-file", folder / "address"
+        )
         self.address = until(self._address)
 
     def _address(self):
@@ -31,8 +33,14 @@ class Cluster:
     def machine(self, name):
         """Its jobs know its name as $MACHINE."""
         home = self.folder / name / "home"
-        env = sealed_environment(home) | {"OUT": str(home.parent), "TMPDIR": str(home.parent), "MACHINE": name}
-        (home / ".gitconfig").write_text("[user]\n name = Bea\n email = bea@example.com\n" if name == "b" else "")
+        env = sealed_environment(home) | {
+            "OUT": str(home.parent),
+            "TMPDIR": str(home.parent),
+            "MACHINE": name,
+        }
+        (home / ".gitconfig").write_text(
+            "[user]\n name = Bea\n email = bea@example.com\n" if name == "b" else ""
+        )
         return Sandbox(home, env)
 
     def _start(self, name, *args, env=None):
@@ -75,7 +83,9 @@ class Cluster:
     def clone_of(self, name, repo):
         """The machine's clone of the sandbox's remote."""
         clones = self.machine(name).home.glob(".local/state/conductor/cluster-*/clone.git")
-        return repo.at(next(path for path in clones if str(repo.remote.path) in (path / "config").read_text()))
+        return repo.at(
+            next(path for path in clones if str(repo.remote.path) in (path / "config").read_text())
+        )
 
     def close(self):
         for process in self.processes:

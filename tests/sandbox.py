@@ -16,7 +16,12 @@ def sealed_environment(home):
         "[user]\n name = Test\n email = test@example.com\n[init]\n defaultBranch = main\n"
         '[protocol "file"]\n allow = always\n'
     )
-    return {"HOME": str(home), "PATH": tool_path(home), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+    return {
+        "HOME": str(home),
+        "PATH": tool_path(home),
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
 
 
 def tool_path(home):
@@ -131,7 +136,10 @@ class Sandbox:
         return self.conductor("run", self.plan(*workstreams, **settings), code=code)
 
     def status(self):
-        return {row["id"]: row for row in json.loads(self.conductor("status", "--json").stdout)["workstreams"]}
+        return {
+            row["id"]: row
+            for row in json.loads(self.conductor("status", "--json").stdout)["workstreams"]
+        }
 
     def states(self):
         return {id: row["state"] for id, row in self.status().items()}

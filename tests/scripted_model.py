@@ -59,16 +59,24 @@ def parse(path, body):
     turns = [
         index
         for index, message in enumerate(messages)
-        if message.get("role") in ("assistant", "model") or message.get("type") in ("function_call", "custom_tool_call")
+        if message.get("role") in ("assistant", "model")
+        or message.get("type") in ("function_call", "custom_tool_call")
     ]
     tools = {}
     for entry in body.get("tools") or []:
         for tool in entry.get("functionDeclarations") or [entry.get("function", entry)]:
-            schema = tool.get("parameters") or tool.get("input_schema") or tool.get("parametersJsonSchema") or {}
+            schema = (
+                tool.get("parameters")
+                or tool.get("input_schema")
+                or tool.get("parametersJsonSchema")
+                or {}
+            )
             tools[tool.get("name", tool.get("type"))] = schema.get("properties", {})
     model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
     opening = messages[: turns[0]] if turns else messages
-    return Request(model, strings([system, opening]), strings([system, messages]), tools, len(turns), body)
+    return Request(
+        model, strings([system, opening]), strings([system, messages]), tools, len(turns), body
+    )
 
 
 def as_tool_call(step, tools):
@@ -77,14 +85,16 @@ def as_tool_call(step, tools):
         return {
             **step,
             "tool": name,
-            "args": {"cmd" if name == "exec_command" else "command": step["sh"]} | step.get("args", {}),
+            "args": {"cmd" if name == "exec_command" else "command": step["sh"]}
+            | step.get("args", {}),
         }
     if "write" in step:
         path, content = step["write"]
         if "exec_command" in tools:  # Codex has no such tool.
             encoded = base64.b64encode(content.encode()).decode()
             return as_tool_call(
-                {"sh": f"mkdir -p \"$(dirname '{path}')\"; echo {encoded} | base64 -d >'{path}'"}, tools
+                {"sh": f"mkdir -p \"$(dirname '{path}')\"; echo {encoded} | base64 -d >'{path}'"},
+                tools,
             )
         name = next((name for name in WRITERS if name in tools), "write")
         key = next((key for key in ("filePath", "file_path") if key in tools.get(name, {})), "path")
@@ -99,20 +109,45 @@ def chat_completions(step, uid):
     else:
         delta = {"content": step["text"]}
     finish = step.get("finish", "tool_calls" if "tool" in step else "stop")
-    usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+    usage = {
+        "prompt_tokens": TOKENS_IN,
+        "completion_tokens": TOKENS_OUT,
+        "total_tokens": TOKENS_IN + TOKENS_OUT,
+    }
     yield {"id": uid, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
-    yield {"id": uid, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
+    yield {
+        "id": uid,
+        "choices": [{"index": 0, "delta": {}, "finish_reason": finish}],
+        "usage": usage,
+    }
     yield "[DONE]"
 
 
 def responses(step, uid):
     if "tool" in step:
-        item = {"type": "function_call", "call_id": uid, "name": step["tool"], "arguments": json.dumps(step["args"])}
+        item = {
+            "type": "function_call",
+            "call_id": uid,
+            "name": step["tool"],
+            "arguments": json.dumps(step["args"]),
+        }
     else:
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step["text"]}]}
-    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+        item = {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": step["text"]}],
+        }
+    usage = {
+        "input_tokens": TOKENS_IN,
+        "output_tokens": TOKENS_OUT,
+        "total_tokens": TOKENS_IN + TOKENS_OUT,
+    }
     yield {"type": "response.created", "response": {"id": uid}}
-    yield {"type": "response.output_item.done", "output_index": 0, "item": {"id": f"item_{uid}", **item}}
+    yield {
+        "type": "response.output_item.done",
+        "output_index": 0,
+        "item": {"id": f"item_{uid}", **item},
+    }
     yield {"type": "response.completed", "response": {"id": uid, "usage": usage}}
 
 
@@ -122,18 +157,35 @@ def anthropic_messages(step, uid):
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step["args"])}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
-    message = {"id": f"msg_{uid}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
-    yield {"type": "message_start", "message": {**message, "usage": {"input_tokens": TOKENS_IN, "output_tokens": 0}}}
+    message = {
+        "id": f"msg_{uid}",
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+        "content": [],
+    }
+    yield {
+        "type": "message_start",
+        "message": {**message, "usage": {"input_tokens": TOKENS_IN, "output_tokens": 0}},
+    }
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
     stop = "tool_use" if "tool" in step else "end_turn"
-    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": TOKENS_OUT}}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": stop},
+        "usage": {"output_tokens": TOKENS_OUT},
+    }
     yield {"type": "message_stop"}
 
 
 def generate_content(step, uid):
-    part = {"functionCall": {"name": step["tool"], "args": step["args"]}} if "tool" in step else {"text": step["text"]}
+    part = (
+        {"functionCall": {"name": step["tool"], "args": step["args"]}}
+        if "tool" in step
+        else {"text": step["text"]}
+    )
     yield {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
         "usageMetadata": {
@@ -166,8 +218,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        dialect = next((dialect for ending, dialect in DIALECTS.items() if ending in self.path), None)
-        key = "".join(self.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key"))
+        dialect = next(
+            (dialect for ending, dialect in DIALECTS.items() if ending in self.path), None
+        )
+        key = "".join(
+            self.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key")
+        )
         step = self.server.next_step(parse(self.path, body), key) if dialect else {"status": 404}
         self.server.closing.wait(step.get("sleep", 0))
         if status := step.get("status"):
@@ -179,7 +235,8 @@ class Handler(BaseHTTPRequestHandler):
         stream = "".join(
             f"data: {event}\n\n"
             if isinstance(event, str)
-            else (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            else (f"event: {event['type']}\n" if "type" in event else "")
+            + f"data: {json.dumps(event)}\n\n"
             for event in events
         )
         self.send(200, stream, {"Content-Type": "text/event-stream"})
@@ -225,7 +282,11 @@ class ScriptedModel(ThreadingHTTPServer):
                 self.conversations.append(request)
                 self._scripts[conversation] = self._choose(*conversation[1:])
             steps = self._scripts[conversation]
-        return as_tool_call(steps[request.turn], request.tools) if request.turn < len(steps) else {"text": "ok"}
+        return (
+            as_tool_call(steps[request.turn], request.tools)
+            if request.turn < len(steps)
+            else {"text": "ok"}
+        )
 
     def _rule(self, request):
         for index, (words, model, _) in enumerate(self._rules):

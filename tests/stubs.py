@@ -19,7 +19,9 @@ def architect(command=None):
     """Settings with a stand-in architect, which saves each brief and counts its calls in $OUT."""
     return {
         "agents": {
-            "architect": {"command": f"cat >>$OUT/architect.brief; echo >>$OUT/architect; {command or resolver()}"}
+            "architect": {
+                "command": f"cat >>$OUT/architect.brief; echo >>$OUT/architect; {command or resolver()}"
+            }
         }
     }
 
@@ -27,13 +29,21 @@ def architect(command=None):
 def roles(**commands):
     """Settings with stand-in roles, each of which saves its briefs as $OUT/ROLE.N and can read N as $n."""
     counted = "echo >>$OUT/{0}; n=$(wc -l <$OUT/{0}); cat >$OUT/{0}.$n; {1}"
-    return {"agents": {name: {"command": counted.format(name, command)} for name, command in commands.items()}}
+    return {
+        "agents": {
+            name: {"command": counted.format(name, command)} for name, command in commands.items()
+        }
+    }
 
 
 def toml(settings):
     def value(item):
         if isinstance(item, dict):
-            return "{" + ", ".join(f"{json.dumps(key)} = {value(inner)}" for key, inner in item.items()) + "}"
+            return (
+                "{"
+                + ", ".join(f"{json.dumps(key)} = {value(inner)}" for key, inner in item.items())
+                + "}"
+            )
         return json.dumps(item)
 
     return "".join(f"{key} = {value(item)}\n" for key, item in settings.items())
@@ -44,7 +54,12 @@ def configure(repo, **settings):
 
 
 def job(id, command=None, after=(), **more):
-    return {"id": id, "command": command or f"echo {id} >{id}.txt", "dependencies": list(after), **more}
+    return {
+        "id": id,
+        "command": command or f"echo {id} >{id}.txt",
+        "dependencies": list(after),
+        **more,
+    }
 
 
 def task(id, after=(), **more):
@@ -74,4 +89,9 @@ def is_running(pid):
 def assert_nothing_left(repo):
     assert repo.git("worktree", "list", "--porcelain").count("worktree ") == 1
     assert not list(repo.home.glob(".local/state/conductor/*/*"))
-    assert not [name for _, _, names in os.walk(repo.path / ".git") for name in names if name.endswith(".lock")]
+    assert not [
+        name
+        for _, _, names in os.walk(repo.path / ".git")
+        for name in names
+        if name.endswith(".lock")
+    ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from conductor import settings
+from conductor.config import settings
 from conductor.plan.read import parse
 
 ROOT = Path(__file__).parent.parent
@@ -14,7 +14,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(*languages):
     for page in PAGES:
-        for number, (language, text) in enumerate(re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.M | re.S)):
+        for number, (language, text) in enumerate(
+            re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.M | re.S)
+        ):
             if language in languages:
                 yield pytest.param(text, id=f"{page.name}-{number}")
 
@@ -23,7 +25,9 @@ def is_plan(text):
     return re.search(r'workstreams"?:|- \[ \]', text) and '"state"' not in text
 
 
-@pytest.mark.parametrize("text", [each for each in blocks("json", "yaml", "markdown") if is_plan(each.values[0])])
+@pytest.mark.parametrize(
+    "text", [each for each in blocks("json", "yaml", "markdown") if is_plan(each.values[0])]
+)
 def test_every_plan_loads(text):
     assert parse(text, "the example").workstreams
 
@@ -43,13 +47,20 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             text = (page.parent / file if file else page).read_text()
             headings = [
-                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)
+                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+                for title in re.findall(r"^#+ (.*)", text, re.M)
             ]
             assert not anchor or anchor in headings, f"{page.name}: {file}#{anchor}"
     assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
 
 
 def test_the_tutorials_first_plan_runs(repo):
-    repo.write({"plan.json": re.findall(r"```json\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)[0]})
+    repo.write(
+        {
+            "plan.json": re.findall(
+                r"```json\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S
+            )[0]
+        }
+    )
     repo.conductor("run", "plan.json", "--target", "trial")
     assert repo.show("both.txt", "trial") == "one\ntwo\n"

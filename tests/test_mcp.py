@@ -12,7 +12,9 @@ GOAL = "--target=elsewhere $(touch $OUT/pwned)"
 def converse(repo, talk):
     async def connect():
         arguments = ["mcp", "--repository", str(repo.path)]
-        async with Client(StdioServerParameters(command=CONDUCTOR, args=arguments, env=repo.env, cwd=repo.home)) as c:
+        async with Client(
+            StdioServerParameters(command=CONDUCTOR, args=arguments, env=repo.env, cwd=repo.home)
+        ) as c:
             return await talk(c)
 
     return asyncio.run(connect())
@@ -33,13 +35,26 @@ async def ended(client, run):
 def test_client_plans_runs_and_looks(repo):
     (repo.outside / "reply").write_text(json.dumps(PLAN))
     roles = "[agents.strategist]\ncommand = 'echo no risks'\n"
-    repo.commit({"conductor.toml": roles + "[agents.planner]\ncommand = 'cat >$OUT/brief; cat $OUT/reply'\n"})
+    repo.commit(
+        {
+            "conductor.toml": roles
+            + "[agents.planner]\ncommand = 'cat >$OUT/brief; cat $OUT/reply'\n"
+        }
+    )
 
     async def talk(client):
-        assert {tool.name for tool in (await client.list_tools()).tools} == {"plan", "run", "status", "wait", "logs"}
+        assert {tool.name for tool in (await client.list_tools()).tools} == {
+            "plan",
+            "run",
+            "status",
+            "wait",
+            "logs",
+        }
         planned = await ended(client, (await answer(client, "plan", goal=GOAL))["run"])
         assert "command: echo said hello" in planned["plan"] and repo.show("greeting") is None
-        started = await answer(client, "run", plan_file=planned["plan_file"], target=planned["target"])
+        started = await answer(
+            client, "run", plan_file=planned["plan_file"], target=planned["target"]
+        )
         assert (await ended(client, started["run"]))["code"] == 0
         assert (await answer(client, "status"))["counts"] == {"landed": 1}
         assert (await answer(client, "logs", id="greet", lines=1))["log"] == "said hello"

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
+from conductor.agents import memory as notes
 from conductor.agents.briefs import Background, bullets
+from conductor.git.repository import Repo, config_home
 from conductor.plan.model import Workstream
-from conductor.repo import Repo, config_home
-from conductor.store import notes
-from conductor.store.runs import Run
+from conductor.state.runs import Run
 from conductor.text import clip, decode, listing, one_line
 from conductor_workers.ask import loads_agents_md
 
@@ -19,22 +19,33 @@ def rules(repo: Repo, target: str) -> Background:
     own = config_home() / "rules.md"
     return [
         ("The user's rules", decode(own.read_bytes(), str(own)) if own.is_file() else ""),
-        ("The project's rules", decode(repo.project_file(PROJECT_RULES, target) or b"", PROJECT_RULES)),
+        (
+            "The project's rules",
+            decode(repo.project_file(PROJECT_RULES, target) or b"", PROJECT_RULES),
+        ),
         ("Notes from earlier runs", clip(bullets(notes.read(repo)[-40:]), 4000)),
     ]
 
 
-def of_workstream(run: Run, workstream: Workstream, base: str, runner: str, busy: Collection[str]) -> Background:
+def of_workstream(
+    run: Run, workstream: Workstream, base: str, runner: str, busy: Collection[str]
+) -> Background:
     others = [run.workstreams[id] for id in busy if id != workstream.id and id in run.workstreams]
     neighbours = (f"{other.id}: {one_line(other.title)} {listing(other.files)}" for other in others)
     return [
         ("The goal of the whole plan", clip(run.plan.goal, 4000)),
         *rules(run.repo, run.header.target),
-        ("What its dependencies did", "\n\n".join(_report(run, id) for id in workstream.dependencies)),
+        (
+            "What its dependencies did",
+            "\n\n".join(_report(run, id) for id in workstream.dependencies),
+        ),
         ("What others are working on right now; leave it to them", clip(bullets(neighbours), 3000)),
         ("Files to read first", clip(bullets(workstream.context_files), 3000)),
         *_agents_files(run.repo, workstream, base, runner),
-        *((path, _context_file(run.repo, path, base)) for path in workstream.context_files[:MOST_FILES]),
+        *(
+            (path, _context_file(run.repo, path, base))
+            for path in workstream.context_files[:MOST_FILES]
+        ),
     ]
 
 
@@ -44,14 +55,22 @@ def _report(run: Run, id: str) -> str:
     summary = built.summary if built else verdict.summary if verdict else ""
     changed = built.changed if built else []
     if not built and verdict and verdict.commit:
-        changed = run.repo.git.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", verdict.commit)
+        changed = run.repo.git.fields(
+            "diff-tree", "-r", "-z", "--name-only", "--no-commit-id", verdict.commit
+        )
     return f"{id} ({one_line(run.workstreams[id].title)}) changed {listing(changed, 30) or 'no file'}.\n{summary}"
 
 
-def _agents_files(repo: Repo, workstream: Workstream, base: str, runner: str) -> Iterator[tuple[str, str]]:
+def _agents_files(
+    repo: Repo, workstream: Workstream, base: str, runner: str
+) -> Iterator[tuple[str, str]]:
     folders = {} if loads_agents_md(runner) else {PurePosixPath(): None}
-    for path in map(PurePosixPath, [] if loads_agents_md(runner, nested=True) else workstream.files):
-        folders |= dict.fromkeys(folder for folder in [*reversed(path.parents), path] if folder.name)
+    for path in map(
+        PurePosixPath, [] if loads_agents_md(runner, nested=True) else workstream.files
+    ):
+        folders |= dict.fromkeys(
+            folder for folder in [*reversed(path.parents), path] if folder.name
+        )
     for folder in [folder for folder in folders if "*" not in str(folder)][:MOST_FILES]:
         name = str(folder / "AGENTS.md")
         yield name, (repo.committed_file(name, base) or b"").decode(errors="replace")
@@ -62,7 +81,9 @@ def _context_file(repo: Repo, path: str, base: str) -> str:
     name = PurePosixPath(path)
     content = repo.committed_file(str(name), base)
     if content is None and repo.checkout and not any(part.startswith(".") for part in name.parts):
-        new = repo.git.maybe("--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--", path)
+        new = repo.git.maybe(
+            "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--", path
+        )
         if new == f"{name}\0" and not (repo.checkout / name).is_symlink():
             content = repo.checkout_file(path)
     return "" if content is None or b"\0" in content else content.decode(errors="replace")

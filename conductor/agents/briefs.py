@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from conductor.plan.model import Workstream
-from conductor.store.progress import Setback
+from conductor.state.progress import Setback
 from conductor.text import clip, printable
 
 Background = Sequence[tuple[str, str]]
@@ -20,7 +20,9 @@ NO_QUESTIONS = "Do not end with a question: nobody is there to answer it."
 LOOK_ONLY = ["Do not change any file.", NO_QUESTIONS]
 
 
-def _brief(task: str, outcome: str, tools: str, must: list[str], must_not: list[str], context: Background) -> str:
+def _brief(
+    task: str, outcome: str, tools: str, must: list[str], must_not: list[str], context: Background
+) -> str:
     parts, room = [], CONTEXT_LIMIT
     for title, text in context:
         if text.strip() and room > 200:
@@ -49,18 +51,25 @@ def work(
     continuing: bool,
     context: Background,
 ) -> str:
-    task = (
-        f"Workstream `{workstream.id}`{f' ({workstream.name})' if workstream.name else ''}:\n\n{workstream.description}"
-    )
+    task = f"Workstream `{workstream.id}`{f' ({workstream.name})' if workstream.name else ''}:\n\n{workstream.description}"
     outcome = bullets(workstream.acceptance_criteria) or "The task is done in full."
-    must = ["End with a short report of what you did; the workstreams that depend on this one will read it."]
-    must += ["If you learned something that later work here should know, add a line that starts with `NOTE:`."]
+    must = [
+        "End with a short report of what you did; the workstreams that depend on this one will read it."
+    ]
+    must += [
+        "If you learned something that later work here should know, add a line that starts with `NOTE:`."
+    ]
     if read_only:
         return _brief(task, outcome, READING, must, LOOK_ONLY, [*_tried(setbacks), *context])
     if continuing:
-        must.insert(0, "Earlier work on this task is already in your working directory. Look at it, and build on it.")
+        must.insert(
+            0,
+            "Earlier work on this task is already in your working directory. Look at it, and build on it.",
+        )
     if setbacks:
-        must.insert(0, "An earlier attempt did not succeed. Read why under Context, and mend the cause.")
+        must.insert(
+            0, "An earlier attempt did not succeed. Read why under Context, and mend the cause."
+        )
     must += [f"Make `{command}` pass." for command in filter(None, [workstream.verify, *gates])]
     must += [f"Keep your changes within: {', '.join(workstream.files)}"] if workstream.files else []
     must_not = [*BOUNDS, "Do not delete or weaken a test to get a pass.", NO_QUESTIONS]
@@ -77,7 +86,9 @@ def _tried(setbacks: list[Setback]) -> Background:
     return [("Why the last attempt did not succeed", text), ("The attempts before it", before)]
 
 
-def resolve(target: str, paths: list[str], intent: str, landed: str, refusal: str, context: Background) -> str:
+def resolve(
+    target: str, paths: list[str], intent: str, landed: str, refusal: str, context: Background
+) -> str:
     return _brief(
         f"Resolve the conflict between a queued change and the branch `{target}`. These files are in conflict:\n\n"
         f"{bullets(paths)}\nIn each hunk `{target}` comes first, then the common ancestor, then the queued change.",
@@ -85,7 +96,9 @@ def resolve(target: str, paths: list[str], intent: str, landed: str, refusal: st
         EDITING,
         [
             *(
-                [f"Your last resolution was refused, and the conflict is checked out afresh. Why: {refusal}"]
+                [
+                    f"Your last resolution was refused, and the conflict is checked out afresh. Why: {refusal}"
+                ]
                 if refusal
                 else []
             ),
@@ -99,14 +112,25 @@ def resolve(target: str, paths: list[str], intent: str, landed: str, refusal: st
             "Do not commit.",
             *BOUNDS,
         ],
-        [("What the queued change is for", intent), (f"What the changes on `{target}` are for", landed), *context],
+        [
+            ("What the queued change is for", intent),
+            (f"What the changes on `{target}` are for", landed),
+            *context,
+        ],
     )
 
 
 def _verdict(task: str, context: Background) -> str:
-    outcome = "Your findings, and then as the very last line `VERDICT: APPROVE` or `VERDICT: REVISE`."
+    outcome = (
+        "Your findings, and then as the very last line `VERDICT: APPROVE` or `VERDICT: REVISE`."
+    )
     return _brief(
-        task, outcome, READING, ["For each fault, say where it is and what would mend it."], LOOK_ONLY, context
+        task,
+        outcome,
+        READING,
+        ["For each fault, say where it is and what would mend it."],
+        LOOK_ONLY,
+        context,
     )
 
 
@@ -132,7 +156,9 @@ def strategy(goal: str, context: Background) -> str:
     )
 
 
-def plan(goal: str, roles: dict[str, str], risks: str, draft: str, faults: str, context: Background) -> str:
+def plan(
+    goal: str, roles: dict[str, str], risks: str, draft: str, faults: str, context: Background
+) -> str:
     return _brief(
         f"Write a plan of workstreams for this goal.\n\n{goal}",
         'Your last message is one JSON object: {"goal": "...", "workstreams": [...]}. Each workstream has an `id` '
@@ -142,7 +168,9 @@ def plan(goal: str, roles: dict[str, str], risks: str, draft: str, faults: str, 
         READING,
         [
             *(
-                ["Your last plan was sent back. Mend what Context lists, and give the whole plan again."]
+                [
+                    "Your last plan was sent back. Mend what Context lists, and give the whole plan again."
+                ]
                 if faults
                 else []
             ),
@@ -154,11 +182,17 @@ def plan(goal: str, roles: dict[str, str], risks: str, draft: str, faults: str, 
             ("Why your last plan was sent back", faults),
             ("Your last plan", draft),
             ("What the strategist found", risks),
-            ("The roles that `agent` can name", bullets(f"{name}: {job}" for name, job in roles.items())),
+            (
+                "The roles that `agent` can name",
+                bullets(f"{name}: {job}" for name, job in roles.items()),
+            ),
             *context,
         ],
     )
 
 
 def review_plan(goal: str, draft: str, context: Background) -> str:
-    return _verdict(f"Review this plan against its goal.\n\n{clip(goal, 10_000)}\n\nThe plan:\n\n{draft}", context)
+    return _verdict(
+        f"Review this plan against its goal.\n\n{clip(goal, 10_000)}\n\nThe plan:\n\n{draft}",
+        context,
+    )

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from conductor.config.settings import RunnerName, Settings, Strict, explain
 from conductor.errors import ConductorError
-from conductor.repo import Repo, config_home
-from conductor.settings import RunnerName, Settings, Strict, explain
+from conductor.git.repository import Repo, config_home
 from conductor.text import decode, listing, near, one_line
 from conductor_workers.agent import Agent
 
@@ -49,7 +49,9 @@ def cast(repo: Repo | None, settings: Settings) -> dict[str, Role]:
     merged: dict[str, dict[str, Any]] = {}
     for name, origin, layer in _layers(repo, settings):
         if not re.fullmatch(r"\w[\w.-]{0,60}", name):
-            raise ConductorError(f"{origin}: `{name}` cannot name a role", "Use letters, digits, `.`, `_` and `-`.")
+            raise ConductorError(
+                f"{origin}: `{name}` cannot name a role", "Use letters, digits, `.`, `_` and `-`."
+            )
         keys = merged.setdefault(canonical(name), {"origins": []})
         if "runner" in layer and layer["runner"] != keys.get("runner", settings.runner):
             # Each CLI has its own names for models.
@@ -62,7 +64,11 @@ def cast(repo: Repo | None, settings: Settings) -> dict[str, Role]:
                 f"{keys['origins'][-1]}: there is no role `{name}` to change{near(name, merged.keys() - {name})}",
                 "A new role needs a prompt or a command.",
             )
-    return {name: _role(name, keys, settings) for name, keys in merged.items() if not keys.get("disabled")}
+    return {
+        name: _role(name, keys, settings)
+        for name, keys in merged.items()
+        if not keys.get("disabled")
+    }
 
 
 def find(roles: Mapping[str, Role], name: str) -> Role:
@@ -70,7 +76,9 @@ def find(roles: Mapping[str, Role], name: str) -> Role:
     if name in roles:
         return roles[name]
     if name in _built_in():
-        raise ConductorError(f"the role `{name}` is disabled", f"Set `disabled = false` under [agents.{name}].")
+        raise ConductorError(
+            f"the role `{name}` is disabled", f"Set `disabled = false` under [agents.{name}]."
+        )
     raise ConductorError(
         f"the role `{name}` is unknown or disabled{near(name, [*roles, *ALIASES])}",
         f"The roles are {listing(roles, 30)}.",
@@ -90,7 +98,10 @@ def parse(data: bytes, name: str) -> dict[str, Any]:
     if not isinstance(header, dict):
         raise ConductorError(f"{name}: the header must be `key: value` lines")
     if "command" in header:
-        raise ConductorError(f"{name}: a role file cannot hold a `command`", "Set it under [agents.NAME] in settings.")
+        raise ConductorError(
+            f"{name}: a role file cannot hold a `command`",
+            "Set it under [agents.NAME] in settings.",
+        )
     try:
         keys = _Header.model_validate(header).model_dump(exclude_none=True)
     except ValidationError as error:
@@ -106,14 +117,18 @@ def _role(name: str, keys: Mapping[str, Any], settings: Settings) -> Role:
     model = keys.get("model") or (settings.model if shared else None)
     fallbacks = keys.get("fallback_models", settings.fallback_models if shared else [])
     prompt, command = keys.get("prompt", ""), keys.get("command")
-    agent = Agent(name, runner, model, prompt, command, keys.get("read_only", False), keys.get("web", False))
+    agent = Agent(
+        name, runner, model, prompt, command, keys.get("read_only", False), keys.get("web", False)
+    )
     description = keys.get("description") or one_line(command or prompt, 80)
     return Role(agent, tuple(fallbacks), description, " + ".join(dict.fromkeys(keys["origins"])))
 
 
 @cache
 def _built_in() -> dict[str, dict[str, Any]]:
-    return {file.stem: parse(file.read_bytes(), str(file)) for file in sorted(BUILT_IN.glob("*.md"))}
+    return {
+        file.stem: parse(file.read_bytes(), str(file)) for file in sorted(BUILT_IN.glob("*.md"))
+    }
 
 
 def _layers(repo: Repo | None, settings: Settings) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -137,4 +152,8 @@ def _project_files(repo: Repo, target: str | None) -> list[Path]:
 
 
 def _is_role(file: Path) -> bool:
-    return file.suffix.lower() == ".md" and not file.name.startswith(".") and file.stem.lower() != "readme"
+    return (
+        file.suffix.lower() == ".md"
+        and not file.name.startswith(".")
+        and file.stem.lower() != "readme"
+    )

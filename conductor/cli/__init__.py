@@ -10,7 +10,7 @@ from typing import get_args
 
 from conductor.cli.idle import PLAIN_DRAINS, why_idle
 from conductor.errors import ConductorError, first_error
-from conductor.repo import Repo
+from conductor.git.repository import Repo
 from conductor.text import printable
 from conductor_queue.files import Damaged, NewerFormat
 from conductor_workers.agent import Unusable
@@ -63,7 +63,9 @@ def _dispatch() -> None:
         import_module(f"conductor.cli.{module}")
     places = [*get_args(Group), *(f"conductor.cli.{module}" for module in MODULES)]
     order = {place: number for number, place in enumerate(places)}
-    app.registered_commands.sort(key=lambda c: (order.get(str(c.rich_help_panel), 0), order[c.callback.__module__]))
+    app.registered_commands.sort(
+        key=lambda c: (order.get(str(c.rich_help_panel), 0), order[c.callback.__module__])
+    )
     app(prog_name="conductor")
 
 

@@ -8,7 +8,7 @@ from conductor.text import one_line
 def agents(json: Json = False) -> None:
     """List the roles, with their models and where each is defined."""
     from conductor.agents.roles import cast
-    from conductor.project.context import repo_here, settings_in
+    from conductor.config.resolver import repo_here, settings_in
 
     repo = repo_here()
     roles = cast(repo, settings_in(repo))
@@ -26,7 +26,9 @@ def agents(json: Json = False) -> None:
     for name, role in roles.items():
         agent = role.agent
         model = one_line(agent.command or agent.model or "its default", 50)
-        table.append((name, agent.runner, model, "read-only" if agent.read_only else "writes", role.origin))
+        table.append(
+            (name, agent.runner, model, "read-only" if agent.read_only else "writes", role.origin)
+        )
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         say("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -11,7 +11,7 @@ import typer
 from conductor.text import printable
 
 if TYPE_CHECKING:
-    from conductor.repo import Repo
+    from conductor.git.repository import Repo
 
 F = TypeVar("F", bound=Callable[..., Any])
 Group = Literal["Plan and run", "Watch", "Merge queue", "Step in", "Set up"]
@@ -35,12 +35,14 @@ def say(text: str, err: bool = False) -> None:
     except OSError as error:
         if error.errno != errno.EIO:
             raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)  # The terminal has gone; the exit code still counts.
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), 2 if err else 1
+        )  # The terminal has gone; the exit code still counts.
 
 
 def own_repo() -> "Repo":
     """For commands that change things, which a job may not do to the run that it belongs to."""
-    from conductor.repo import Repo
+    from conductor.git.repository import Repo
 
     repo = Repo.find()
     repo.refuse_nesting()
@@ -62,7 +64,8 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
     pass

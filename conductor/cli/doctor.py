@@ -10,7 +10,7 @@ def doctor(json: Json = False) -> None:
     """Check git, the settings, the agent CLIs with their models and logins, and the OpenCode pack."""
     from dataclasses import asdict
 
-    from conductor.project.doctor import examine
+    from conductor.commands.doctor_checks import examine
 
     findings = []
     for finding in examine():

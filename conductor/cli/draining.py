@@ -7,14 +7,14 @@ from typing import NoReturn
 import trio
 import typer
 
-from conductor import settings as settings_file
 from conductor.cli.app import say, say_json
+from conductor.config import settings as settings_file
+from conductor.engine.drain import drain
 from conductor.errors import ConductorError
-from conductor.merge.inbox import Inbox
-from conductor.merge.remote import Remote
-from conductor.repo import Repo
-from conductor.run.drain import drain
-from conductor.run.session import Session
+from conductor.git.repository import Repo
+from conductor.landing.remote.branch import Remote
+from conductor.landing.remote.inbox import Inbox
+from conductor.steps.context import Session
 from conductor.text import listing, plural
 from conductor.views import live, tickets
 from conductor_queue.locks import is_held
@@ -34,30 +34,54 @@ def open_inbox(repo: Repo, name: str, target: str | None) -> Inbox:
 
 
 def drain_queue(
-    repo: Repo, remote: str | None = None, target: str | None = None, *, quiet: bool, watch: bool, as_json: bool
+    repo: Repo,
+    remote: str | None = None,
+    target: str | None = None,
+    *,
+    quiet: bool,
+    watch: bool,
+    as_json: bool,
 ) -> NoReturn:
     session, sync, notes = Session(repo), None, []
     if remote:
         inbox = open_inbox(repo, remote, target)
         if not watch and is_held(inbox.spool.home / "locks/merger"):
             _leave(["another merger is at work"], quiet, as_json)
-        session.spool, session.target, target = inbox.spool, lambda name: inbox.branch, inbox.branch.name
+        session.spool, session.target, target = (
+            inbox.spool,
+            lambda name: inbox.branch,
+            inbox.branch.name,
+        )
         sync = _patient(inbox.sync) if watch else inbox.sync
-        if others := [id for id, entry in inbox.entries.items() if entry.ticket.target != target and entry.is_waiting]:
+        if others := [
+            id
+            for id, entry in inbox.entries.items()
+            if entry.ticket.target != target and entry.is_waiting
+        ]:
             notes.append(f"left for a drain of another branch than {target}: {listing(others)}")
     else:
-        target = next((ticket.target for ticket in repo.spool.contents().tickets()), None) or repo.default_branch()
+        target = (
+            next((ticket.target for ticket in repo.spool.contents().tickets()), None)
+            or repo.default_branch()
+        )
     settings = session.rules(None, target or "")
 
     with contextlib.ExitStack() as stack:
         if not quiet:
-            session.listeners.append(stack.enter_context(live.showing(repo, session.spool, None, as_json)))
+            session.listeners.append(
+                stack.enter_context(live.showing(repo, session.spool, None, as_json))
+            )
         drained = trio.run(drain, session, settings, watch, sync)
-    if parked := len(session.spool.contents().aside.keys() - {outcome.ticket.id for outcome in drained.stuck}):
+    if parked := len(
+        session.spool.contents().aside.keys() - {outcome.ticket.id for outcome in drained.stuck}
+    ):
         notes.append(f"{plural(parked, 'earlier ticket')} set aside; see `conductor queue`")
     trouble = [*session.spool.damage, *drained.halted]
     if as_json:
-        found = [tickets.as_json(outcome.ticket, outcome) for outcome in [*drained.closed, *drained.stuck]]
+        found = [
+            tickets.as_json(outcome.ticket, outcome)
+            for outcome in [*drained.closed, *drained.stuck]
+        ]
         say_json({"tickets": found, "note": "\n".join([*trouble, *notes])})
     else:
         for outcome in drained.stuck:

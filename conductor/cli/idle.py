@@ -1,6 +1,6 @@
 """cron's usual case: a drain with nothing to do. It is decided without typer, whose start-up would be most of it."""
 
-from conductor.repo import Repo
+from conductor.git.repository import Repo
 from conductor_queue.locks import is_held
 
 PLAIN_DRAINS = (["drain"], ["drain", "--quiet"], ["drain", "-q"])

@@ -14,18 +14,23 @@ MOST_MODELS = 30
 
 @command("Set up", "init --yes --model PROVIDER/MODEL")
 def init(
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Write the proposal without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Write the proposal without asking.")
+    ] = False,
     model: Annotated[str | None, typer.Option(help="The model for every role.")] = None,
     runner: Annotated[str | None, typer.Option(help="opencode, claude, codex or gemini.")] = None,
-    orxa_file: Annotated[Path | None, typer.Option("--orxa", help="The orxa.json to take settings from.")] = None,
-    no_orxa: Annotated[bool, typer.Option("--no-orxa", help="Take nothing from an orxa.json.")] = False,
+    orxa_file: Annotated[
+        Path | None, typer.Option("--orxa", help="The orxa.json to take settings from.")
+    ] = None,
+    no_orxa: Annotated[
+        bool, typer.Option("--no-orxa", help="Take nothing from an orxa.json.")
+    ] = False,
 ) -> None:
     """Propose a conductor.toml with this project's gates and setup, a model, and your Orxa settings."""
     import os
 
-    from conductor import settings
-    from conductor.project import detect, draft, orxa
-    from conductor.repo import Repo
+    from conductor.config import detect, draft, orxa, settings
+    from conductor.git.repository import Repo
 
     if not (root := Repo.find().checkout):
         raise ConductorError("init needs a checkout, and this repository is bare")
@@ -37,7 +42,11 @@ def init(
         taken, left = orxa.take_over(source)
         gates = list(dict.fromkeys([*proposal.get("gates", []), *taken.pop("gates", [])]))
         proposal |= taken | ({"gates": gates} if gates else {})
-        say("\n".join([f"Taking settings from {source}", *(f"  left out {line}" for line in left), ""]))
+        say(
+            "\n".join(
+                [f"Taking settings from {source}", *(f"  left out {line}" for line in left), ""]
+            )
+        )
     text = draft.render(proposal)
     data = text.encode(errors="replace")
     settings.parse(data, "the proposal")
@@ -46,7 +55,9 @@ def init(
         say(f"{file} exists and was left as it is. Copy from the proposal above what you want.")
         return
     if not (yes or (asking and typer.confirm(f"Write this to {settings.FILE}?", default=True))):
-        raise ConductorError("nothing was written", "`conductor init --yes` writes it without asking.")
+        raise ConductorError(
+            "nothing was written", "`conductor init --yes` writes it without asking."
+        )
     with file.open("xb") as new:
         new.write(data)
     say(f"Wrote {file}. Commit it to share it; `conductor doctor` checks the rest.")
@@ -57,11 +68,13 @@ def _agent(runner: str | None, model: str | None, asking: bool) -> dict[str, Any
     import shutil
     from typing import get_args
 
-    from conductor import settings
+    from conductor.config import settings
 
     usual = settings.load(None).runner
     choices = [usual, *get_args(settings.RunnerName)]
-    chosen = settings.load(None, {"runner": runner or next(filter(shutil.which, choices), usual)}).runner
+    chosen = settings.load(
+        None, {"runner": runner or next(filter(shutil.which, choices), usual)}
+    ).runner
     if asking and not model:
         model = _ask_for_model(chosen)
     keys = {"runner": chosen if runner or chosen != usual else None, "model": model}

@@ -12,9 +12,12 @@ from conductor.errors import ConductorError
 from conductor.text import plural
 
 Project = Annotated[
-    bool, typer.Option("--project", help="Use this repository's .opencode/ instead of your own folder.")
+    bool,
+    typer.Option("--project", help="Use this repository's .opencode/ instead of your own folder."),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would change, and change nothing.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="List what would change, and change nothing.")
+]
 
 
 @command("Set up", "install")
@@ -26,9 +29,9 @@ def install(
     """Add /orchestrate and the other commands, agents and skills to OpenCode, or upgrade them."""
     import shutil
 
+    from conductor.config.resolver import settings_in
+    from conductor.git.repository import Repo
     from conductor.opencode import installer, pack
-    from conductor.project.context import settings_in
-    from conductor.repo import Repo
 
     folder = _folder(project)
     if rollback:
@@ -37,7 +40,9 @@ def install(
     repo = Repo.find() if project else None
     _show(folder, installer.install(folder, pack.build(repo, settings_in(repo)), dry_run), dry_run)
     if not shutil.which("conductor"):
-        say("`conductor` is not on PATH, and /orchestrate needs it there. `conductor doctor` says how.")
+        say(
+            "`conductor` is not on PATH, and /orchestrate needs it there. `conductor doctor` says how."
+        )
     elif not dry_run:
         say("Start OpenCode afresh in a repository and type: /orchestrate YOUR GOAL")
 
@@ -52,8 +57,8 @@ def uninstall(project: Project = False, dry_run: DryRun = False) -> None:
 
 
 def _folder(project: bool) -> Path:
+    from conductor.git.repository import Repo
     from conductor.opencode.installer import user_folder
-    from conductor.repo import Repo
 
     if not project:
         return user_folder()
@@ -70,5 +75,8 @@ def _show(folder: Path, actions: Mapping[str, str], dry_run: bool) -> None:
             say(f"{action:8}{name}")
     done = {"add": "added", "update": "updated", "remove": "removed"}
     counts = Counter(action for action in actions.values() if action in done)
-    parts = [f"{plural(count, 'file')} {'would be ' * dry_run}{done[action]}" for action, count in counts.items()]
+    parts = [
+        f"{plural(count, 'file')} {'would be ' * dry_run}{done[action]}"
+        for action, count in counts.items()
+    ]
     say(f"{folder}: {', '.join(parts) or 'nothing to change'}")

@@ -4,14 +4,16 @@ from typing import Annotated
 
 import typer
 
+from conductor.agents import memory as notes
 from conductor.cli.app import Json, app, own_repo, say, say_json
 from conductor.errors import ConductorError
-from conductor.repo import Repo
-from conductor.store import notes
+from conductor.git.repository import Repo
 from conductor.text import one_line
 
 memory = typer.Typer(help="Manage the notes that agents get in their briefs.", no_args_is_help=True)
-app.add_typer(memory, name="memory", rich_help_panel="Set up", epilog="Example: conductor memory show")
+app.add_typer(
+    memory, name="memory", rich_help_panel="Set up", epilog="Example: conductor memory show"
+)
 
 
 @memory.command(epilog="Example: conductor memory show")

@@ -21,9 +21,14 @@ class Subject(StrEnum):
 
 @command("Plan and run", "import tasks.md --output plan.json", "import")
 def import_plan(
-    file: Annotated[str, typer.Argument(help="An Orxa, Task Master, tasks.md, Beads or ralph file, or - for stdin.")],
+    file: Annotated[
+        str,
+        typer.Argument(help="An Orxa, Task Master, tasks.md, Beads or ralph file, or - for stdin."),
+    ],
     tag: Tag = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not to stdout.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to this file, not to stdout.")
+    ] = None,
 ) -> None:
     """Turn another tool's plan into conductor's own JSON."""
     from conductor.plan.read import read
@@ -35,7 +40,9 @@ def import_plan(
         return say_json(data)
     try:
         if file != "-" and output.exists() and output.samefile(file):
-            raise ConductorError(f"{output} is the file being imported", "Give --output another name.")
+            raise ConductorError(
+                f"{output} is the file being imported", "Give --output another name."
+            )
         output.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     except OSError as error:
         raise ConductorError(f"cannot write {output}: {error.strerror}") from None
@@ -44,7 +51,9 @@ def import_plan(
 
 @command("Plan and run", "graph plan.json --mermaid")
 def graph(
-    plan: Annotated[str, typer.Argument(help="A plan in any format that `run` takes, or - for stdin.")],
+    plan: Annotated[
+        str, typer.Argument(help="A plan in any format that `run` takes, or - for stdin.")
+    ],
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
     tag: Tag = None,
     as_json: Json = False,
@@ -65,7 +74,9 @@ def graph(
 
 
 @command("Set up", "schema plan > plan.schema.json")
-def schema(subject: Annotated[Subject, typer.Argument(help="Which file to describe.")] = Subject.plan) -> None:
+def schema(
+    subject: Annotated[Subject, typer.Argument(help="Which file to describe.")] = Subject.plan,
+) -> None:
     """Print the JSON Schema of plans or of conductor.toml, for editors."""
     from conductor.plan.schema import of_plan, of_settings
 

@@ -8,12 +8,12 @@ from conductor.cli.app import Json, command, own_repo, say, say_json
 from conductor.cli.drain import Remote
 from conductor.cli.run import Target, given
 from conductor.errors import ConductorError
-from conductor.repo import Repo
+from conductor.git.repository import Repo
 from conductor.text import plural
 
 if TYPE_CHECKING:
-    from conductor.merge.inbox import Inbox
-    from conductor.merge.objects import Objects
+    from conductor.git.objects import Objects
+    from conductor.landing.remote.inbox import Inbox
     from conductor_queue.ticket import Outcome, Ticket
 
 MOST_CLOSED = 20
@@ -22,21 +22,25 @@ MOST_CLOSED = 20
 @command("Merge queue", "enqueue my-branch")
 def enqueue(
     revisions: Annotated[
-        list[str], typer.Argument(help="Branches or commits; each makes one ticket.", metavar="REV...")
+        list[str],
+        typer.Argument(help="Branches or commits; each makes one ticket.", metavar="REV..."),
     ],
     target: Target = None,
     remote: Remote = None,
     allow_secrets: Annotated[
-        bool, typer.Option("--allow-secrets", help="With --remote: push commits that add a key or an .env file.")
+        bool,
+        typer.Option(
+            "--allow-secrets", help="With --remote: push commits that add a key or an .env file."
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:
     """Queue branches or commits, to land at the next drain."""
     from conductor.cli.draining import open_inbox
-    from conductor.merge import enqueue
-    from conductor.merge.objects import Objects
-    from conductor.run import preflight
-    from conductor.run.session import place_queue
+    from conductor.engine import preflight
+    from conductor.git.objects import Objects
+    from conductor.landing import enqueue
+    from conductor.steps.context import place_queue
     from conductor.views import tickets as view
 
     repo = own_repo()
@@ -46,7 +50,9 @@ def enqueue(
         waiting = [entry.ticket for entry in inbox.entries.values() if entry.is_waiting]
         aside = {}
     else:
-        settings = preflight.settings_for(repo, given(target=target), fallback=repo.default_branch())
+        settings = preflight.settings_for(
+            repo, given(target=target), fallback=repo.default_branch()
+        )
         branch = settings.target or ""
         # A new branch starts from the default one: HEAD may be the very work that is being queued.
         start = repo.tip(repo.default_branch() or "") if target and not repo.tip(branch) else None
@@ -78,21 +84,30 @@ def enqueue(
         say_json({"tickets": [view.as_json(ticket, None) for ticket in new]})
 
 
-def _publish(inbox: "Inbox", objects: "Objects", tickets: list["Ticket"], tip: str, allow_secrets: bool) -> list[str]:
-    from conductor.merge.enqueue import subject
-    from conductor.merge.pick import span
-    from conductor.merge.screen import secrets
+def _publish(
+    inbox: "Inbox", objects: "Objects", tickets: list["Ticket"], tip: str, allow_secrets: bool
+) -> list[str]:
+    from conductor.git.pick import span
+    from conductor.landing.enqueue import subject
+    from conductor.landing.screen import secrets
 
     commits: dict[str, None] = {}
     for ticket in tickets:
         change = span(objects, ticket.base, ticket.head, tip)
         commits |= dict.fromkeys(change.commits)
-        if not allow_secrets and (found := secrets(objects, change, objects.changes_between(change.base, change.head))):
+        if not allow_secrets and (
+            found := secrets(objects, change, objects.changes_between(change.base, change.head))
+        ):
             hint = "Take it out of the commits, or add --allow-secrets if it is no secret."
-            raise ConductorError(f"nothing was pushed, because {ticket.head[:10]} adds {found[0]}", hint, code=1)
+            raise ConductorError(
+                f"nothing was pushed, because {ticket.head[:10]} adds {found[0]}", hint, code=1
+            )
     inbox.submit(tickets)
     listed = [f"  {commit[:10]} {subject(objects, commit)}" for commit in commits]
-    return [f"published {plural(len(commits), 'commit')} to {inbox.remote.name}, under refs/conductor/inbox/:", *listed]
+    return [
+        f"published {plural(len(commits), 'commit')} to {inbox.remote.name}, under refs/conductor/inbox/:",
+        *listed,
+    ]
 
 
 @command("Merge queue", "queue")
@@ -103,14 +118,22 @@ def queue(remote: Remote = None, as_json: Json = False) -> None:
     repo = Repo.find()
     found: list[tuple[Ticket, Outcome | None]]
     if remote:
-        from conductor.merge.inbox import Inbox
-        from conductor.merge.remote import Remote
+        from conductor.landing.remote.branch import Remote
+        from conductor.landing.remote.inbox import Inbox
 
         entries = list(Inbox(Remote(repo, remote)).read().values())
         closed = [entry for entry in entries if entry.is_closed]
-        shown = [*(closed if as_json else closed[-MOST_CLOSED:]), *(entry for entry in entries if not entry.is_closed)]
+        shown = [
+            *(closed if as_json else closed[-MOST_CLOSED:]),
+            *(entry for entry in entries if not entry.is_closed),
+        ]
         found = [
-            (e.ticket, None if e.is_waiting and e.outcome and e.outcome.kind == "unapproved" else e.outcome)
+            (
+                e.ticket,
+                None
+                if e.is_waiting and e.outcome and e.outcome.kind == "unapproved"
+                else e.outcome,
+            )
             for e in shown
         ]
     else:
@@ -120,8 +143,13 @@ def queue(remote: Remote = None, as_json: Json = False) -> None:
     damaged = sorted(map(str, repo.spool.folder.glob("damaged/*")))
     if as_json:
         return say_json(
-            {"tickets": [view.as_json(ticket, outcome, remote) for ticket, outcome in found], "damaged": damaged}
+            {
+                "tickets": [view.as_json(ticket, outcome, remote) for ticket, outcome in found],
+                "damaged": damaged,
+            }
         )
     lines = [view.listed(ticket, outcome, remote) for ticket, outcome in found]
-    lines += [f"damaged   {path}; its commits are still under refs/conductor/work/" for path in damaged]
+    lines += [
+        f"damaged   {path}; its commits are still under refs/conductor/work/" for path in damaged
+    ]
     say("\n".join(lines) or "the queue is empty")

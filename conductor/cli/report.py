@@ -9,17 +9,19 @@ import typer
 from conductor.cli.app import Json, command, say, say_json
 from conductor.cli.run import RunId
 from conductor.errors import ConductorError
-from conductor.repo import Repo
+from conductor.git.repository import Repo
 
 
 @command("Watch", "report --output report.html")
 def report(
     run_id: RunId = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not in the run's folder.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write here, not in the run's folder.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a run's timeline, graph, conflicts, gates and costs as one HTML file."""
-    from conductor.store import runs
+    from conductor.state import runs
     from conductor.views.report import html
 
     run = runs.find(Repo.find(), run_id)

@@ -15,36 +15,65 @@ from conductor.text import decode
 from conductor_workers.agent import Unusable
 
 if TYPE_CHECKING:
-    from conductor.store.runs import Run
+    from conductor.state.runs import Run
     from conductor_queue.locks import Lock
 
-Target = Annotated[str | None, typer.Option(help="The branch to land on; it is made if it is new.", metavar="BRANCH")]
+Target = Annotated[
+    str | None,
+    typer.Option(help="The branch to land on; it is made if it is new.", metavar="BRANCH"),
+]
 Model = Annotated[str | None, typer.Option(help="The model for roles that name none.")]
 Runner = Annotated[str | None, typer.Option(help="opencode, claude, codex or gemini.")]
-DefaultModel = Annotated[str | None, typer.Option(help="OpenCode's model, if no setting names one.")]
-Parallel = Annotated[int | None, typer.Option("--max-parallel", "-j", help="How many workstreams run at once.")]
-Dollars = Annotated[float | None, typer.Option(help="Stop, ready to resume, once the run has cost this much.")]
-Tokens = Annotated[int | None, typer.Option(help="Stop, ready to resume, once the run has used this many tokens.")]
-Detach = Annotated[bool, typer.Option("--detach", help="Print an id at once, and go on in the background.")]
+DefaultModel = Annotated[
+    str | None, typer.Option(help="OpenCode's model, if no setting names one.")
+]
+Parallel = Annotated[
+    int | None, typer.Option("--max-parallel", "-j", help="How many workstreams run at once.")
+]
+Dollars = Annotated[
+    float | None, typer.Option(help="Stop, ready to resume, once the run has cost this much.")
+]
+Tokens = Annotated[
+    int | None, typer.Option(help="Stop, ready to resume, once the run has used this many tokens.")
+]
+Detach = Annotated[
+    bool, typer.Option("--detach", help="Print an id at once, and go on in the background.")
+]
 GoalFile = Annotated[Path | None, typer.Option(help="Read the goal from a file.")]
 Review = Annotated[bool, typer.Option("--review", help="Have the reviewer go over the plan.")]
-Cluster = Annotated[str | None, typer.Option(help="Run the work on this Dask scheduler's workers.", metavar="ADDRESS")]
-Via = Annotated[str | None, typer.Option(help="With --cluster: the git remote that carries commits.", metavar="NAME")]
-Insecure = Annotated[bool, typer.Option("--insecure", help="Allow a cluster that is neither TLS nor loopback.")]
-RunId = Annotated[str | None, typer.Argument(help="A run's id; by default the latest.", metavar="RUN")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(help="Run the work on this Dask scheduler's workers.", metavar="ADDRESS"),
+]
+Via = Annotated[
+    str | None,
+    typer.Option(help="With --cluster: the git remote that carries commits.", metavar="NAME"),
+]
+Insecure = Annotated[
+    bool, typer.Option("--insecure", help="Allow a cluster that is neither TLS nor loopback.")
+]
+RunId = Annotated[
+    str | None, typer.Argument(help="A run's id; by default the latest.", metavar="RUN")
+]
 GOAL_LIMIT = 40_000
 
 
 def given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None and value is not False}
+    return {
+        name: value for name, value in values.items() if value is not None and value is not False
+    }
 
 
 @command("Plan and run", "run plan.json")
 def run(
     plan: Annotated[str | None, typer.Argument(help="The plan's file, or - for stdin.")] = None,
-    goal: Annotated[str | None, typer.Option(help="Plan this goal, show the plan, ask, and run it.")] = None,
+    goal: Annotated[
+        str | None, typer.Option(help="Plan this goal, show the plan, ask, and run it.")
+    ] = None,
     goal_file: GoalFile = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Run a goal's plan without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Run a goal's plan without asking.")
+    ] = False,
     review: Review = False,
     target: Target = None,
     gate: Annotated[list[str] | None, typer.Option(help="Add a gate.", metavar="COMMAND")] = None,
@@ -58,29 +87,43 @@ def run(
     remote: Via = None,
     insecure: Insecure = False,
     tag: Tag = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Also redo the workstreams that have landed.")] = False,
-    mark_done: Annotated[bool, typer.Option("--mark-done", help="Tick what is done in the tasks.md.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the order and the settings, and stop.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Also redo the workstreams that have landed.")
+    ] = False,
+    mark_done: Annotated[
+        bool, typer.Option("--mark-done", help="Tick what is done in the tasks.md.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the order and the settings, and stop.")
+    ] = False,
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
     """Run a plan's workstreams in parallel, and land them."""
     from conductor.cli import conducting
+    from conductor.cluster.options import chosen
+    from conductor.engine import opening as start
     from conductor.plan.read import read
-    from conductor.run import start
-    from conductor.run.cluster.options import chosen
-    from conductor.store.runs import Header
+    from conductor.state.runs import Header
     from conductor.views import preview
 
     if sum(value is not None for value in (plan, goal, goal_file)) != 1:
         raise ConductorError(
-            "give one of a plan's file, --goal and --goal-file", "For example: conductor run plan.json"
+            "give one of a plan's file, --goal and --goal-file",
+            "For example: conductor run plan.json",
         )
-    flags = given(target=target, gates=gate, max_parallel_workstreams=max_parallel, runner=runner, model=model)
+    flags = given(
+        target=target, gates=gate, max_parallel_workstreams=max_parallel, runner=runner, model=model
+    )
     flags |= given(budget_usd=budget_usd, budget_tokens=budget_tokens)
-    options = chosen(given(default_model=default_model, fresh=fresh, mark_done=mark_done), cluster, remote, insecure)
+    options = chosen(
+        given(default_model=default_model, fresh=fresh, mark_done=mark_done),
+        cluster,
+        remote,
+        insecure,
+    )
     if mark_done:
-        from conductor.plan.checklist import is_checklist
+        from conductor.plan.importers.checklist import is_checklist
 
         if not (plan and Path(plan).is_file() and is_checklist(Path(plan))):
             raise ConductorError("--mark-done works only on a tasks.md")
@@ -88,7 +131,9 @@ def run(
     planning = None
     if plan is None:
         unattended = detach and yes and not dry_run
-        planning, claim = _begin_planning(goal, goal_file, flags, options | given(review=review, yes=unattended))
+        planning, claim = _begin_planning(
+            goal, goal_file, flags, options | given(review=review, yes=unattended)
+        )
         if unattended:
             conducting.hand_over(planning, claim, as_json)
         with claim:
@@ -125,14 +170,21 @@ def _agrees() -> bool:
 def _begin_planning(
     text: str | None, file: Path | None, flags: dict[str, Any], options: dict[str, Any]
 ) -> tuple["Run", "Lock"]:
-    from conductor.run import goal
-    from conductor.store.runs import Header
+    from conductor.state.runs import Header
+    from conductor.steps import plan as goal
 
     if file and not file.exists():
         raise ConductorError(f"there is no file {file}")
-    text = (decode(file.read_bytes(), str(file)) if file else text or "").strip().encode(errors="replace").decode()
+    text = (
+        (decode(file.read_bytes(), str(file)) if file else text or "")
+        .strip()
+        .encode(errors="replace")
+        .decode()
+    )
     if not 0 < len(text) <= GOAL_LIMIT:
-        raise ConductorError(f"the goal is {'empty' if not text else f'longer than {GOAL_LIMIT:,} characters'}")
+        raise ConductorError(
+            f"the goal is {'empty' if not text else f'longer than {GOAL_LIMIT:,} characters'}"
+        )
     for folder in {Path(path).resolve().parent for path in (file, options.get("output")) if path}:
         folder.mkdir(parents=True, exist_ok=True)
         if folder.parts[-2:] == (".conductor", "plans") and not (folder / ".gitignore").exists():
@@ -144,7 +196,9 @@ def _begin_planning(
 def plan(
     goal: Annotated[str | None, typer.Argument(help="What you want done.")] = None,
     goal_file: GoalFile = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the plan here, not to stdout.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the plan here, not to stdout.")
+    ] = None,
     review: Review = False,
     target: Target = None,
     runner: Runner = None,
@@ -161,8 +215,12 @@ def plan(
     output = None if str(output) == "-" else output
     if output and output.is_dir():
         raise ConductorError(f"{output} is a folder")
-    options = given(output=output and str(output.resolve()), review=review, default_model=default_model)
-    planning, claim = _begin_planning(goal, goal_file, given(target=target, runner=runner, model=model), options)
+    options = given(
+        output=output and str(output.resolve()), review=review, default_model=default_model
+    )
+    planning, claim = _begin_planning(
+        goal, goal_file, given(target=target, runner=runner, model=model), options
+    )
     if detach:
         conducting.hand_over(planning, claim, as_json)
     with claim:
@@ -176,9 +234,9 @@ def plan(
 def carry_on(id: str, claim_fd: int) -> None:
     """The detached process."""
     from conductor.cli import conducting
-    from conductor.run import start
-    from conductor.run.conduct import recording_failure
-    from conductor.store import runs
+    from conductor.engine import opening as start
+    from conductor.engine.conduct import recording_failure
+    from conductor.state import runs
     from conductor_queue.locks import Lock
 
     current, claim = runs.find(own_repo(), id), Lock(claim_fd)
@@ -210,17 +268,23 @@ def resume(
 ) -> None:
     """Go on with a run that was interrupted, paused or left waiting."""
     from conductor.cli import conducting
-    from conductor.run import start
-    from conductor.run.cluster.options import chosen
-    from conductor.store import runs
+    from conductor.cluster.options import chosen
+    from conductor.engine import opening as start
+    from conductor.state import runs
 
     current = runs.find(own_repo(), run_id)
     if current.header.kind != "plan":
-        hint = "Use `conductor drain`." if current.header.kind == "drain" else "Plan again with `conductor plan`."
+        hint = (
+            "Use `conductor drain`."
+            if current.header.kind == "drain"
+            else "Plan again with `conductor plan`."
+        )
         raise ConductorError(f"{current.id} ran no plan, so there is nothing to resume", hint)
     options = chosen(current.header.options, cluster, remote, insecure)
     claim = current.claim()
-    flags = given(max_parallel_workstreams=max_parallel, budget_usd=budget_usd, budget_tokens=budget_tokens)
+    flags = given(
+        max_parallel_workstreams=max_parallel, budget_usd=budget_usd, budget_tokens=budget_tokens
+    )
     conducting.announce(start.reopen(current, flags, options=options), as_json or detach)
     conducting.carry_on(current, claim, detach, as_json)
 
@@ -239,17 +303,25 @@ def stop(run_id: RunId = None) -> None:
         deadline = time.monotonic() + 60
         while current.is_alive():
             if time.monotonic() > deadline:
-                raise ConductorError(f"run {current.id} has been told to stop, and is still clearing up", code=1)
+                raise ConductorError(
+                    f"run {current.id} has been told to stop, and is still clearing up", code=1
+                )
             time.sleep(0.05)
-        say(f"run {current.id} has stopped{'; `conductor resume` continues' if current.header.kind == 'plan' else ''}")
+        say(
+            f"run {current.id} has stopped{'; `conductor resume` continues' if current.header.kind == 'plan' else ''}"
+        )
 
 
 def _ask_to(request: str, run_id: str | None) -> "Run | None":
-    from conductor.store import runs
+    from conductor.state import runs
 
     current = runs.current(own_repo(), run_id)
     if current.header.kind == "drain" or not current.is_alive():
-        say(f"no run is going; the latest was {current.id}" if not run_id else f"run {current.id} is not going")
+        say(
+            f"no run is going; the latest was {current.id}"
+            if not run_id
+            else f"run {current.id} is not going"
+        )
         return None
     current.record(request)
     return current

@@ -13,9 +13,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
+from conductor.config.settings import Strict
 from conductor.errors import ConductorError
 from conductor.plan import jsontext
-from conductor.settings import Strict
 from conductor.text import decode
 from conductor_queue import files
 
@@ -54,7 +54,9 @@ def read_manifest(folder: Path) -> Manifest | None:
         ) from None
 
 
-def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undoing: bool = False) -> dict[str, Action]:
+def install(
+    folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undoing: bool = False
+) -> dict[str, Action]:
     """Make our files in `folder` be `wanted`, which is empty to uninstall. Returns what differed."""
     manifest = read_manifest(folder) or Manifest()
     known = [manifest.hashes, manifest.pending or {}]
@@ -63,7 +65,11 @@ def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undo
     for name in sorted({*wanted, *known[0], *known[1]}):
         path = folder / name
         data = path.read_bytes() if path.is_file() else None
-        if data is not None and not path.is_symlink() and _hash(data) in [hashes.get(name) for hashes in known]:
+        if (
+            data is not None
+            and not path.is_symlink()
+            and _hash(data) in [hashes.get(name) for hashes in known]
+        ):
             ours[name] = data.decode(errors="replace")
             if ours[name] != wanted.get(name):
                 actions[name] = "update" if name in wanted else "remove"
@@ -77,10 +83,17 @@ def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undo
     writes = {name: wanted[name] for name, action in actions.items() if action in ("add", "update")}
     removals = [name for name, action in actions.items() if action == "remove"]
     unfinished = manifest.pending is not None
-    if dry_run or not (writes or removals or unfinished or undoing or (not wanted and (folder / MANIFEST).exists())):
+    if dry_run or not (
+        writes or removals or unfinished or undoing or (not wanted and (folder / MANIFEST).exists())
+    ):
         return actions
 
-    missing = {str(parent) for name in writes for parent in Path(name).parents if not (folder / parent).exists()}
+    missing = {
+        str(parent)
+        for name in writes
+        for parent in Path(name).parents
+        if not (folder / parent).exists()
+    }
     during = Manifest(
         hashes=manifest.hashes | _hashes(ours),
         pending=_hashes(writes),
@@ -96,8 +109,12 @@ def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undo
         (folder / name).unlink()
     _prune(folder, during.folders)
     if wanted:
-        hashes = {name: digest for name, digest in during.hashes.items() if name not in removals} | _hashes(writes)
-        after = Manifest(hashes=hashes, folders=during.folders, previous=None if undoing else during.previous)
+        hashes = {
+            name: digest for name, digest in during.hashes.items() if name not in removals
+        } | _hashes(writes)
+        after = Manifest(
+            hashes=hashes, folders=during.folders, previous=None if undoing else during.previous
+        )
         _write(folder / MANIFEST, files.dumps(after.model_dump()))
     else:
         (folder / MANIFEST).unlink()
@@ -108,7 +125,9 @@ def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undo
 def rollback(folder: Path, dry_run: bool = False) -> dict[str, Action]:
     manifest = read_manifest(folder)
     if not manifest or manifest.previous is None:
-        raise ConductorError(f"there is no change to roll back in {folder}", "Only the last install can be undone.")
+        raise ConductorError(
+            f"there is no change to roll back in {folder}", "Only the last install can be undone."
+        )
     return install(folder, manifest.previous, dry_run, undoing=True)
 
 
@@ -117,9 +136,16 @@ def _defined_elsewhere(folder: Path, name: str) -> str | None:
     singular = name.replace("s/", "/", 1)
     if (folder / singular).exists():
         return singular
-    for config in (folder / "opencode.json", folder / "opencode.jsonc") if name.startswith("commands/") else ():
+    for config in (
+        (folder / "opencode.json", folder / "opencode.jsonc")
+        if name.startswith("commands/")
+        else ()
+    ):
         with contextlib.suppress(OSError, LookupError, TypeError, ConductorError):
-            if Path(name).stem in jsontext.load(decode(config.read_bytes(), config.name), config.name)["command"]:
+            if (
+                Path(name).stem
+                in jsontext.load(decode(config.read_bytes(), config.name), config.name)["command"]
+            ):
                 return f"/{Path(name).stem} in {config.name}"
     return None
 

@@ -7,13 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from conductor.agents.roles import Role, cast
-from conductor.repo import Repo
-from conductor.settings import Settings
+from conductor.config.settings import Settings
+from conductor.git.repository import Repo
 from conductor_workers.runners.base import OWN_TOOLS
 
 HERE = Path(__file__).parent
 # A list of what is allowed, so that approve, discard, undo and any command added later stay with a person.
-MANAGER_COMMANDS = ("plan", "run", "wait", "status", "stop", "resume", "retry", "logs", "queue", "diff", "agents")
+MANAGER_COMMANDS = (
+    "plan",
+    "run",
+    "wait",
+    "status",
+    "stop",
+    "resume",
+    "retry",
+    "logs",
+    "queue",
+    "diff",
+    "agents",
+)
 GIT_READS = ("status", "diff", "log", "show", "blame", "ls-files")
 
 
@@ -21,12 +33,22 @@ def build(repo: Repo | None, settings: Settings) -> dict[str, str]:
     """Each file's text by its path in OpenCode's folder."""
     # Without a model of its own, an agent uses the one that the user is talking to.
     roles = cast(repo, settings.model_copy(update={"model": None}))
-    files = {f"agents/conductor-{name}.md": _agent(role) for name, role in roles.items() if role.agent.prompt}
+    files = {
+        f"agents/conductor-{name}.md": _agent(role)
+        for name, role in roles.items()
+        if role.agent.prompt
+    }
     for file in sorted((HERE / "commands").glob("*.md")):
         text = file.read_text()
-        if all(f"agents/{agent}.md" in files for agent in re.findall(r"^agent: (.*)", text, re.MULTILINE)):
+        if all(
+            f"agents/{agent}.md" in files
+            for agent in re.findall(r"^agent: (.*)", text, re.MULTILINE)
+        ):
             files[f"commands/{file.name}"] = text
-    return files | {f"skills/{file.stem}/SKILL.md": file.read_text() for file in sorted((HERE / "skills").glob("*.md"))}
+    return files | {
+        f"skills/{file.stem}/SKILL.md": file.read_text()
+        for file in sorted((HERE / "skills").glob("*.md"))
+    }
 
 
 def _agent(role: Role) -> str:
@@ -45,7 +67,10 @@ def _permissions(role: Role) -> Mapping[str, Any]:
     """The last rule that matches wins."""
     name = role.agent.role
     # Allowing every read would switch off OpenCode's own care for `.env` files.
-    reading = {"*": "deny", "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}}
+    reading = {
+        "*": "deny",
+        "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+    }
     reading |= dict.fromkeys(("glob", "grep", "list", "skill"), "allow")
     if name == "manager":
         return reading | {

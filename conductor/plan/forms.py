@@ -26,7 +26,11 @@ def find(text: str, name: str) -> tuple[Literal["json", "yaml", "checklist"], st
         return "yaml", text
     if _JSON.match(text):
         return "json", text
-    if (first := _YAML.match(text)) and first[1] in (*Plan.model_fields, "$schema", "id") and path.suffix != ".md":
+    if (
+        (first := _YAML.match(text))
+        and first[1] in (*Plan.model_fields, "$schema", "id")
+        and path.suffix != ".md"
+    ):
         return "yaml", _without_prose(text)
     page = outline(text, name)
     if page.items and (path.name == "tasks.md" or not _OURS.search(text)):
@@ -35,7 +39,9 @@ def find(text: str, name: str) -> tuple[Literal["json", "yaml", "checklist"], st
         plans = {inside: line for line, inside in page.fences.items() if sign.search(inside)}
         if len(plans) > 1:
             lines = listing(map(str, plans.values()))
-            raise ConductorError(f"{name} holds more than one plan, in the code fences at lines {lines}", "Keep one.")
+            raise ConductorError(
+                f"{name} holds more than one plan, in the code fences at lines {lines}", "Keep one."
+            )
         for inside, line in plans.items():
             return "json" if _JSON.match(inside) else "yaml", "\n" * line + inside
     if re.search(r"^workstreams *:", text, re.MULTILINE):
@@ -55,6 +61,9 @@ def find(text: str, name: str) -> tuple[Literal["json", "yaml", "checklist"], st
 def _without_prose(text: str) -> str:
     """YAML less the paragraphs before its first key and after its last line that could be YAML."""
     start = first.start() if (first := _KEY.search(text)) else 0
-    last = max((found.end() for found in re.finditer(r"^(?:[ \t]++\S|- |[\w$-]++:)", text, re.MULTILINE)), default=0)
+    last = max(
+        (found.end() for found in re.finditer(r"^(?:[ \t]++\S|- |[\w$-]++:)", text, re.MULTILINE)),
+        default=0,
+    )
     end = after.start() + 1 if (after := _PARAGRAPH.search(text, last)) else len(text)
     return "\n" * text.count("\n", 0, start) + text[start:end]

@@ -26,7 +26,10 @@ def link(links: list[tuple[str, list[str]]]) -> nx.DiGraph[str]:
 def order(plan: Plan) -> list[Workstream]:
     """Dependencies first, and otherwise as in the file."""
     place = {each.id: number for number, each in enumerate(plan.workstreams)}
-    return [plan.workstreams[place[id]] for id in nx.lexicographical_topological_sort(build(plan), place.__getitem__)]
+    return [
+        plan.workstreams[place[id]]
+        for id in nx.lexicographical_topological_sort(build(plan), place.__getitem__)
+    ]
 
 
 def ranks(plan: Plan) -> dict[str, float]:

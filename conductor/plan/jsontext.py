@@ -23,7 +23,9 @@ _MOST_OPENINGS = 50
 
 def load(text: str, name: str) -> Any:
     """The value that the text holds, or a list of them for JSON Lines. Numbers stay text, or id 1.10 would be 1.1."""
-    decoder = json.JSONDecoder(object_pairs_hook=partial(_object, name), parse_int=str, parse_float=str)
+    decoder = json.JSONDecoder(
+        object_pairs_hook=partial(_object, name), parse_int=str, parse_float=str
+    )
     try:
         values = _values(decoder, text, name)
     except json.JSONDecodeError:
@@ -31,8 +33,12 @@ def load(text: str, name: str) -> Any:
             values = _values(decoder, _plain(text), name)
         except json.JSONDecodeError as error:
             values = _amid_prose(decoder, text, name, error)
-    if len(values) > 1 and any(isinstance(value, dict) and "workstreams" in value for value in values):
-        raise ConductorError(f"{name} holds more than one plan, or a plan and other JSON", "Keep only the plan.")
+    if len(values) > 1 and any(
+        isinstance(value, dict) and "workstreams" in value for value in values
+    ):
+        raise ConductorError(
+            f"{name} holds more than one plan, or a plan and other JSON", "Keep only the plan."
+        )
     _check_depth(values, name)
     return values[0] if len(values) == 1 else values
 
@@ -47,7 +53,9 @@ def _values(decoder: json.JSONDecoder, text: str, name: str) -> list[Any]:
     return values
 
 
-def _amid_prose(decoder: json.JSONDecoder, text: str, name: str, error: json.JSONDecodeError) -> list[Any]:
+def _amid_prose(
+    decoder: json.JSONDecoder, text: str, name: str, error: json.JSONDecodeError
+) -> list[Any]:
     plans: list[Any] = []
     arrays: list[Any] = []
     broken, end = None, 0
@@ -67,7 +75,11 @@ def _amid_prose(decoder: json.JSONDecoder, text: str, name: str, error: json.JSO
         elif value.keys() & {"workstreams", "tasks", "userStories"} and value not in plans:
             # What follows is then no prose, but the rest of a plan whose bracket closed too early.
             if re.match(r'\s*(?:[\]}]|,?\s*["{])', text[end:]):
-                raise _invalid(name, broken or json.JSONDecodeError("More JSON after the end of the plan", text, end))
+                raise _invalid(
+                    name,
+                    broken
+                    or json.JSONDecodeError("More JSON after the end of the plan", text, end),
+                )
             plans.append(value)
     if not plans and (broken or len(arrays) != 1 or re.match(r'\s*[\]},"]', text[end:])):
         raise _invalid(name, broken or error)
@@ -96,9 +108,14 @@ def _object(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         id = next((value for key, value in pairs if key == "id"), None)
-        place = f"with id `{id}`" if isinstance(id, str) else f"with the keys {', '.join(islice(found, 4))}"
+        place = (
+            f"with id `{id}`"
+            if isinstance(id, str)
+            else f"with the keys {', '.join(islice(found, 4))}"
+        )
         raise ConductorError(
-            f"{name}: " + one_line(f"duplicate key `{key}` in the object {place}"), "Keep one of them."
+            f"{name}: " + one_line(f"duplicate key `{key}` in the object {place}"),
+            "Keep one of them.",
         )
     return found
 
@@ -107,15 +124,25 @@ def _check_depth(level: list[Any], name: str) -> None:
     for _ in range(limits.DEPTH + 1):
         if not (holders := [value for value in level if isinstance(value, dict | list)]):
             return
-        level = [inner for value in holders for inner in (value.values() if isinstance(value, dict) else value)]
+        level = [
+            inner
+            for value in holders
+            for inner in (value.values() if isinstance(value, dict) else value)
+        ]
     raise limits.too_deep(name)
 
 
 def _invalid(name: str, error: json.JSONDecodeError) -> ConductorError:
     rest = error.doc[error.pos : error.pos + 40].partition("\n")[0]
-    hint = "JSON needs straight double quotes around keys and text." if re.match("['\u2018-\u201e]", rest) else ""
+    hint = (
+        "JSON needs straight double quotes around keys and text."
+        if re.match("['\u2018-\u201e]", rest)
+        else ""
+    )
     if "escape" in error.msg:
         hint = "Write a backslash twice, or use / in paths."
     found = f"at `{one_line(rest)}`" if rest.strip() else "at the end of the line"
     cause = error.msg.removesuffix(" at")
-    return ConductorError(f"{name}, line {error.lineno}, column {error.colno}: not valid JSON: {cause} {found}", hint)
+    return ConductorError(
+        f"{name}, line {error.lineno}, column {error.colno}: not valid JSON: {cause} {found}", hint
+    )

@@ -12,7 +12,9 @@ MARKDOWN_LINES = 200_000
 
 def check(name: str, count: int, limit: int, what: str) -> None:
     if count > limit:
-        raise ConductorError(f"{name} is too large: the limit is {limit:,} {what}", "Split it into smaller plans.")
+        raise ConductorError(
+            f"{name} is too large: the limit is {limit:,} {what}", "Split it into smaller plans."
+        )
 
 
 def too_deep(name: str) -> ConductorError:

@@ -27,11 +27,15 @@ class Outline:
 def outline(text: str, name: str) -> Outline:
     from markdown_it import MarkdownIt
 
-    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), printable(LINE_END.sub("\n", text)))
+    text = _FRONT_MATTER.sub(
+        lambda found: "\n" * found[0].count("\n"), printable(LINE_END.sub("\n", text))
+    )
     limits.check(name, text.count("\n"), limits.MARKDOWN_LINES, "lines of Markdown")
     page = Outline(text.split("\n"))
     # Items are found by line, since CommonMark takes `-[ ] a` for prose and a well-indented list for code.
-    page.items = {number: found for number, line in enumerate(page.lines) if (found := ITEM.match(line))}
+    page.items = {
+        number: found for number, line in enumerate(page.lines) if (found := ITEM.match(line))
+    }
     tokens = MarkdownIt().disable(["inline", "reference"]).parse(text)
     for place, token in enumerate(tokens):
         start, end = token.map or (0, 0)
@@ -42,9 +46,15 @@ def outline(text: str, name: str) -> Outline:
         comment = token.type == "html_block" and token.content.lstrip().startswith("<!--")
         # A text that is nothing but one fence was copied from a chat, fence and all.
         if (token.type == "fence" and len(tokens) > 1) or comment:
-            hidden = [page.items.pop(number) for number in range(start, end) if number in page.items]
-            if hidden and (token.markup or "-->") not in "".join(page.lines[start + bool(token.markup) : end]):
-                raise ConductorError(f"{name}, line {start + 1}: a code fence or comment is never closed")
+            hidden = [
+                page.items.pop(number) for number in range(start, end) if number in page.items
+            ]
+            if hidden and (token.markup or "-->") not in "".join(
+                page.lines[start + bool(token.markup) : end]
+            ):
+                raise ConductorError(
+                    f"{name}, line {start + 1}: a code fence or comment is never closed"
+                )
     if [token.type for token in tokens] == ["fence"] and page.items:
         [(start, inside)] = page.fences.items()
         if tokens[0].info.strip() in ("", "md", "markdown"):

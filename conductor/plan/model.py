@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from conductor.settings import Command, Minutes, Settings, Strict, about
+from conductor.config.settings import Command, Minutes, Settings, Strict, about
 
 
 def is_id(id: str) -> bool:
@@ -38,7 +38,9 @@ class Workstream(Strict):
     verify: Command | None = about("A command that must pass before the work is queued.", None)
     files: list[Text] = about("What it will change. Workstreams that overlap take turns.", [])
     context_files: list[Text] = about("Files that the agent should read first.", [])
-    estimated_complexity: Literal["low", "medium", "high"] = about("Its weight in the schedule.", "medium")
+    estimated_complexity: Literal["low", "medium", "high"] = about(
+        "Its weight in the schedule.", "medium"
+    )
     timeout_minutes: Minutes | None = about("How long it may run.", None)
     allow_empty: bool = about("Whether an agent may finish without changing anything.", False)
 
@@ -46,7 +48,9 @@ class Workstream(Strict):
     @classmethod
     def _fits_in_refs_and_file_names(cls, id: str) -> str:
         if not is_id(id):
-            raise ValueError("an id is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit")
+            raise ValueError(
+                "an id is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit"
+            )
         return id
 
     @model_validator(mode="after")
@@ -64,7 +68,9 @@ class Workstream(Strict):
 
     @property
     def title(self) -> str:
-        return (self.name or self.description or self.command or "").strip().partition("\n")[0] or self.id
+        return (self.name or self.description or self.command or "").strip().partition("\n")[
+            0
+        ] or self.id
 
     @property
     def source(self) -> str:

@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from conductor.errors import ConductorError
-from conductor.plan import checklist, foreign, forms, jsontext, limits
+from conductor.plan import forms, jsontext, limits
+from conductor.plan.importers import checklist, foreign
 from conductor.plan.model import Plan
 from conductor.plan.validate import validate
 from conductor.text import decode

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from conductor.config.settings import Settings
 from conductor.plan import limits
 from conductor.plan.model import Plan
-from conductor.settings import Settings
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -15,7 +15,13 @@ def of_settings() -> dict[str, Any]:
 
 def of_plan() -> dict[str, Any]:
     schema: dict[str, Any] = _DIALECT | Plan.model_json_schema()
-    schema["properties"]["$schema"] = {"type": "string", "description": "Where an editor finds this schema."}
+    schema["properties"]["$schema"] = {
+        "type": "string",
+        "description": "Where an editor finds this schema.",
+    }
     schema["properties"]["workstreams"] |= {"minItems": 1, "maxItems": limits.WORKSTREAMS}
-    schema["$defs"]["Workstream"]["anyOf"] = [{"required": ["description"]}, {"required": ["command"]}]
+    schema["$defs"]["Workstream"]["anyOf"] = [
+        {"required": ["description"]},
+        {"required": ["command"]},
+    ]
     return schema

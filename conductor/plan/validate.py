@@ -8,10 +8,10 @@ from unicodedata import normalize
 
 from pydantic import ValidationError
 
+from conductor.config.settings import RoleSettings, explain
 from conductor.errors import ConductorError
 from conductor.plan import graph, limits
 from conductor.plan.model import Plan, Workstream
-from conductor.settings import RoleSettings, explain
 from conductor.text import near, one_line
 
 Place = tuple[int | str, ...]
@@ -19,7 +19,9 @@ MOST_FAULTS = 20
 _KEYS = {*Workstream.model_fields, *Plan.model_fields}
 # Words that mean one of our keys and are too unlike it for a near match.
 MEANT = {
-    **dict.fromkeys(["depends_on", "dependsOn", "depends", "deps", "needs", "after", "requires"], "dependencies"),
+    **dict.fromkeys(
+        ["depends_on", "dependsOn", "depends", "deps", "needs", "after", "requires"], "dependencies"
+    ),
     **dict.fromkeys(["prompt", "task"], "description"),
     **dict.fromkeys(["run", "cmd", "script"], "command"),
     **dict.fromkeys(["tasks", "jobs", "steps"], "workstreams"),
@@ -41,7 +43,9 @@ def validate(data: dict[str, Any], name: str) -> Plan:
         plan = Plan.model_validate(data)
     except ValidationError as invalid:
         faults = invalid.errors()
-    if error := refusal(name, chain((_explain(fault, rows) for fault in faults), _link_faults(links))):
+    if error := refusal(
+        name, chain((_explain(fault, rows) for fault in faults), _link_faults(links))
+    ):
         raise error
     if not plan.workstreams:
         raise ConductorError(f"{name} has no workstreams, so there is nothing to do")
@@ -65,7 +69,9 @@ def tidy(row: dict[str, Any]) -> dict[str, Any]:
     for key in ("id", "agent", "estimated_complexity", "runner"):
         if isinstance(value := row.get(key), str):
             row[key] = _word(value if key in ("id", "agent") else value.lower())
-    if isinstance(needs := row.get("dependencies"), list) and all(isinstance(id, str) for id in needs):
+    if isinstance(needs := row.get("dependencies"), list) and all(
+        isinstance(id, str) for id in needs
+    ):
         row["dependencies"] = list(dict.fromkeys(map(_word, needs)))
     return row
 
@@ -79,12 +85,19 @@ def _links(rows: list[Any]) -> Iterator[tuple[str, list[str]]]:
     for row in rows:
         if isinstance(row, dict) and isinstance(row.get("id"), str):
             needs = row.get("dependencies")
-            yield row["id"], [id for id in needs if isinstance(id, str)] if isinstance(needs, list) else []
+            yield (
+                row["id"],
+                [id for id in needs if isinstance(id, str)] if isinstance(needs, list) else [],
+            )
 
 
 def _link_faults(links: list[tuple[str, list[str]]]) -> Iterator[str]:
     ids = Counter(id for id, _ in links)
-    yield from (f"duplicate id `{id}`: {count} workstreams have it" for id, count in ids.items() if count > 1)
+    yield from (
+        f"duplicate id `{id}`: {count} workstreams have it"
+        for id, count in ids.items()
+        if count > 1
+    )
     for id, needs in links:
         for needed in needs:
             if needed not in ids:
@@ -117,5 +130,7 @@ def _in_words(fault: Mapping[str, Any], place: Place, keys: list[str]) -> str:
         if key in Plan.model_fields and not near(key, keys):
             return f"unknown key `{key}` (it belongs at the top level of the plan)"
     if fault["type"] == "literal_error" and isinstance(word := fault["input"], str):
-        return explain(fault, place, keys) + near(word[:100], fault["ctx"]["expected"].split("'")[1::2])
+        return explain(fault, place, keys) + near(
+            word[:100], fault["ctx"]["expected"].split("'")[1::2]
+        )
     return explain(fault, place, keys)

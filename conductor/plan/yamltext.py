@@ -20,7 +20,10 @@ def load(text: str, name: str) -> Any:
         cause = ", ".join(filter(None, [error.context, error.problem]))
         marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark]
         lines = "".join(text.splitlines()[max(min(marks) - 1, 0) : max(marks) + 1])
-        hint = next((f"There is {word} here: use plain spaces." for sign, word in _UNSEEN if sign in lines), _QUOTE)
+        hint = next(
+            (f"There is {word} here: use plain spaces." for sign, word in _UNSEEN if sign in lines),
+            _QUOTE,
+        )
         raise _fault(name, error.problem_mark, f"not valid YAML: {cause}", hint) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
@@ -35,7 +38,12 @@ def _measure(text: str, name: str) -> None:
     for event in yaml.parse(text, yaml.CSafeLoader):
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in sizes:
-                raise _fault(name, event.start_mark, f"the alias `*{event.anchor}` names no earlier value", _QUOTE)
+                raise _fault(
+                    name,
+                    event.start_mark,
+                    f"the alias `*{event.anchor}` names no earlier value",
+                    _QUOTE,
+                )
             values, letters = values + sizes[event.anchor][0], letters + sizes[event.anchor][1]
         if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent):
             # Ignoring the tag would turn the command `! grep x` into its opposite.
@@ -78,4 +86,6 @@ def _value(node: Any, name: str, depth: int) -> Any:
 
 
 def _fault(name: str, mark: Any, cause: str, hint: str) -> ConductorError:
-    return ConductorError(f"{name}, line {mark.line + 1}, column {mark.column + 1}: {one_line(cause)}", hint)
+    return ConductorError(
+        f"{name}, line {mark.line + 1}, column {mark.column + 1}: {one_line(cause)}", hint
+    )

@@ -7,11 +7,11 @@ from collections import Counter
 from rich.console import Console
 from rich.text import Text
 
-from conductor.store import cost
-from conductor.store.status import DONE, Row
+from conductor.state import usage as cost
+from conductor.state.status import DONE, Row
 from conductor.text import duration, listing, one_line
 from conductor.views import summary
-from conductor.views.scene import Scene
+from conductor.views.board_model import Scene
 
 # In the order in which they get the room that there is.
 COLOURS = {
@@ -34,7 +34,9 @@ def draw(scene: Scene, columns: int, height: int) -> list[str]:
     head, foot = _head(scene, columns, console.options.ascii_only), _foot(scene)
     room = height - len(head) - len(foot) - 3
     table = _table(scene, columns, max(room, 2)) if scene.rows else []
-    lines = [*head, Text(), *table, Text(), *foot] if room >= 2 else [*head, *table[1:], *foot][:height]
+    lines = (
+        [*head, Text(), *table, Text(), *foot] if room >= 2 else [*head, *table[1:], *foot][:height]
+    )
     with console.capture() as captured:
         console.print(Text("\n").join(lines), no_wrap=True, overflow="ellipsis")
     return captured.get().split("\n")[:-1]
@@ -54,14 +56,19 @@ def _head(scene: Scene, columns: int, ascii_only: bool) -> list[Text]:
 
     done = Text(f"{sum(counts[state] for state in DONE)}/{len(scene.rows)} done", "bold")
     others = [state for state in COLOURS if counts[state] and state not in DONE]
-    words = Text("  ").join([done, *(Text(f"{counts[state]} {state}", COLOURS[state]) for state in others)])
+    words = Text("  ").join(
+        [done, *(Text(f"{counts[state]} {state}", COLOURS[state]) for state in others)]
+    )
     whole, broken, empty = "#x-" if ascii_only else "━╍─"
     bar, filled, size = Text(), 0, max(min(columns // 4, columns - len(words) - 2), 5)
     for state in (*DONE, "failed", "held", "blocked"):
         filled += counts[state]
         length = size * filled // max(len(scene.rows), 1) - len(bar)
         bar.append((whole if state in DONE else broken) * length, COLOURS[state])
-    return [Text.assemble(title, right), Text.assemble(bar, (empty * (size - len(bar)), "dim"), "  ", words)]
+    return [
+        Text.assemble(title, right),
+        Text.assemble(bar, (empty * (size - len(bar)), "dim"), "  ", words),
+    ]
 
 
 def _table(scene: Scene, columns: int, room: int) -> list[Text]:
@@ -83,10 +90,17 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
     cells = [_cells(scene, row, columns >= WIDE) for row in rows]
     hidden = ["name", "cost"] if columns < WIDE else []
     hidden += ["role", "machine", "try"] if columns < 60 else []
-    names = [name for name in [*widths, "now"] if name not in hidden and any(each[name] for each in cells)]
+    names = [
+        name
+        for name in [*widths, "now"]
+        if name not in hidden and any(each[name] for each in cells)
+    ]
     cells.insert(0, {name: Text(name.upper(), "dim") for name in names})
     for name in widths.keys() & names:
-        width = min(widths[name], max({"state": 9, "time": 5}.get(name, 0), *(each[name].cell_len for each in cells)))
+        width = min(
+            widths[name],
+            max({"state": 9, "time": 5}.get(name, 0), *(each[name].cell_len for each in cells)),
+        )
         for each in cells:
             each[name].truncate(width, overflow="ellipsis")
             each[name].align("right" if name in ("try", "time", "cost") else "left", width)
@@ -94,25 +108,34 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
 
 
 def _cells(scene: Scene, row: Row, wide: bool) -> dict[str, Text]:
-    telling = [each for each in row.attempts if each.purpose in ("work", "plan") or each.key in scene.doing]
+    telling = [
+        each for each in row.attempts if each.purpose in ("work", "plan") or each.key in scene.doing
+    ]
     last, spent = next(reversed(telling or row.attempts), None), cost.total(row.attempts)
     seconds = sum(
         (each.ended or (time.time() if each.key in scene.doing else each.started)) - each.started
         for each in row.attempts
     )
     if last and last.key in scene.doing:
-        now = _text(("reviewing: " if last.purpose == "review" else "") + (scene.doing[last.key] or "starting"))
+        now = _text(
+            ("reviewing: " if last.purpose == "review" else "")
+            + (scene.doing[last.key] or "starting")
+        )
     elif row.state == "queued" and scene.gate and row.id in scene.gate.tickets:
         now = Text("at the gates")
     else:
         plain = f"as {row.commit[:10]}" if row.commit else "" if wide else row.name
-        now = _text(row.reason or plain, COLOURS[row.state] if row.state in ("failed", "held") else "dim")
+        now = _text(
+            row.reason or plain, COLOURS[row.state] if row.state in ("failed", "held") else "dim"
+        )
     return {
         "state": Text(row.state, COLOURS[row.state]),
         "id": _text(row.id, "bold" if row.state in ("running", "resolving") else ""),
         "name": _text(row.name if row.name != row.id else ""),
         "role": _text(last.role or "command", "" if last.role else "dim") if last else Text(),
-        "machine": _text(last.machine if last and last.machine and last.machine != platform.node() else ""),
+        "machine": _text(
+            last.machine if last and last.machine and last.machine != platform.node() else ""
+        ),
         "try": Text(str(last.attempt) if last else ""),
         "time": Text(duration(seconds) if last else ""),
         "cost": Text(spent.dollars if spent.launches else ""),

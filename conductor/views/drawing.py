@@ -8,9 +8,9 @@ from statistics import fmean
 import networkx as nx
 
 from conductor.plan.graph import link
-from conductor.store.journal import Event
-from conductor.store.progress import Tally
-from conductor.store.status import Row
+from conductor.state.journal import Event
+from conductor.state.progress import Tally
+from conductor.state.status import Row
 from conductor.text import listing
 
 IDLE = 600
@@ -55,14 +55,30 @@ def bars(tally: Tally, events: list[Event]) -> Iterator[Bar]:
             kind = "cut" if launch.ended is None else "bad" if launch.reason else launch.purpose
             note = f"{launch.purpose} {launch.attempt} by {launch.role or 'its command'} {launch.reason}"
             lane = launch.machine or "", launch.slot or 0
-            yield Bar(lane, launch.id, kind, placed[launch.key], launch.ended or last[event["by"]], note)
+            yield Bar(
+                lane, launch.id, kind, placed[launch.key], launch.ended or last[event["by"]], note
+            )
         elif event["event"] == "gating":
             gate = tally.gates[event["key"]]
             kind = "cut" if gate.ended is None else "bad" if gate.reason else "gate"
             tested = listing(gate.tickets, 3) or "the target"
-            yield Bar(None, tested, kind, gate.started, gate.ended or last[event["by"]], f"gates {gate.reason}")
+            yield Bar(
+                None,
+                tested,
+                kind,
+                gate.started,
+                gate.ended or last[event["by"]],
+                f"gates {gate.reason}",
+            )
         elif event["event"] == "settled" and event["kind"] in ("landed", "conflict"):
-            yield Bar(None, event["id"], f"mark {event['kind']}", event["time"], event["time"], event["kind"])
+            yield Bar(
+                None,
+                event["id"],
+                f"mark {event['kind']}",
+                event["time"],
+                event["time"],
+                event["kind"],
+            )
 
 
 def timelines(found: list[Bar]) -> Iterator[Timeline]:
@@ -77,7 +93,9 @@ def timelines(found: list[Bar]) -> Iterator[Timeline]:
     for spell in spells:
         lanes = defaultdict(list)
         for bar in sorted(spell, key=lambda bar: (bar.lane is None, bar.lane)):
-            lanes[f"{bar.lane[0] * several} slot {bar.lane[1]}".strip() if bar.lane else "merger"].append(bar)
+            lanes[
+                f"{bar.lane[0] * several} slot {bar.lane[1]}".strip() if bar.lane else "merger"
+            ].append(bar)
         yield Timeline(spell[0].started, max(bar.ended + 0.001 for bar in spell), dict(lanes))
 
 
@@ -89,7 +107,10 @@ def graphs(rows: list[Row]) -> list[Graph]:
     for members in sorted(nx.weakly_connected_components(whole), key=len, reverse=True):
         part, nodes = whole.subgraph(members), dict[str, tuple[int, int]]()
         for column, generation in enumerate(nx.topological_generations(part)):
-            wanted = {id: fmean([nodes[needed][1] for needed in whole.pred[id]] or [0]) for id in generation}
+            wanted = {
+                id: fmean([nodes[needed][1] for needed in whole.pred[id]] or [0])
+                for id in generation
+            }
             y = -STEP[1]
             for id in sorted(generation, key=lambda id: (wanted[id], place[id])):
                 y = max(y + STEP[1], int(wanted[id]))

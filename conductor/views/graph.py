@@ -28,8 +28,14 @@ def as_text(plan: Plan, width: int = 80) -> str:
         start = f"{lane:{gutter}} {row.id}{' ' * (column - cell_len(row.id))}  "
         after = f"  (after {listing(row.dependencies, 3)})" if row.dependencies else ""
         title, room = one_line(row.title), max(width - cell_len(start + after), 16)
-        lines.append(start + (title if cell_len(title) <= room else set_cell_size(title, room - 3) + "...") + after)
-    return "\n".join([*lines, "", f"● longest path: {len(path)} of {plural(len(rows), 'workstream')}"])
+        lines.append(
+            start
+            + (title if cell_len(title) <= room else set_cell_size(title, room - 3) + "...")
+            + after
+        )
+    return "\n".join(
+        [*lines, "", f"● longest path: {len(path)} of {plural(len(rows), 'workstream')}"]
+    )
 
 
 def as_mermaid(plan: Plan) -> str:
@@ -37,16 +43,27 @@ def as_mermaid(plan: Plan) -> str:
     # Numbered, because an id such as `end` is a word of Mermaid's.
     node = {row.id: f"n{number}" for number, row in enumerate(rows)}
     thick = set(pairwise(path))
-    lines = [f'{node[row.id]}["{_label(row.id)}<br>{_label(one_line(row.title, 60))}"]' for row in rows]
+    lines = [
+        f'{node[row.id]}["{_label(row.id)}<br>{_label(one_line(row.title, 60))}"]' for row in rows
+    ]
     for row in rows:
-        lines += [f"{node[id]} {'==>' if (id, row.id) in thick else '-->'} {node[row.id]}" for id in row.dependencies]
-    lines += ["classDef longest stroke-width:4px", f"class {','.join(node[id] for id in path)} longest"]
+        lines += [
+            f"{node[id]} {'==>' if (id, row.id) in thick else '-->'} {node[row.id]}"
+            for id in row.dependencies
+        ]
+    lines += [
+        "classDef longest stroke-width:4px",
+        f"class {','.join(node[id] for id in path)} longest",
+    ]
     return "\n    ".join(["flowchart TD", *lines])
 
 
 def as_json(plan: Plan) -> dict[str, Any]:
     rank = ranks(plan)
-    rows = [{"id": w.id, "name": w.title, "dependencies": w.dependencies, "rank": rank[w.id]} for w in order(plan)]
+    rows = [
+        {"id": w.id, "name": w.title, "dependencies": w.dependencies, "rank": rank[w.id]}
+        for w in order(plan)
+    ]
     return {"workstreams": rows, "longest_path": longest_path(plan)}
 
 

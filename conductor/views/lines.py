@@ -5,8 +5,8 @@ import sys
 import time
 from typing import TextIO
 
-from conductor.store.journal import Event
-from conductor.store.runs import Run
+from conductor.state.journal import Event
+from conductor.state.runs import Run
 from conductor.text import listing, one_line
 
 WORDS: dict[str, str] = {"delayed": "waiting", "unapproved": "held"}
@@ -27,7 +27,10 @@ def describe(event: Event) -> tuple[str, str] | None:
         case "gating":
             return "gating", listing(event["tickets"]) or "the target by itself"
         case "settled" if event["kind"] == "landed":
-            return "landed", f"{id} on {event['target']} as {event['commit'][:10]}{f'; {reason}' if reason else ''}"
+            return (
+                "landed",
+                f"{id} on {event['target']} as {event['commit'][:10]}{f'; {reason}' if reason else ''}",
+            )
         case "settled":
             return WORDS.get(event["kind"]) or event["kind"], f"{id}: {reason}"
         case "resolved":
@@ -48,9 +51,7 @@ def describe(event: Event) -> tuple[str, str] | None:
 def line(event: Event) -> str | None:
     if not (described := describe(event)):
         return None
-    return (
-        f"{time.strftime('%H:%M:%S', time.localtime(event['time']))}  {described[0]:<10}{one_line(described[1], 600)}"
-    )
+    return f"{time.strftime('%H:%M:%S', time.localtime(event['time']))}  {described[0]:<10}{one_line(described[1], 600)}"
 
 
 class Lines:
@@ -67,5 +68,7 @@ class Lines:
 
     def __call__(self, run: Run, event: Event) -> None:
         if text := self.new(event):
-            with contextlib.suppress(OSError):  # A terminal that has gone, or `| head`, must not end the run.
+            with contextlib.suppress(
+                OSError
+            ):  # A terminal that has gone, or `| head`, must not end the run.
                 print(text, file=self.stream, flush=True)

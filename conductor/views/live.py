@@ -8,14 +8,14 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from conductor.repo import Repo
-from conductor.store.journal import Event
-from conductor.store.runs import Listener
+from conductor.git.repository import Repo
+from conductor.state.journal import Event
+from conductor.state.runs import Listener
 from conductor.views.lines import Lines
 from conductor_queue.spool import Spool
 
 if TYPE_CHECKING:
-    from conductor.views.scene import Lookout
+    from conductor.views.board_model import Lookout
 
 FRAME = 0.25
 ON_THE_BOARD = ("started", "queued", "gating")
@@ -25,13 +25,19 @@ ON_THE_BOARD = ("started", "queued", "gating")
 @contextlib.contextmanager
 def showing(repo: Repo, spool: Spool, run_id: str | None, as_json: bool) -> Iterator[Listener]:
     """A run, or without one a drain. The board has a thread to itself, so a slow terminal holds nothing up."""
-    if as_json or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM", "") in ("", "dumb", "unknown"):
+    if (
+        as_json
+        or not (sys.stdout and sys.stdout.isatty())
+        or os.environ.get("TERM", "") in ("", "dumb", "unknown")
+    ):
         yield Lines(sys.stderr if as_json else sys.stdout)
         return
-    from conductor.views.scene import Lookout
+    from conductor.views.board_model import Lookout
 
     heard, over = deque[tuple[str, Event]](), threading.Event()
-    painter = threading.Thread(target=_paint, args=(Lookout(repo, spool, run_id), heard, over), daemon=True)
+    painter = threading.Thread(
+        target=_paint, args=(Lookout(repo, spool, run_id), heard, over), daemon=True
+    )
     painter.start()
     try:
         yield lambda run, event: heard.append((run.id, event))
@@ -51,20 +57,31 @@ def _paint(lookout: "Lookout", heard: deque[tuple[str, Event]], over: threading.
     while not ending:
         ending, in_front, board = over.wait(FRAME), _in_front(fd), []
         events = [heard.popleft() for _ in range(len(heard))]
-        news = [lines.new(event) for _, event in events if not (in_front and event["event"] in ON_THE_BOARD)]
+        news = [
+            lines.new(event)
+            for _, event in events
+            if not (in_front and event["event"] in ON_THE_BOARD)
+        ]
         for id, event in events:
             lookout.hear(id, event)
         if in_front and not ending:
             board = shown
-            with contextlib.suppress(Exception):  # Ctrl-C also hits its git calls. What is really wrong, the run says.
+            with contextlib.suppress(
+                Exception
+            ):  # Ctrl-C also hits its git calls. What is really wrong, the run says.
                 size = os.get_terminal_size(fd)
                 board = draw(lookout.look(), (size.columns or 80) - 1, (size.lines or 24) - 1)
         text = "".join(f"{each}\n" for each in news if each)
         if in_front and (text or ending or board != shown):
             text = "\r\x1b[J" + text if text or not board else "\r\x1b[K"
-            text += "".join(f"\n{each}\x1b[K" for each in board) + (f"\x1b[J\r\x1b[{len(board)}A" if board else "")
+            text += "".join(f"\n{each}\x1b[K" for each in board) + (
+                f"\x1b[J\r\x1b[{len(board)}A" if board else ""
+            )
         shown = board
-        with contextlib.suppress(OSError), open(fd, "wb", closefd=False) as terminal:  # It may have gone.
+        with (
+            contextlib.suppress(OSError),
+            open(fd, "wb", closefd=False) as terminal,
+        ):  # It may have gone.
             terminal.write(text.encode(sys.stdout.encoding, "replace"))
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from conductor.store.runs import Run
+from conductor.state.runs import Run
 from conductor_workers.ask import readable
 
 
@@ -50,7 +50,9 @@ class Reader:
                 if to_the_end or data.endswith(b"\n"):
                     self._offsets[log.key] += len(data)
                     line = data.decode(errors="replace").rstrip("\r\n")
-                    if (shown := readable(line) if log.is_stream and not self.raw else line) is not None:
+                    if (
+                        shown := readable(line) if log.is_stream and not self.raw else line
+                    ) is not None:
                         yield shown
 
     def news(self, name: str, to_the_end: bool = True) -> Iterator[str]:

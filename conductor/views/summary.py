@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from conductor.store import cost
-from conductor.store.runs import Run
-from conductor.store.status import DONE, Row
+from conductor.state import usage as cost
+from conductor.state.runs import Run
+from conductor.state.status import DONE, Row
 from conductor.text import one_line
 
 INDENT = " " * 10
@@ -45,8 +45,13 @@ def of_row(row: Row) -> Iterator[str]:
         ending = one_line(launch.reason, 120) or ("finished" if launch.ended else "not finished")
         yield f"{INDENT}{launch.purpose} {launch.attempt} by {launch.role or 'its command'}: {ending}"
     if row.state not in DONE and row.state != "blocked":
-        parts = [row.ref and f"work kept at {row.ref}", row.attempts and f"log: conductor logs {row.id}"]
-        if pointers := [part for part in [*parts, row.next and f"continue: {row.next}"] if isinstance(part, str)]:
+        parts = [
+            row.ref and f"work kept at {row.ref}",
+            row.attempts and f"log: conductor logs {row.id}",
+        ]
+        if pointers := [
+            part for part in [*parts, row.next and f"continue: {row.next}"] if isinstance(part, str)
+        ]:
             yield INDENT + "   ".join(pointers)
     elif row.ref:
         yield f"{INDENT}work kept at {row.ref}"
@@ -55,7 +60,9 @@ def of_row(row: Row) -> Iterator[str]:
 def text(run: Run, rows: list[Row], everything: bool = False) -> str:
     """Without `everything`, workstreams that landed with nothing to remark on are only counted."""
     shown = [
-        row for row in rows if everything or row.state not in DONE or row.remarks or row.ref or len(row.attempts) > 1
+        row
+        for row in rows
+        if everything or row.state not in DONE or row.remarks or row.ref or len(row.attempts) > 1
     ]
     lines = [line for row in shown for line in of_row(row)]
     spent = cost.total(run.tally.launches.values())
@@ -66,7 +73,9 @@ def text(run: Run, rows: list[Row], everything: bool = False) -> str:
     if run.header.kind == "plan" and unfinished and (closed or not run.is_alive()):
         if reason := closed["reason"] if closed else "its process ended without finishing":
             why, command, options = reason.partition("; conductor resume")
-            lines.append(f"stopped early: {why}\ncontinue: conductor resume{options if command else ''}")
+            lines.append(
+                f"stopped early: {why}\ncontinue: conductor resume{options if command else ''}"
+            )
     elif closed and closed["reason"]:
         lines.append(closed["reason"])
     return "\n".join(lines)

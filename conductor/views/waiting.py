@@ -5,10 +5,10 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from conductor.repo import Repo
-from conductor.store import runs, status
-from conductor.store.journal import Event
-from conductor.store.runs import Run
+from conductor.git.repository import Repo
+from conductor.state import runs, status
+from conductor.state.journal import Event
+from conductor.state.runs import Run
 from conductor.text import listing
 from conductor.views import live, summary
 from conductor.views.lines import line
@@ -27,7 +27,9 @@ class News:
     @property
     def code(self) -> int:
         closed = self.run.tally.closed
-        if self.going or (self.run.header.kind != "goal" and all(row.state in status.DONE for row in self.rows)):
+        if self.going or (
+            self.run.header.kind != "goal" and all(row.state in status.DONE for row in self.rows)
+        ):
             return 0
         if closed is None:
             return 130
@@ -42,11 +44,17 @@ class News:
             return f"{self.plan or summary.text(self.run, self.rows)}\nended with exit code {self.code}"
         busy = [row.id for row in self.rows if row.state in ("running", "resolving")]
         stands = "planning" if self.run.header.kind == "goal" else summary.counts(self.rows)
-        return "\n".join([*self.lines, f"still going: {stands}{f' (at work: {listing(busy)})' if busy else ''}"])
+        return "\n".join(
+            [*self.lines, f"still going: {stands}{f' (at work: {listing(busy)})' if busy else ''}"]
+        )
 
     def as_json(self) -> dict[str, Any]:
         planned = {"plan": self.plan, "plan_file": (self.run.tally.closed or {}).get("file")}
-        return summary.as_json(self.run, self.rows) | {"running": self.going, "code": self.code, **planned}
+        return summary.as_json(self.run, self.rows) | {
+            "running": self.going,
+            "code": self.code,
+            **planned,
+        }
 
 
 def watch(repo: Repo, run_id: str | None, as_json: bool) -> Run:

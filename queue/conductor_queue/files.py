@@ -11,7 +11,9 @@ FORMAT = 1
 
 class NewerFormat(Exception):
     def __init__(self, where: object, found: int) -> None:
-        super().__init__(f"{where} has format {found}, and this conductor reads up to {FORMAT}; it was left untouched")
+        super().__init__(
+            f"{where} has format {found}, and this conductor reads up to {FORMAT}; it was left untouched"
+        )
 
 
 class Damaged(Exception):

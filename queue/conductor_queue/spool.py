@@ -63,12 +63,18 @@ class Spool:
     def add(self, *tickets: Ticket) -> list[Ticket]:
         """Put tickets at the back. Each replaces any open ticket with its id."""
         with self._lock():
-            earlier = [(stage, name) for stage in ("waiting", "aside") for name in self._list(stage)]
-            numbered = [(stage, name, match) for stage, name in earlier if (match := _FILE.fullmatch(name))]
+            earlier = [
+                (stage, name) for stage in ("waiting", "aside") for name in self._list(stage)
+            ]
+            numbered = [
+                (stage, name, match) for stage, name in earlier if (match := _FILE.fullmatch(name))
+            ]
             counted = files.read_note(self.folder / "sequence.json").get("last", 0)
             last = max([counted, *(int(match[1]) for _, _, match in numbered)])
             files.write(self.folder / "sequence.json", {"last": last + len(tickets)})
-            added = [replace(ticket, sequence=number) for number, ticket in enumerate(tickets, last + 1)]
+            added = [
+                replace(ticket, sequence=number) for number, ticket in enumerate(tickets, last + 1)
+            ]
             for ticket in added:
                 files.write(self.folder / "waiting" / _name(ticket), vars(ticket), durable=True)
             ids = {ticket.id for ticket in added}
@@ -83,11 +89,17 @@ class Spool:
         with self._lock():
             for outcome in outcomes:
                 name = _name(outcome.ticket)
-                is_open = any((self.folder / stage / name).exists() for stage in ("waiting", "aside"))
+                is_open = any(
+                    (self.folder / stage / name).exists() for stage in ("waiting", "aside")
+                )
                 if outcome.kind in CLOSED and (is_open or outcome.kind == "landed"):
-                    earlier = self.closed(outcome.ticket.id)  # A discard may have come just too late.
+                    earlier = self.closed(
+                        outcome.ticket.id
+                    )  # A discard may have come just too late.
                     if not earlier or (outcome.kind == "landed" and earlier.kind != "landed"):
-                        files.write(self.folder / "closed" / f"{outcome.ticket.id}.json", outcome.record())
+                        files.write(
+                            self.folder / "closed" / f"{outcome.ticket.id}.json", outcome.record()
+                        )
                     self._remove(name, "waiting", "aside", "delayed")
                 elif not is_open:
                     continue
@@ -166,7 +178,9 @@ class Spool:
             known = self._outcomes[path] = version, Outcome.parse(files.read(Path(path)))
         return known[1]
 
-    def _read(self, stage: str, parse: Callable[[str], T], broken: list[tuple[Path, str]]) -> Iterator[tuple[str, T]]:
+    def _read(
+        self, stage: str, parse: Callable[[str], T], broken: list[tuple[Path, str]]
+    ) -> Iterator[tuple[str, T]]:
         folder = self.folder / stage
         for name in self._list(stage):
             try:

@@ -50,7 +50,10 @@ class Ticket:
         try:
             ticket = cls(**record)
             sound = (
-                all(_NAME.fullmatch(name) and ".." not in name for name in (ticket.id, ticket.run or "none"))
+                all(
+                    _NAME.fullmatch(name) and ".." not in name
+                    for name in (ticket.id, ticket.run or "none")
+                )
                 and all(_COMMIT.fullmatch(commit) for commit in (ticket.base, ticket.head))
                 and re.fullmatch(r"[^\s\0-][^\s\0]*", ticket.target)
                 and re.fullmatch(r"[\w. -]+", ticket.source)

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from conductor.agents import roles
+from conductor.config.settings import Settings
 from conductor.errors import ConductorError
-from conductor.repo import Repo
-from conductor.settings import Settings
+from conductor.git.repository import Repo
 
 
 def cast(repo, **settings):
@@ -20,39 +20,71 @@ def test_built_in_roles_that_only_look_are_read_only(repo):
 
 
 @pytest.mark.parametrize(
-    ("alias", "name"), [("orxa", "manager"), ("plan", "planner"), ("orxa-planner", "planner"), ("Orxa-Worker", "build")]
+    ("alias", "name"),
+    [
+        ("orxa", "manager"),
+        ("plan", "planner"),
+        ("orxa-planner", "planner"),
+        ("Orxa-Worker", "build"),
+    ],
 )
 def test_orxas_names_resolve(repo, alias, name):
-    assert roles.find(cast(repo, agents={alias: {"model": "a/b"}}), alias).agent == cast(repo, model="a/b")[name].agent
+    assert (
+        roles.find(cast(repo, agents={alias: {"model": "a/b"}}), alias).agent
+        == cast(repo, model="a/b")[name].agent
+    )
 
 
 def test_each_layer_changes_only_what_it_sets(repo):
-    repo.at(repo.home).write({".config/conductor/agents/reviewer.md": "---\nmodel: a/user\nweb: true\n---\nUser's."})
-    repo.write({".conductor/agents/reviewer.md": "---\nmodel: a/project\nfallback_models: [a/spare]\n---\n"})
+    repo.at(repo.home).write(
+        {".config/conductor/agents/reviewer.md": "---\nmodel: a/user\nweb: true\n---\nUser's."}
+    )
+    repo.write(
+        {
+            ".conductor/agents/reviewer.md": "---\nmodel: a/project\nfallback_models: [a/spare]\n---\n"
+        }
+    )
     role = cast(repo)["reviewer"]
-    assert (role.agent.prompt, role.agent.model, role.fallback_models) == ("User's.", "a/project", ("a/spare",))
+    assert (role.agent.prompt, role.agent.model, role.fallback_models) == (
+        "User's.",
+        "a/project",
+        ("a/spare",),
+    )
     assert role.agent.read_only and role.agent.web
-    assert cast(repo, agents={"reviewer": {"model": "a/settings"}})["reviewer"].agent.model == "a/settings"
+    assert (
+        cast(repo, agents={"reviewer": {"model": "a/settings"}})["reviewer"].agent.model
+        == "a/settings"
+    )
 
 
 def test_a_model_does_not_follow_a_role_to_another_runner(repo):
     repo.write({".conductor/agents/writer.md": "---\nmodel: a/own\n---"})
-    moved = {"coder": {"runner": "claude"}, "writer": {"runner": "codex"}, "git": {"command": "true"}}
+    moved = {
+        "coder": {"runner": "claude"},
+        "writer": {"runner": "codex"},
+        "git": {"command": "true"},
+    }
     found = cast(repo, model="a/b", fallback_models=["a/c"], agents=moved)
     assert (found["build"].agent.model, found["build"].fallback_models) == ("a/b", ("a/c",))
-    assert {(found[name].agent.model, found[name].fallback_models) for name in moved} == {(None, ())}
+    assert {(found[name].agent.model, found[name].fallback_models) for name in moved} == {
+        (None, ())
+    }
     assert found["git"].agent.runner == "command"
 
 
 def test_settings_define_a_role_by_a_command_or_a_prompt(repo):
-    found = cast(repo, agents={"lint": {"command": "./lint"}, "dba": {"prompt": "You tune queries."}})
+    found = cast(
+        repo, agents={"lint": {"command": "./lint"}, "dba": {"prompt": "You tune queries."}}
+    )
     assert (found["lint"].agent.command, found["dba"].agent.runner) == ("./lint", "opencode")
 
 
 def test_off_the_target_the_targets_files_count(repo):
     repo.commit({".conductor/agents/dba.md": "From main."})
     repo.git("switch", "-qc", "side")
-    repo.commit({".conductor/agents/dba.md": None, ".conductor/agents/other.md": "From the side branch."})
+    repo.commit(
+        {".conductor/agents/dba.md": None, ".conductor/agents/other.md": "From the side branch."}
+    )
     assert cast(repo, target="main")["dba"].agent.prompt == "From main."
     assert "other" not in cast(repo, target="main")
     assert {"dba", "other"} & cast(repo, target="side").keys() == {"other"}
@@ -93,8 +125,15 @@ def test_a_bad_file_is_named_with_its_fault(repo, text, words):
 
 
 def test_agents_lists_models_and_origins(repo):
-    repo.write({"conductor.toml": '[agents.coder]\nmodel = "a/b"\n', ".conductor/agents/README.md": "Our roles."})
-    rows = {row["name"]: row for row in json.loads(repo.conductor("agents", "--json").stdout)["agents"]}
+    repo.write(
+        {
+            "conductor.toml": '[agents.coder]\nmodel = "a/b"\n',
+            ".conductor/agents/README.md": "Our roles.",
+        }
+    )
+    rows = {
+        row["name"]: row for row in json.loads(repo.conductor("agents", "--json").stdout)["agents"]
+    }
     assert (rows["coder"]["model"], rows["coder"]["origin"]) == ("a/b", "built-in + settings")
     assert "readme" not in rows
     assert "a/b" in repo.conductor("agents").text

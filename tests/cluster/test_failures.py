@@ -74,7 +74,9 @@ def test_a_task_that_dask_runs_again_finds_its_attempt_claimed(repo, cluster):
     cluster.add("c", port=port)
     run, _, _ = begin(repo, cluster)
     until(lambda: repo.status()["one"]["attempts"][0]["machine"])
-    run.send_signal(signal.SIGSTOP)  # So that it cannot withdraw the task before the worker is back.
+    run.send_signal(
+        signal.SIGSTOP
+    )  # So that it cannot withdraw the task before the worker is back.
     cluster.kill("c")
     cluster.add("c", port=port)
     run.send_signal(signal.SIGCONT)
@@ -141,7 +143,10 @@ def test_work_that_cannot_be_pushed_stays_on_its_machine_until_resume(repo, clus
     hook.symlink_to(repo.script("refuse", "case $1 in */work/*) echo over quota; exit 1; esac"))
     settings = roles(build="echo $n >>turns")
     cluster.kill("b")
-    assert "over quota" in repo.conductor("run", repo.plan(task("one"), **settings), *on(cluster), code=1).text
+    assert (
+        "over quota"
+        in repo.conductor("run", repo.plan(task("one"), **settings), *on(cluster), code=1).text
+    )
     assert cluster.clone_of("a", repo).kept("turns") == {"1\n"}
     hook.unlink()
     repo.conductor("resume")

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
+from conductor.cluster.options import chosen
+from conductor.cluster.transfer import public_url
 from conductor.errors import ConductorError
-from conductor.merge.remote import Remote
-from conductor.repo import Repo
-from conductor.run.cluster.depot import public_url
-from conductor.run.cluster.options import chosen
+from conductor.git.repository import Repo
+from conductor.landing.remote.branch import Remote
 from machines import Cluster, on, remote_refs
 from sandbox import until
 from stubs import job, roles, task, wait_for
@@ -18,14 +18,20 @@ from stubs import job, roles, task, wait_for
 
 def refused(repo, *args, plan=None, env=None, patience=30):
     text = repo.conductor(
-        "run", repo.plan(plan or job("one"), cluster_timeout_seconds=patience), *args, code=2, env=env
+        "run",
+        repo.plan(plan or job("one"), cluster_timeout_seconds=patience),
+        *args,
+        code=2,
+        env=env,
     ).stderr
     assert not (repo.path / ".git/conductor/runs").exists()
     assert remote_refs(repo) == []
     return text
 
 
-@pytest.mark.parametrize("address", ["tcp://build.invalid:8786", "192.0.2.1:8786", "tcp://127.0.0.1.invalid:1"])
+@pytest.mark.parametrize(
+    "address", ["tcp://build.invalid:8786", "192.0.2.1:8786", "tcp://127.0.0.1.invalid:1"]
+)
 def test_an_address_that_is_neither_tls_nor_loopback_needs_insecure(address, monkeypatch):
     for name in ("socket", "getaddrinfo", "gethostbyname"):
         monkeypatch.delattr(socket, name)
@@ -44,7 +50,9 @@ def test_tls_and_loopback_need_no_flag(address):
     assert chosen({}, address, "origin", False)["cluster"] == address
 
 
-@pytest.mark.parametrize("address", ["", "localhost", "ws://localhost:1", "localhost:1@x.invalid:1", "localhost:99999"])
+@pytest.mark.parametrize(
+    "address", ["", "localhost", "ws://localhost:1", "localhost:1@x.invalid:1", "localhost:99999"]
+)
 def test_what_is_no_address_is_named(address):
     with pytest.raises(ConductorError, match="not a scheduler's address"):
         chosen({}, address, "origin", True)
@@ -73,7 +81,9 @@ def test_a_scheduler_that_never_answers(repo):
 
 def test_a_missing_agent_cli(repo, cluster):
     cluster.machine("a").script("claude", "exit 1")
-    assert "b: `claude` is not on PATH" in refused(repo, "--runner", "claude", *on(cluster), plan=task("one"))
+    assert "b: `claude` is not on PATH" in refused(
+        repo, "--runner", "claude", *on(cluster), plan=task("one")
+    )
 
 
 def test_machines_that_would_choose_different_models(repo, cluster):
@@ -83,7 +93,10 @@ def test_machines_that_would_choose_different_models(repo, cluster):
         )
     assert "p/b on b" in refused(repo, *on(cluster), plan=task("one"))
     repo.commit({"opencode.json": '{"model": "p/project"}'})
-    assert "(opencode, p/project)" in repo.conductor("run", repo.plan(task("one")), *on(cluster), code=1).text
+    assert (
+        "(opencode, p/project)"
+        in repo.conductor("run", repo.plan(task("one")), *on(cluster), code=1).text
+    )
 
 
 def test_a_remote_that_the_workers_cannot_reach(repo, cluster):
@@ -95,26 +108,36 @@ def test_another_version_of_conductor_is_left_out_of_a_run_and_stops_the_next(re
     run = repo.start("run", repo.plan(job("one", wait_for("go"))), *on(cluster))
     until(lambda: "running" in run.log.read_text())
     repo.at(repo.outside).write(
-        {"worktree_conductor-0.0.1.dist-info/METADATA": "Name: worktree-conductor\nVersion: 0.0.1\n"}
+        {
+            "worktree_conductor-0.0.1.dist-info/METADATA": "Name: worktree-conductor\nVersion: 0.0.1\n"
+        }
     )
     cluster.add("c", env={"PYTHONPATH": str(repo.outside)})
     until(lambda: "c is left out: it has conductor 0.0.1" in run.log.read_text())
     (repo.outside / "go").touch()
     assert run.wait(60) == 0
-    assert "c: it has conductor 0.0.1" in repo.conductor("run", repo.plan(job("two")), *on(cluster), code=2).stderr
+    assert (
+        "c: it has conductor 0.0.1"
+        in repo.conductor("run", repo.plan(job("two")), *on(cluster), code=2).stderr
+    )
 
 
 def certificate(folder):
     key, cert = folder / "key.pem", folder / "cert.pem"
     folder.mkdir()
     options = ["-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=conductor"]
-    subprocess.run(["openssl", "req", *options, "-keyout", key, "-out", cert], check=True, capture_output=True)
+    subprocess.run(
+        ["openssl", "req", *options, "-keyout", key, "-out", cert], check=True, capture_output=True
+    )
     files = {
         f"{who}__{what}": path
         for who in ("SCHEDULER", "WORKER", "CLIENT")
         for what, path in [("KEY", key), ("CERT", cert)]
     }
-    return {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path) for name, path in (files | {"CA_FILE": cert}).items()}
+    return {
+        f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path)
+        for name, path in (files | {"CA_FILE": cert}).items()
+    }
 
 
 def test_tls_with_dasks_own_settings_and_a_cluster_with_no_workers(repo, tmp_path):
@@ -125,7 +148,9 @@ def test_tls_with_dasks_own_settings_and_a_cluster_with_no_workers(repo, tmp_pat
         assert "ca-file is not set" in refused(repo, *on(cluster))
         assert "TLS settings" in refused(repo, *on(cluster), env=strangers, patience=1)
         assert "has no workers" in refused(repo, *on(cluster), env=ours)
-        repo.conductor("run", repo.plan(job("one", "echo $MACHINE >one")), *on(cluster.add("a")), env=ours)
+        repo.conductor(
+            "run", repo.plan(job("one", "echo $MACHINE >one")), *on(cluster.add("a")), env=ours
+        )
     finally:
         cluster.close()
     assert repo.show("one") == "a\n"
@@ -134,7 +159,9 @@ def test_tls_with_dasks_own_settings_and_a_cluster_with_no_workers(repo, tmp_pat
 def test_no_secret_is_sent_and_none_that_a_job_makes_reaches_the_remote(repo, cluster):
     repo.commit({".gitignore": "local.key\n", ".worktreeinclude": "local.key\n"})
     repo.write({"local.key": "hunter2\n"})
-    (repo.remote.path / "hooks/post-receive").symlink_to(repo.script("note", f"cat >>{repo.outside}/pushed"))
+    (repo.remote.path / "hooks/post-receive").symlink_to(
+        repo.script("note", f"cat >>{repo.outside}/pushed")
+    )
     hidden = "echo hunter2 >.env; git add .env; git commit -qm oops; git rm -q .env; echo >leak"
     plan = repo.plan(job("look", "{ env; ls; } >seen"), job("leak", hidden))
     repo.conductor("run", plan, *on(cluster), code=1, env={"API_KEY": "hunter2"})
@@ -153,11 +180,16 @@ def test_no_secret_is_sent_and_none_that_a_job_makes_reaches_the_remote(repo, cl
 
 
 def test_a_secret_in_work_that_began_here_is_not_taken_to_the_cluster(repo, cluster):
-    run = repo.start("run", repo.plan(task("one"), **roles(build="echo >.env; touch $OUT/made; sleep 600")))
+    run = repo.start(
+        "run", repo.plan(task("one"), **roles(build="echo >.env; touch $OUT/made; sleep 600"))
+    )
     until((repo.outside / "made").exists)
     run.terminate()
     run.wait(60)
-    assert "earlier work adds the environment file .env" in repo.conductor("resume", *on(cluster), code=1).text
+    assert (
+        "earlier work adds the environment file .env"
+        in repo.conductor("resume", *on(cluster), code=1).text
+    )
     assert repo.remote.git("count-objects").startswith("0 objects")
 
 
@@ -165,7 +197,10 @@ def test_a_secret_in_work_that_began_here_is_not_taken_to_the_cluster(repo, clus
     ("url", "sent"),
     [
         ("https://me:p@ss@git.invalid/a.git", "https://git.invalid/a.git"),
-        ("https://token@git.invalid:8443/a@b.git?private_token=x", "https://git.invalid:8443/a@b.git"),
+        (
+            "https://token@git.invalid:8443/a@b.git?private_token=x",
+            "https://git.invalid:8443/a@b.git",
+        ),
         ("ssh://git:secret@git.invalid/a.git", "ssh://git@git.invalid/a.git"),
         ("git@git.invalid:a.git", "git@git.invalid:a.git"),
     ],

@@ -4,10 +4,10 @@ import json
 import re
 
 from agent_clis import Agents
-from conductor.repo import Repo
-from conductor.store import runs
+from conductor.git.repository import Repo
+from conductor.state import runs
 from conductor.views import board
-from conductor.views.scene import Lookout
+from conductor.views.board_model import Lookout
 from machines import on, remote_refs
 from sandbox import until
 from stubs import architect, calls, job, roles, task, wait_for
@@ -15,16 +15,17 @@ from stubs import architect, calls, job, roles, task, wait_for
 
 def meet(count):
     """Ends only once so many jobs are running at the same time."""
-    return (
-        f'touch $OUT/met.$CONDUCTOR_WORKSTREAM; until [ "$(ls $OUT | grep -c ^met)" -ge {count} ]; do sleep 0.05; done'
-    )
+    return f'touch $OUT/met.$CONDUCTOR_WORKSTREAM; until [ "$(ls $OUT | grep -c ^met)" -ge {count} ]; do sleep 0.05; done'
 
 
 def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster):
     repo.commit({"CHANGES": "start\n"})
     work = f"{meet(2)}; echo hello from $MACHINE; echo $MACHINE >$CONDUCTOR_WORKSTREAM; echo $MACHINE >>CHANGES"
     plan = repo.plan(
-        job("one", work), job("two", work), job("both", "cat one two | sort >both", after=["one", "two"]), **architect()
+        job("one", work),
+        job("two", work),
+        job("both", "cat one two | sort >both", after=["one", "two"]),
+        **architect(),
     )
     done = repo.conductor("run", plan, *on(cluster))
 
@@ -40,7 +41,10 @@ def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster
     assert "MACHINE" in drawn and re.search(rf"one .*command.* {machine} ", drawn)
     repo.conductor("report", "--output", repo.outside / "report.html")
     assert "b slot 1" in (repo.outside / "report.html").read_text()
-    authors = {repo.show(id).strip(): repo.git("log", "--format=%an <%ae>", "--", id) for id in ("one", "two")}
+    authors = {
+        repo.show(id).strip(): repo.git("log", "--format=%an <%ae>", "--", id)
+        for id in ("one", "two")
+    }
     assert authors == {"a": "Test <test@example.com>", "b": "Bea <bea@example.com>"}
     assert remote_refs(repo) == []
     assert repo.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
@@ -51,7 +55,9 @@ def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster
 
 
 def machines_at_work(repo):
-    return sorted(row["attempts"][-1]["machine"] or "" for row in repo.status().values() if row["attempts"])
+    return sorted(
+        row["attempts"][-1]["machine"] or "" for row in repo.status().values() if row["attempts"]
+    )
 
 
 def test_each_machine_has_five_slots_and_one_that_joins_adds_its_own(repo, cluster):
@@ -79,22 +85,32 @@ def test_a_review_here_keeps_no_slot_of_the_cluster(repo, cluster):
         build="echo ${MACHINE:-here} >$CONDUCTOR_WORKSTREAM; touch $OUT/$CONDUCTOR_WORKSTREAM",
         reviewer=f"echo ${{MACHINE:-here}} >>$OUT/where; {wait_for('one')}; {wait_for('two')}; echo VERDICT: APPROVE",
     )
-    repo.conductor("run", repo.plan(task("one"), task("two"), review=True, **settings), "-j", 1, *on(cluster))
+    repo.conductor(
+        "run", repo.plan(task("one"), task("two"), review=True, **settings), "-j", 1, *on(cluster)
+    )
     assert {repo.show("one"), repo.show("two")} <= {"a\n", "b\n"}
     assert (repo.outside / "where").read_text() == "here\nhere\n"
 
 
 def test_a_full_cluster_does_not_keep_the_architect_waiting(repo, cluster):
     clashing = [job(id, f"echo {id} >same") for id in ("one", "two")]
-    filling = [job(id, f"touch $OUT/{id}; {wait_for('architect')}; echo >{id}") for id in ("three", "four")]
-    plan = repo.plan(*clashing, *filling, gates=[f"{wait_for('three')}; {wait_for('four')}"], **architect())
+    filling = [
+        job(id, f"touch $OUT/{id}; {wait_for('architect')}; echo >{id}") for id in ("three", "four")
+    ]
+    plan = repo.plan(
+        *clashing, *filling, gates=[f"{wait_for('three')}; {wait_for('four')}"], **architect()
+    )
     repo.conductor("run", plan, "-j", 2, *on(cluster))
     assert sorted(repo.show("same").split()) == ["one", "two"]
 
 
 def test_a_red_gate_goes_back_to_an_agent_on_the_cluster_with_its_work(repo, cluster):
     settings = roles(build="if [ -e draft ]; then echo $MACHINE >mended; else echo >draft; fi")
-    plan = repo.plan(task("one"), gates=['test -z "$MACHINE" && { test -e mended || test ! -e draft; }'], **settings)
+    plan = repo.plan(
+        task("one"),
+        gates=['test -z "$MACHINE" && { test -e mended || test ! -e draft; }'],
+        **settings,
+    )
     repo.conductor("run", plan, *on(cluster))
     assert repo.show("mended") in ("a\n", "b\n")
     assert remote_refs(repo) == []
@@ -103,7 +119,11 @@ def test_a_red_gate_goes_back_to_an_agent_on_the_cluster_with_its_work(repo, clu
 def test_a_goal_is_planned_here_and_carried_out_there_detached(repo, cluster):
     plan = json.dumps({"workstreams": [job("one", "echo $MACHINE >one")]})
     (repo.outside / "answer").write_text(plan)
-    repo.commit({"conductor.toml": '[agents]\nstrategist.command = "echo ok"\nplanner.command = "cat $OUT/answer"\n'})
+    repo.commit(
+        {
+            "conductor.toml": '[agents]\nstrategist.command = "echo ok"\nplanner.command = "cat $OUT/answer"\n'
+        }
+    )
     id = repo.conductor("run", "--goal", "One", "--yes", "--detach", *on(cluster)).stdout.strip()
     until(lambda: "ended with" in repo.conductor("wait", id).stdout)
     assert repo.show("one") in ("a\n", "b\n")
@@ -111,7 +131,9 @@ def test_a_goal_is_planned_here_and_carried_out_there_detached(repo, cluster):
 
 def test_a_job_that_times_out_is_retried_on_the_cluster(repo, cluster):
     command = "echo $MACHINE >one; test -e $OUT/go || sleep 600"
-    repo.conductor("run", repo.plan(job("one", command, timeout_minutes=0.01)), *on(cluster), code=1)
+    repo.conductor(
+        "run", repo.plan(job("one", command, timeout_minutes=0.01)), *on(cluster), code=1
+    )
     assert "timed out" in repo.status()["one"]["reason"]
     assert repo.kept("one") & {"a\n", "b\n"}
     (repo.outside / "go").touch()

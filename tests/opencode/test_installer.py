@@ -11,7 +11,10 @@ NEW = {"commands/a.md": "new a", "agents/b.md": "b", "skills/s/SKILL.md": "skill
 
 
 def snapshot(folder):
-    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    return {
+        str(path.relative_to(folder)): path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }
 
 
 def texts(folder):
@@ -23,7 +26,9 @@ def texts(folder):
 def config(repo):
     """OpenCode's folder, with things of the user's own in it."""
     config = repo.at(repo.home / ".config/opencode")
-    config.write({"opencode.jsonc": '{\n  // mine\n  "model": "a/b",\n}\n', "commands/mine.md": "Mine."})
+    config.write(
+        {"opencode.jsonc": '{\n  // mine\n  "model": "a/b",\n}\n', "commands/mine.md": "Mine."}
+    )
     (config.path / "skills").mkdir()
     return config
 
@@ -50,7 +55,9 @@ def test_project_install_comes_and_goes_with_its_folder(repo):
 def test_a_users_install_needs_no_repository_and_takes_no_projects_roles(repo):
     repo.write({".conductor/agents/dba.md": "You tune queries."})
     repo.conductor("install", env={"OPENCODE_CONFIG_DIR": str(repo.outside / "oc")})
-    again = repo.at(repo.outside).conductor("install", env={"OPENCODE_CONFIG_DIR": str(repo.outside / "oc")})
+    again = repo.at(repo.outside).conductor(
+        "install", env={"OPENCODE_CONFIG_DIR": str(repo.outside / "oc")}
+    )
     assert "nothing to change" in again.text
     assert "agents/conductor-dba.md" not in texts(repo.outside / "oc")
 
@@ -71,10 +78,15 @@ def test_files_that_the_user_wrote_or_edited_are_named_and_left(repo, config):
     config.write({"opencode.json": '{"command": {"commit": {"template": "Mine."}}, /* note */}'})
     (config.path / "commands/plan.md").symlink_to("nowhere")
     first = repo.conductor("install").text
-    assert all(name in first for name in ("commands/test.md", "command/fix.md", "commands/plan.md", "/commit"))
+    assert all(
+        name in first
+        for name in ("commands/test.md", "command/fix.md", "commands/plan.md", "/commit")
+    )
     assert not {"commands/fix.md", "commands/commit.md"} & texts(config.path).keys()
 
-    config.write({"agents/conductor-coder.md": "Edited.", "../conductor/agents/coder.md": "A newer prompt."})
+    config.write(
+        {"agents/conductor-coder.md": "Edited.", "../conductor/agents/coder.md": "A newer prompt."}
+    )
     for command in (["install"], ["uninstall"]):
         assert "agents/conductor-coder.md" in repo.conductor(*command).text
         assert texts(config.path)["agents/conductor-coder.md"] == "Edited."
@@ -93,7 +105,11 @@ def test_a_users_copy_of_our_file_is_still_theirs(tmp_path):
 def test_rollback_undoes_the_last_install_that_changed_something(repo, config):
     repo.conductor("install")
     first = texts(config.path)
-    config.write({"../conductor/config.toml": '[agents.coder]\nmodel = "a/c"\n[agents.git]\ndisabled = true\n'})
+    config.write(
+        {
+            "../conductor/config.toml": '[agents.coder]\nmodel = "a/c"\n[agents.git]\ndisabled = true\n'
+        }
+    )
     repo.conductor("install")
     assert 'model: "a/c"' in texts(config.path)["agents/conductor-coder.md"]
     assert not {"agents/conductor-git.md", "commands/commit.md"} & texts(config.path).keys()

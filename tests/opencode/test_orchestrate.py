@@ -13,7 +13,10 @@ from sandbox import CONDUCTOR, until
 from scripted_model import strings
 
 GOAL = """add "login" and it's $(touch pwned) page > all"""
-PLAN = {"goal": "Login", "workstreams": [{"id": "login", "description": "Write login.txt", "verify": "ls login.txt"}]}
+PLAN = {
+    "goal": "Login",
+    "workstreams": [{"id": "login", "description": "Write login.txt", "verify": "ls login.txt"}],
+}
 
 
 class Terminal:
@@ -23,7 +26,11 @@ class Terminal:
 
     def tmux(self, *args):
         # A relative path, because that of a socket is limited to about 100 bytes.
-        return self.repo.at(self.repo.outside).call("tmux", "-S", "socket", "-f", "/dev/null", *args).stdout
+        return (
+            self.repo.at(self.repo.outside)
+            .call("tmux", "-S", "socket", "-f", "/dev/null", *args)
+            .stdout
+        )
 
     def screen(self):
         return self.tmux("capture-pane", "-p")
@@ -51,7 +58,9 @@ def terminal(repo, agents, request):
     repo.conductor("install")
     terminal = Terminal(repo, request.param)
     standalone = " --standalone" * (request.param == "opencode2")
-    terminal.tmux("new-session", "-d", "-x", "200", "-y", "50", "-c", repo.path, f"exec opencode{standalone}")
+    terminal.tmux(
+        "new-session", "-d", "-x", "200", "-y", "50", "-c", repo.path, f"exec opencode{standalone}"
+    )
     yield terminal
     repo.conductor("stop", code=None)
     terminal.tmux("kill-server")
@@ -71,7 +80,9 @@ class Manager:
 
     def __getitem__(self, turn):
         if turn == len(self.steps):
-            self.request = next(each for each in reversed(self.model.requests) if "question" in each.tools)
+            self.request = next(
+                each for each in reversed(self.model.requests) if "question" in each.tools
+            )
             self.results.append(strings(self.request.body["messages"][-1]["content"]))
             self.steps.append(self.turns.send(self.results[-1] if turn else None))
         return self.steps[turn]
@@ -79,7 +90,12 @@ class Manager:
     def follow_the_command(self):
         """Takes the goal and the first command from what OpenCode sent, so that the installed text is what is run."""
         prompt = self.request.prompt.replace("NAME", "login").replace("MODEL", "mock/m2")
-        yield {"write": [".conductor/plans/login.md", prompt.partition("data for the goal file:")[2].strip()]}
+        yield {
+            "write": [
+                ".conductor/plans/login.md",
+                prompt.partition("data for the goal file:")[2].strip(),
+            ]
+        }
         yield from self.start_and_follow(re.search(r"`(conductor plan .*)`", prompt)[1])
         run = re.search("start it with: (.*)", self.results[-1])[1]
         options = [{"label": label, "description": label} for label in ("Run it", "Cancel")]
@@ -99,7 +115,9 @@ def test_orchestrate_leads_from_a_sentence_to_a_commit_on_main(repo, agents, ter
     manager = Manager(agents.model)
     agents.model.when("You are conductor's manager", manager)
     agents.model.when("You are a planner", [{"text": json.dumps(PLAN)}])
-    agents.model.when("You are a software engineer", [{"write": ["login.txt", "welcome\n"]}, {"text": "Done."}])
+    agents.model.when(
+        "You are a software engineer", [{"write": ["login.txt", "welcome\n"]}, {"text": "Done."}]
+    )
 
     terminal.shows("Ask anything")
     for command in (pack.HERE / "commands").iterdir():
@@ -113,7 +131,9 @@ def test_orchestrate_leads_from_a_sentence_to_a_commit_on_main(repo, agents, ter
     terminal.enter(f"/orchestrate {GOAL}")
 
     terminal.shows("Shall this plan run?")
-    assert all(words in manager.results[-1] for words in ("ls login.txt", "test -f README", "mock/m2"))
+    assert all(
+        words in manager.results[-1] for words in ("ls login.txt", "test -f README", "mock/m2")
+    )
     assert repo.subjects() == ["settings"]
     terminal.tmux("send-keys", "Enter")
     terminal.shows("The manager has finished.")
@@ -126,4 +146,6 @@ def test_orchestrate_leads_from_a_sentence_to_a_commit_on_main(repo, agents, ter
     assert repo.git("status", "--porcelain") == ""
 
     terminal.enter("/explain how a visitor is greeted")
-    assert "how a visitor is greeted" in until(lambda: agents.model.prompts("You are an explorer"))[0]
+    assert (
+        "how a visitor is greeted" in until(lambda: agents.model.prompts("You are an explorer"))[0]
+    )

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from conductor.errors import ConductorError
-from conductor.plan.checklist import is_checklist, mark_done
+from conductor.plan.importers.checklist import is_checklist, mark_done
 from conductor.plan.read import parse, read
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -19,7 +19,12 @@ def sources(text):
 
 
 def test_open_items_become_workstreams_in_order():
-    assert needs(TASKS) == {"T002": [], "T004": ["T002"], "T005": ["T002"], "run-the-tests": ["T004", "T005"]}
+    assert needs(TASKS) == {
+        "T002": [],
+        "T004": ["T002"],
+        "T005": ["T002"],
+        "run-the-tests": ["T004", "T005"],
+    }
     plan = parse(TASKS, "tasks.md")
     model, menu, *_ = plan.workstreams
     assert plan.goal == "Café orders"
@@ -29,14 +34,17 @@ def test_open_items_become_workstreams_in_order():
 
 
 @pytest.mark.parametrize(
-    "between", ["## Next\n- [ ] T3 [P] c", "- [x] T2 b\n- [ ] T3 [P] c", "- [ ] T3 [P] c (depends on T1)"]
+    "between",
+    ["## Next\n- [ ] T3 [P] c", "- [x] T2 b\n- [ ] T3 [P] c", "- [ ] T3 [P] c (depends on T1)"],
 )
 def test_what_keeps_parallel_items_apart(between):
     assert needs(f"- [ ] T1 [P] a\n{between}") == {"T1": [], "T3": ["T1"]}
 
 
 def test_large_parallel_groups_meet_at_a_join():
-    found = needs("".join(f"## {g}\n" + "".join(f"- [ ] {g}.{n} [P] x\n" for n in range(100)) for g in (1, 2)))
+    found = needs(
+        "".join(f"## {g}\n" + "".join(f"- [ ] {g}.{n} [P] x\n" for n in range(100)) for g in (1, 2))
+    )
     assert found["2.99"] == ["join"] and found["join"] == [f"1.{n}" for n in range(100)]
     assert sum(map(len, found.values())) == 200
 
@@ -84,11 +92,14 @@ def test_ticking_an_item_leaves_the_others_as_they_were():
     before = sources(text)
     assert list(before) == ["test", "test-2", "1.1", "1.1-2"]
     del before["test"]
-    assert sources(text.replace("[ ] Test", "[x] Test", 1).replace("[ ] part", "[x] part")) == before
+    assert (
+        sources(text.replace("[ ] Test", "[x] Test", 1).replace("[ ] part", "[x] part")) == before
+    )
 
 
 @pytest.mark.parametrize(
-    "mark, codec", [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")]
+    "mark, codec",
+    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\r\n"])
 def test_mark_done_changes_only_the_boxes(tmp_path, mark, codec, end):

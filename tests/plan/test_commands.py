@@ -16,7 +16,10 @@ def nowhere(repo):
 
 
 def test_import_writes_a_plan_that_reads_the_same(nowhere):
-    assert "4 workstreams" in nowhere.conductor("import", SAMPLES / "tasks.md", "--output", "plan.json").stdout
+    assert (
+        "4 workstreams"
+        in nowhere.conductor("import", SAMPLES / "tasks.md", "--output", "plan.json").stdout
+    )
     written = nowhere.path / "plan.json"
     assert read(str(written)) == read(str(SAMPLES / "tasks.md"))
     piped = nowhere.conductor("import", "-", stdin=(SAMPLES / "tasks.md").read_text("utf-8")).stdout
@@ -42,7 +45,9 @@ def test_graph_draws_lanes_and_marks_the_longest_path(nowhere):
 
 def test_a_wide_graph_still_fits(nowhere):
     rows = [{"id": f"w{number}", "description": "long " * 40} for number in range(50)]
-    plan = nowhere.plan(*rows, {"id": "all", "command": "true", "dependencies": [row["id"] for row in rows]})
+    plan = nowhere.plan(
+        *rows, {"id": "all", "command": "true", "dependencies": [row["id"] for row in rows]}
+    )
     lines = nowhere.conductor("graph", plan).stdout.splitlines()
     assert max(map(len, lines)) == 80 and "w0, w1, w2 and 47 more" in lines[50]
 
@@ -55,11 +60,18 @@ def test_names_stay_text(nowhere):
 
 
 def test_the_schemas_tell_right_from_wrong(nowhere):
-    plan, settings = (json.loads(nowhere.conductor("schema", *words).stdout) for words in ([], ["settings"]))
+    plan, settings = (
+        json.loads(nowhere.conductor("schema", *words).stdout) for words in ([], ["settings"])
+    )
     jsonschema.validate({"$schema": "x", **json.loads((SAMPLES / "plan.json").read_bytes())}, plan)
     jsonschema.validate({"agents": {"architect": {"command": "x"}}}, settings)
     for wrong, schema in [({"workstreams": [{"id": "a"}]}, plan), ({"gate": []}, settings)]:
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(wrong, schema)
     parts = [plan, *plan["$defs"].values()]
-    assert [key for part in parts for key, field in part["properties"].items() if "description" not in field] == []
+    assert [
+        key
+        for part in parts
+        for key, field in part["properties"].items()
+        if "description" not in field
+    ] == []

@@ -30,15 +30,28 @@ def spec(id, **keys):
 
 
 def test_orxa_groups_run_one_after_another():
-    rows = [spec("ws 1", agent_type="orxa-worker", files_to_modify=["a.py"]), spec("b"), spec("c", dependencies=["b"])]
+    rows = [
+        spec("ws 1", agent_type="orxa-worker", files_to_modify=["a.py"]),
+        spec("b"),
+        spec("c", dependencies=["b"]),
+    ]
     plan = load({"workstreams": rows, "parallel_groups": [["ws 1"], [], ["b", "c"]]})
     assert needs(plan) == {"ws-1": [], "b": ["ws-1"], "c": ["b", "ws-1"]}
     assert (plan.workstreams[0].agent, plan.workstreams[0].files) == ("orxa-worker", ["a.py"])
 
 
-@pytest.mark.parametrize("wrap", [list, lambda rows: {"session_id": "s", "created_at": "now", "workstreams": rows}])
+@pytest.mark.parametrize(
+    "wrap", [list, lambda rows: {"session_id": "s", "created_at": "now", "workstreams": rows}]
+)
 def test_orxa_saved_specs_need_only_a_description(wrap):
-    plan = load(wrap([{"description": "a"}, spec(None, recommended_agent="coder", dependencies=["workstream-1"])]))
+    plan = load(
+        wrap(
+            [
+                {"description": "a"},
+                spec(None, recommended_agent="coder", dependencies=["workstream-1"]),
+            ]
+        )
+    )
     assert needs(plan) == {"workstream-1": [], "workstream-2": ["workstream-1"]}
     assert [each.role for each in plan.workstreams] == ["build", "coder"]
 
@@ -58,7 +71,11 @@ def test_task_master_skips_finished_work():
     assert needs(plan) == {"2": [], "3": ["2"], "6": ["2"], "7": []}
     assert plan.workstreams[0].description == "Task 2\n\nStep: Task 2\nUse a pool"
     assert plan.workstreams[0].acceptance_criteria == ["It connects"]
-    assert load({"only": {"tasks": rows}}) == plan == load({"a": {"tasks": []}, "b": {"tasks": rows}}, "b")
+    assert (
+        load({"only": {"tasks": rows}})
+        == plan
+        == load({"a": {"tasks": []}, "b": {"tasks": rows}}, "b")
+    )
 
 
 def test_beads_are_ordered_only_by_blocks():
@@ -68,14 +85,29 @@ def test_beads_are_ordered_only_by_blocks():
 
 
 def test_order_passes_through_epics():
-    first = [bead("E1", "epic", blocks=["a"]), bead("a", parent="E1"), bead("b", parent="E1", blocks=["E1"])]
-    second = [bead("E2", "epic", blocks=["E1"]), bead("E3", "epic", parent="E2"), bead("c", parent="E3")]
+    first = [
+        bead("E1", "epic", blocks=["a"]),
+        bead("a", parent="E1"),
+        bead("b", parent="E1", blocks=["E1"]),
+    ]
+    second = [
+        bead("E2", "epic", blocks=["E1"]),
+        bead("E3", "epic", parent="E2"),
+        bead("c", parent="E3"),
+    ]
     found = needs(load([*first, *second]))
-    assert {id: sorted(before) for id, before in found.items()} == {"a": [], "b": [], "c": ["a", "b"]}
+    assert {id: sorted(before) for id, before in found.items()} == {
+        "a": [],
+        "b": [],
+        "c": ["a", "b"],
+    }
 
 
 def test_ralph_stories_build_on_each_other_unless_they_say_otherwise():
-    stories = [{"id": id, "title": id, "priority": p, "passes": id == "b"} for id, p in [("c", 10), ("a", 1), ("b", 2)]]
+    stories = [
+        {"id": id, "title": id, "priority": p, "passes": id == "b"}
+        for id, p in [("c", 10), ("a", 1), ("b", 2)]
+    ]
     assert needs(load({"userStories": stories})) == {"a": [], "c": ["a"]}
     stories[0] |= {"dependsOn": ["b"], "acceptanceCriteria": ["Works"]}
     plan = load({"userStories": stories})
@@ -99,12 +131,20 @@ TAGGED = {"master": {"tasks": [task(1)]}, "mobile": {"tasks": [task(1, 16)]}}
         (TAGGED, "mobile", "task `1` depends on a missing task `16`"),
         ([spec("a")], "master", "has no tags"),
         ({"tasks": [task(1, status="done")]}, None, "nothing left to do"),
-        ({"tasks": [task(1, status="deferred"), task(2, 1)]}, None, "`2` depends on `1`, which is deferred"),
+        (
+            {"tasks": [task(1, status="deferred"), task(2, 1)]},
+            None,
+            "`2` depends on `1`, which is deferred",
+        ),
         ({"tasks": [task(1), task("1")]}, None, "duplicate id `1`"),
         ({"tasks": [task(1, 2), task(2, 1)]}, None, "cycle: 1 -> 2 -> 1"),
         ({"userStories": [spec("a", passes="maybe")]}, None, "task `a`: `passes` is 'maybe'"),
         ([spec("a", agent_type="build", verfy="x")], None, "unknown key `verfy`"),
-        ({"workstreams": [spec("ws-1")], "parallel_groups": [["ws1"]]}, None, "`ws1` (did you mean `ws-1`?)"),
+        (
+            {"workstreams": [spec("ws-1")], "parallel_groups": [["ws1"]]},
+            None,
+            "`ws1` (did you mean `ws-1`?)",
+        ),
         ({"workstreams": [spec("a")], "parallel_groups": ["a"]}, None, "list of lists"),
     ],
 )

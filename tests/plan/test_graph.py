@@ -4,7 +4,10 @@ from conductor.plan.validate import validate
 
 def plan_of(*rows):
     keys = "id", "dependencies", "estimated_complexity"
-    return validate({"workstreams": [dict(zip(keys, row, strict=False), command="true") for row in rows]}, "plan")
+    return validate(
+        {"workstreams": [dict(zip(keys, row, strict=False), command="true") for row in rows]},
+        "plan",
+    )
 
 
 def test_order_keeps_to_the_file_where_it_can():
@@ -14,7 +17,9 @@ def test_order_keeps_to_the_file_where_it_can():
 
 
 def test_the_longest_path_is_by_weight_and_not_by_count():
-    plan = plan_of(("a", []), ("b", ["a"], "low"), ("c", ["b"], "low"), ("d", ["a"], "high"), ("e", []))
+    plan = plan_of(
+        ("a", []), ("b", ["a"], "low"), ("c", ["b"], "low"), ("d", ["a"], "high"), ("e", [])
+    )
     assert graph.ranks(plan) == {"a": 6, "b": 2, "c": 1, "d": 4, "e": 2}
     assert graph.longest_path(plan) == ["a", "d"]
 

@@ -38,7 +38,9 @@ def jobs(*rows):
     "codec, end", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")]
 )
 def test_encoding_and_line_ends_make_no_difference(tmp_path, name, codec, end):
-    (tmp_path / name).write_bytes((SAMPLES / name).read_text(encoding="utf-8").replace("\n", end).encode(codec))
+    (tmp_path / name).write_bytes(
+        (SAMPLES / name).read_text(encoding="utf-8").replace("\n", end).encode(codec)
+    )
     assert read(str(tmp_path / name)) == read(str(SAMPLES / name))
 
 
@@ -68,7 +70,10 @@ def test_forms_give_the_clean_plan(form):
 
 def test_a_fence_inside_a_description_is_only_text():
     text = 'workstreams:\n- id: a\n  description: |\n    ```\n    {"workstreams": []}\n    ```\n    - [ ] step\n'
-    assert parse(text, "stdin").workstreams[0].description == '```\n{"workstreams": []}\n```\n- [ ] step\n'
+    assert (
+        parse(text, "stdin").workstreams[0].description
+        == '```\n{"workstreams": []}\n```\n- [ ] step\n'
+    )
 
 
 def test_yaml_anchors_share_keys():
@@ -84,15 +89,29 @@ def test_a_plan_survives_being_stored(name):
 
 
 def test_only_the_settings_in_the_plan_override():
-    assert parse(YAML, "p").overrides == {"gates": ["make check"], "max_parallel_workstreams": 3, "auto_merge": False}
+    assert parse(YAML, "p").overrides == {
+        "gates": ["make check"],
+        "max_parallel_workstreams": 3,
+        "auto_merge": False,
+    }
 
 
 def test_all_faults_are_reported_together():
-    rows = job("login", verfy="x"), job("a", "logn"), job("b", "c"), job("c", "b"), job("d"), job("d"), job("e", "e")
+    rows = (
+        job("login", verfy="x"),
+        job("a", "logn"),
+        job("b", "c"),
+        job("c", "b"),
+        job("d"),
+        job("d"),
+        job("e", "e"),
+    )
     message = refusal({"gate": [], **jobs(*rows)})
     assert "unknown key `gate` (did you mean `gates`?)" in message
     assert "workstream `login`: unknown key `verfy` (did you mean `verify`?)" in message
-    assert "`a` depends on `logn`, which is missing from the plan (did you mean `login`?)" in message
+    assert (
+        "`a` depends on `logn`, which is missing from the plan (did you mean `login`?)" in message
+    )
     assert "cycle: b -> c -> b" in message and "cycle: e -> e" in message
     assert "duplicate id `d`" in message
 
@@ -116,18 +135,30 @@ FAULTS = [
     ("workstream:\n- id: a\n", "did you mean `workstreams`?"),
     (" \n", "is empty"),
     ("I could not make a plan.", "holds no plan"),
-    ('{"workstreams": [{"id": "a", "command": "x", "command": "y"}]}', "key `command` in the object with id `a`"),
+    (
+        '{"workstreams": [{"id": "a", "command": "x", "command": "y"}]}',
+        "key `command` in the object with id `a`",
+    ),
     ('/* a\nb */ {"workstreams": [ // c\n{"id": "a" "command": "x"}]}', "line 3, column 12"),
     ('Here:\n\n```json\n{"workstreams": [\n{"id" "a"}]}\n```', "line 5, column 7"),
     ('Here: {"goal": "a "b"", "workstreams":\n[{"id": "a", "command": "x"}]}', "line 1, column 20"),
-    ('{"workstreams": [{"id": "a", "command": "x"}]}, "gates": ["make"]}', "after the end of the plan"),
+    (
+        '{"workstreams": [{"id": "a", "command": "x"}]}, "gates": ["make"]}',
+        "after the end of the plan",
+    ),
     ('{"workstreams": [{"id": "a", "command": "x"}, {"id": "b", "comm', "Unterminated string"),
     ('{"workstreams": [{"id": "a", "files": ["app\\models.py"]}]}', "backslash"),
     ("{\u201cworkstreams\u201d: []}", "straight double quotes"),
-    (f"```\n{JSON}```\nor\n```\n{YAML}```", "more than one plan, in the code fences at lines 1, 15"),
+    (
+        f"```\n{JSON}```\nor\n```\n{YAML}```",
+        "more than one plan, in the code fences at lines 1, 15",
+    ),
     (f"Either {JSON} or {JSON.replace('007', '008')}", "more than one plan"),
     ("workstreams:\n- id: a\n  command: x\n  id: b\n", "line 4, column 3: duplicate key `id`"),
-    ("workstreams:\n- id: a\n  command: ! grep -q x f\n", "line 3, column 12: YAML takes `!` for a tag"),
+    (
+        "workstreams:\n- id: a\n  command: ! grep -q x f\n",
+        "line 3, column 12: YAML takes `!` for a tag",
+    ),
     ("workstreams:\n- id: a\n  files: [*md]\n", "line 3, column 11: the alias `*md`"),
     ("workstreams:\n- id: a\n\tcommand: x\n", "There is a tab"),
     ("workstreams:\n- id: a\n  command:\xa0x\n  name: y\n", "no-break space"),
@@ -147,7 +178,9 @@ def test_a_file_that_cannot_be_read_is_bad_input(tmp_path):
 
 
 def test_a_long_cycle_and_many_faults_are_cut_short():
-    assert "(9992 more)" in refusal(jobs(*(job(f"w{n}", f"w{(n + 1) % 10_000}") for n in range(10_000))))
+    assert "(9992 more)" in refusal(
+        jobs(*(job(f"w{n}", f"w{(n + 1) % 10_000}") for n in range(10_000)))
+    )
     assert len(refusal(jobs(*(job(f"w{n}", "x") for n in range(100)))).splitlines()) == 21
 
 
@@ -170,23 +203,33 @@ def test_deep_nesting_is_refused(depth, name):
 def test_yaml_aliases_count_as_what_they_stand_for():
     bomb = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
     assert "1,000,000 YAML values" in refusal(bomb, "p.yaml")
-    assert "10,000,000 characters" in refusal(f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 101}]", "p.yaml")
+    assert "10,000,000 characters" in refusal(
+        f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 101}]", "p.yaml"
+    )
 
 
 def test_plain_json_loads_no_other_parser():
-    code = "import sys; from conductor.plan.read import read; read(sys.argv[1]); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code, SAMPLES / "plan.json"], text=True).split()
+    code = (
+        "import sys; from conductor.plan.read import read; read(sys.argv[1]); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code, SAMPLES / "plan.json"], text=True
+    ).split()
     assert not {"yaml", "markdown_it"} & set(loaded)
 
 
 def test_the_model_loads_no_graph_library():
     code = "import sys, conductor.plan.model; print(*sys.modules)"
-    assert "networkx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert (
+        "networkx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    )
 
 
 @pytest.mark.parametrize("page", ["plans.md", "importing.md"])
 def test_the_plans_in_the_docs_load(page):
-    shown = re.findall(r"^```(?:json|yaml|markdown)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.S | re.M)
+    shown = re.findall(
+        r"^```(?:json|yaml|markdown)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.S | re.M
+    )
     assert shown and all(parse(text, "stdin").workstreams for text in shown)
 
 

@@ -23,7 +23,9 @@ def test_processes_that_add_at_once_each_keep_their_order(tmp_path):
     waiting = Spool(tmp_path).contents().waiting
     assert [each.sequence for each in waiting.values()] == list(range(1, 101))
     for name in "abcd":
-        assert [id for id in waiting if id[0] == name] == [f"{name}-{number}" for number in range(25)]
+        assert [id for id in waiting if id[0] == name] == [
+            f"{name}-{number}" for number in range(25)
+        ]
 
 
 def test_a_ticket_that_is_added_again_goes_to_the_back_and_its_old_outcome_is_dropped(tmp_path):

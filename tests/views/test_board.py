@@ -8,10 +8,10 @@ import pytest
 from rich.cells import cell_len
 from rich.text import Text
 
-from conductor.store.progress import Launch
-from conductor.store.status import Row
+from conductor.state.progress import Launch
+from conductor.state.status import Row
 from conductor.views import board
-from conductor.views.scene import Scene, last_words
+from conductor.views.board_model import Scene, last_words
 from sandbox import CONDUCTOR, until
 
 HOLD = 'until [ -e "$OUT/go" ]; do sleep 0.05; done'
@@ -28,7 +28,11 @@ def terminal(repo, tmp_path_factory):
         return done.stdout
 
     def shows(*texts):
-        return until(lambda: (screen := tmux("capture-pane", "-p")) and all(map(screen.count, texts)) and screen)
+        return until(
+            lambda: (
+                (screen := tmux("capture-pane", "-p")) and all(map(screen.count, texts)) and screen
+            )
+        )
 
     if repo.call("sh", "-c", "command -v tmux").returncode:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("tmux is not installed")
@@ -40,10 +44,20 @@ def terminal(repo, tmp_path_factory):
 
 
 def crowd():
-    rows = [Row(f"task-{number}", "日本語 " * 40, "landed", commit="a" * 40) for number in range(498)]
+    rows = [
+        Row(f"task-{number}", "日本語 " * 40, "landed", commit="a" * 40) for number in range(498)
+    ]
     launch = Launch("key", "busy", "work", role="build", started=time.time(), tokens=10, cost=0.5)
-    rows += [Row("sad", "sad", "failed", "[/red] it broke " * 40), Row("busy", "busy", "running", attempts=[launch])]
-    return Scene("\x1b]0;title\x07[bold]goal", rows=rows, launches=[launch], doing={"key": "\x1b[2Jedit app.py"})
+    rows += [
+        Row("sad", "sad", "failed", "[/red] it broke " * 40),
+        Row("busy", "busy", "running", attempts=[launch]),
+    ]
+    return Scene(
+        "\x1b]0;title\x07[bold]goal",
+        rows=rows,
+        launches=[launch],
+        doing={"key": "\x1b[2Jedit app.py"},
+    )
 
 
 @pytest.mark.parametrize(("columns", "height"), [(79, 23), (159, 60), (79, 7), (20, 3), (1, 1)])
@@ -53,7 +67,13 @@ def test_board_fits_and_puts_what_matters_first(columns, height):
     assert 0 < len(lines) <= height and max(map(cell_len, lines)) <= columns
     assert "\x1b]" not in "".join(drawn) and "\x1b[2J" not in "".join(drawn)
     if height > 10:
-        for text in ("[bold]goal", "498/500 done", "cost $0.5000", "edit app.py", "[/red] it broke"):
+        for text in (
+            "[bold]goal",
+            "498/500 done",
+            "cost $0.5000",
+            "edit app.py",
+            "[/red] it broke",
+        ):
             assert text in "\n".join(lines)
 
 
@@ -66,17 +86,30 @@ def test_no_color(monkeypatch):
 
 
 def test_last_words_skip_noise_and_a_line_that_is_half_written(tmp_path):
-    events = [{"type": "text", "sessionID": "s", "part": {"text": "Adding the route"}}, {"type": "x", "sessionID": "s"}]
-    (tmp_path / "log").write_text("x" * 100_000 + "\n" + "".join(json.dumps(e) + "\n" for e in events) + '{"type": "te')
+    events = [
+        {"type": "text", "sessionID": "s", "part": {"text": "Adding the route"}},
+        {"type": "x", "sessionID": "s"},
+    ]
+    (tmp_path / "log").write_text(
+        "x" * 100_000 + "\n" + "".join(json.dumps(e) + "\n" for e in events) + '{"type": "te'
+    )
     assert last_words(tmp_path / "log", is_stream=True) == "Adding the route"
 
 
 def test_board_in_tmux_through_a_failure_ctrl_c_and_a_drain(repo, terminal):
     slow = {"id": "slow", "command": f"echo still thinking; {HOLD}"}
     later = {"id": "later", "command": "true", "dependencies": ["slow"]}
-    plan = repo.plan(slow, later, {"id": "sad", "command": "exit 3"}, goal="The goal", retry_failed_workstreams=False)
+    plan = repo.plan(
+        slow,
+        later,
+        {"id": "sad", "command": "exit 3"},
+        goal="The goal",
+        retry_failed_workstreams=False,
+    )
     terminal("send-keys", f"{CONDUCTOR} run {plan}; echo code=$?", "Enter")
-    screen = terminal.shows("The goal", "1 running  1 failed", "  still thinking", "it waits for slow")
+    screen = terminal.shows(
+        "The goal", "1 running  1 failed", "  still thinking", "it waits for slow"
+    )
     assert screen.count("STATE") == 1
     terminal("send-keys", "C-c")
     assert "STATE" not in terminal.shows("continue: conductor resume", "code=130")
@@ -96,7 +129,9 @@ def test_board_in_tmux_through_a_failure_ctrl_c_and_a_drain(repo, terminal):
 def test_run_outlives_its_terminal(repo):
     ours, theirs = pty.openpty()
     argv = [CONDUCTOR, "run", repo.plan({"id": "slow", "command": f"{HOLD}; touch made"})]
-    run = subprocess.Popen(argv, cwd=repo.path, env=repo.env | {"TERM": "xterm"}, stdout=theirs, start_new_session=True)
+    run = subprocess.Popen(
+        argv, cwd=repo.path, env=repo.env | {"TERM": "xterm"}, stdout=theirs, start_new_session=True
+    )
     repo.started.append(run)
     os.close(theirs)
     while b"running" not in os.read(ours, 65536):
@@ -121,13 +156,22 @@ def test_plain_lines_never_import_rich(repo, options, term):
 
 def test_watch_and_follow_in_a_pipe_end_with_the_run(repo):
     repo.conductor(
-        "run", repo.plan({"id": "slow", "command": f"echo fir''st; {HOLD}; echo la''st; touch x"}), "--detach"
+        "run",
+        repo.plan({"id": "slow", "command": f"echo fir''st; {HOLD}; echo la''st; touch x"}),
+        "--detach",
     )
     watcher, follower = repo.start("status", "--watch"), repo.start("logs", "slow", "--follow")
     try:
-        until(lambda: "first" in follower.log.read_text() and "following run" in watcher.log.read_text())
+        until(
+            lambda: (
+                "first" in follower.log.read_text() and "following run" in watcher.log.read_text()
+            )
+        )
     finally:
         (repo.outside / "go").touch()
     assert watcher.wait() == follower.wait() == 0
-    assert "landed    slow on main" in watcher.log.read_text() and "on main: 1 landed" in watcher.log.read_text()
+    assert (
+        "landed    slow on main" in watcher.log.read_text()
+        and "on main: 1 landed" in watcher.log.read_text()
+    )
     assert [follower.log.read_text().count(word) for word in ("first", "last")] == [1, 1]

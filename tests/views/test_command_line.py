@@ -26,7 +26,9 @@ def conductor(repo, monkeypatch, capfd):
     """The command in this process, where dozens of calls take no time."""
     monkeypatch.chdir(repo.path)
     # typer strips some escapes from what is not a terminal, which would hide a fault.
-    monkeypatch.setattr(typer, "echo", lambda text, err=False: print(text, file=sys.stderr if err else sys.stdout))
+    monkeypatch.setattr(
+        typer, "echo", lambda text, err=False: print(text, file=sys.stderr if err else sys.stdout)
+    )
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
 
     def call(*args):
@@ -49,11 +51,22 @@ def leaves(group, path=()):
 
 def test_help_is_grouped_whole_and_has_examples_that_parse(conductor):
     top = conductor("--help").out
-    places = [top.index(f"─ {group} ─") for group in ("Plan and run", "Watch", "Merge queue", "Step in", "Set up")]
-    assert places == sorted(places) and "─ Commands ─" not in top and top.index("│ run ") < top.index("│ import ")
+    places = [
+        top.index(f"─ {group} ─")
+        for group in ("Plan and run", "Watch", "Merge queue", "Step in", "Set up")
+    ]
+    assert (
+        places == sorted(places)
+        and "─ Commands ─" not in top
+        and top.index("│ run ") < top.index("│ import ")
+    )
     for path, command in leaves(typer.main.get_command(app)):
         shown = "".join(CliRunner().invoke(app, [*path, "--help"]).output.replace("│", "").split())
-        for text in (command.help, command.epilog, *(parameter.help or "" for parameter in command.params)):
+        for text in (
+            command.help,
+            command.epilog,
+            *(parameter.help or "" for parameter in command.params),
+        ):
             assert "".join(text.split()) in shown, path
         assert "[[" not in shown, path
         words = shlex.split(command.epilog.partition(" > ")[0])
@@ -89,21 +102,49 @@ def test_hostile_text_stays_text_and_json_is_alone_on_stdout(repo, conductor):
         assert not obeyed(printed) and shows in printed, (args, printed)
 
     check("run", plan)
-    assert repo.subjects()[-1].startswith("--output=pwned [/bold]") and not obeyed(repo.subjects()[-1])
+    assert repo.subjects()[-1].startswith("--output=pwned [/bold]") and not obeyed(
+        repo.subjects()[-1]
+    )
     check("enqueue", branch, shows="$(touch")
     check("drain")
     ticket = json.loads(conductor("queue", "--json").out)["tickets"][0]["id"]
     conductor("memory", "add", "--", HOSTILE)
-    telling = [["status"], ["status", "--watch"], ["wait"], ["runs"], ["logs", "good"], ["logs", ticket], ["queue"]]
-    telling += [["diff", ticket], ["diff", "good"], ["graph", plan], ["run", plan, "--dry-run"], ["memory", "show"]]
+    telling = [
+        ["status"],
+        ["status", "--watch"],
+        ["wait"],
+        ["runs"],
+        ["logs", "good"],
+        ["logs", ticket],
+        ["queue"],
+    ]
+    telling += [
+        ["diff", ticket],
+        ["diff", "good"],
+        ["graph", plan],
+        ["run", plan, "--dry-run"],
+        ["memory", "show"],
+    ]
     for args in telling:
         check(*args)
-    others = [["cost"], ["report"], ["agents"], ["doctor"], ["clean", "--dry-run"], ["drain"], ["resume"]]
+    others = [
+        ["cost"],
+        ["report"],
+        ["agents"],
+        ["doctor"],
+        ["clean", "--dry-run"],
+        ["drain"],
+        ["resume"],
+    ]
     for args in [*telling, *others, ["retry", "bad"], ["enqueue", branch], ["undo", "good"]]:
         printed = conductor(*args, "--json")
         assert isinstance(json.loads(printed.out), dict) and not obeyed("".join(printed)), args
     mermaid = conductor("graph", plan, "--mermaid").out
-    assert "pwned" in mermaid and not set(mermaid.replace("<br>", "")) & set("<`$(") and mermaid.count('"') == 4
+    assert (
+        "pwned" in mermaid
+        and not set(mermaid.replace("<br>", "")) & set("<`$(")
+        and mermaid.count('"') == 4
+    )
     assert not list(repo.path.parent.rglob("pwned"))
 
 

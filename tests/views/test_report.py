@@ -8,16 +8,20 @@ from pathlib import Path
 
 import pytest
 
+from conductor.git.repository import Repo
 from conductor.plan.model import Plan
-from conductor.repo import Repo
-from conductor.store import runs
+from conductor.state import runs
 from conductor.views import drawing, report
 
-BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
 FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
 FLAGS += " --disable-component-update --disable-sync --dump-dom"
 SCRIPT = "<script>document.title = 'taken'</script>"
-KEEP_BOTH = "sed -e '/^|||||||/,/^=======/d' -e '/^<<<<<<< /d' -e '/^>>>>>>> /d' README >t && mv t README"
+KEEP_BOTH = (
+    "sed -e '/^|||||||/,/^=======/d' -e '/^<<<<<<< /d' -e '/^>>>>>>> /d' README >t && mv t README"
+)
 
 
 class Page(HTMLParser):
@@ -37,8 +41,14 @@ class Page(HTMLParser):
 def in_chromium(path, repo):
     if not BROWSER:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    flags = [*FLAGS.split(), f"--user-data-dir={repo.outside / 'browser'}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    done = subprocess.run([BROWSER, *flags, path.as_uri()], capture_output=True, text=True, timeout=120, check=True)
+    flags = [
+        *FLAGS.split(),
+        f"--user-data-dir={repo.outside / 'browser'}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
+    done = subprocess.run(
+        [BROWSER, *flags, path.as_uri()], capture_output=True, text=True, timeout=120, check=True
+    )
     return Page(done.stdout)
 
 
@@ -46,7 +56,12 @@ def test_report_in_chromium(repo):
     repo.run(
         {"id": "one", "name": SCRIPT, "command": "echo '<img src=x>' >>README"},
         {"id": "two", "command": "echo two >>README"},
-        {"id": "red", "name": '"><b onclick=x>', "command": "touch red", "dependencies": ["one", "two"]},
+        {
+            "id": "red",
+            "name": '"><b onclick=x>',
+            "command": "touch red",
+            "dependencies": ["one", "two"],
+        },
         goal=SCRIPT,
         gates=["if [ -e red ]; then printf '\\033[31m<%s>so red\\n' u; exit 1; fi"],
         agents={"architect": {"command": f"[ $CONDUCTOR_ATTEMPT = 1 ] || {{ {KEEP_BOTH}; }}"}},
@@ -60,11 +75,24 @@ def test_report_in_chromium(repo):
     assert page.texts.count(SCRIPT) == 2 and '"><b onclick=x>' in page.texts
     assert not {"script", "img", "u", "link"} & set(page.tags)
     assert not [
-        name for name, value in page.attributes if name in ("src", "onclick") or (name == "href" and value[0] != "#")
+        name
+        for name, value in page.attributes
+        if name in ("src", "onclick") or (name == "href" and value[0] != "#")
     ]
-    for text in ("2 landed", "1 failed", "slot 1", "merger", "refused", "accepted", "red needs two", "unknown"):
+    for text in (
+        "2 landed",
+        "1 failed",
+        "slot 1",
+        "merger",
+        "refused",
+        "accepted",
+        "red needs two",
+        "unknown",
+    ):
         assert text in page.texts
-    assert page.texts.count("+=======") == 3  # Both tries' conflict, and the resolution that was refused.
+    assert (
+        page.texts.count("+=======") == 3
+    )  # Both tries' conflict, and the resolution that was refused.
     assert any(text.endswith("\n<u>so red") for text in page.texts)
     assert "$0" not in "".join(page.texts)
     assert "cannot write" in repo.conductor("report", "--output", repo.outside, code=2).stderr
@@ -73,9 +101,13 @@ def test_report_in_chromium(repo):
 def made_up(repo, count):
     run = runs.new(Repo.find(repo.path))
     workstreams = [
-        {"id": f"w{n}", "command": "true", "dependencies": [f"w{n // 2}"] if n else []} for n in range(count)
+        {"id": f"w{n}", "command": "true", "dependencies": [f"w{n // 2}"] if n else []}
+        for n in range(count)
     ]
-    run.save(runs.Header("plan", "main", repo.git("rev-parse", "HEAD")), plan=Plan(workstreams=workstreams))
+    run.save(
+        runs.Header("plan", "main", repo.git("rev-parse", "HEAD")),
+        plan=Plan(workstreams=workstreams),
+    )
     return run
 
 
@@ -97,7 +129,9 @@ def test_large_run_gives_a_bounded_file_that_keeps_the_red_gate(repo):
 def test_costs_add_up_and_unknown_is_not_zero(repo):
     run = made_up(repo, 1)
     for key, role, cost in (("a", "build", 1.25), ("b", "build", 1.0), ("c", "coder", None)):
-        run.record("started", key=key, id="w0", purpose="work", role=role, runner="codex", base="", ref="")
+        run.record(
+            "started", key=key, id="w0", purpose="work", role=role, runner="codex", base="", ref=""
+        )
         run.record("ended", key=key, tokens=1000, cost=cost)
     written = json.loads(repo.conductor("report", "--json", "-o", "../r.html").stdout)
     texts = list(filter(None, Page(Path(written["file"]).read_text()).texts))
@@ -107,6 +141,8 @@ def test_costs_add_up_and_unknown_is_not_zero(repo):
 
 def test_timeline_names_machines_and_leaves_out_a_night():
     spans = [(("here", 1), 1000, 1010), (("there", 1), 1001, 1005), (None, 50_000, 50_003)]
-    first, second = drawing.timelines([drawing.Bar(lane, "w", "work", start, end, "") for lane, start, end in spans])
+    first, second = drawing.timelines(
+        [drawing.Bar(lane, "w", "work", start, end, "") for lane, start, end in spans]
+    )
     assert (list(first.lanes), round(first.ended)) == (["here slot 1", "there slot 1"], 1010)
     assert (list(second.lanes), second.started) == (["merger"], 50_000)

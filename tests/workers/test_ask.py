@@ -26,7 +26,9 @@ def event(kind, **fields):
 
 
 START = event("step_start")
-FINISH = event("step_finish", part={"reason": "stop", "cost": 1, "tokens": {"input": 2, "cache": {"read": 3}}})
+FINISH = event(
+    "step_finish", part={"reason": "stop", "cost": 1, "tokens": {"input": 2, "cache": {"read": 3}}}
+)
 LOGGED = 'level=ERROR message="stream error" small=false error.error="no"'
 OUTAGE = event("error", error={"type": "provider.transport", "message": "gone"})
 
@@ -74,7 +76,9 @@ async def test_how_a_command_ends(repo, text, trouble):
 
 async def test_silence_and_timeout_are_told_apart(repo):
     assert (await asker(repo)(command("sleep 600"), silence=0.2)).trouble == "silence"
-    assert (await asker(repo)(command("while echo .; do sleep 0.05; done"), timeout=0.3)).trouble == "timeout"
+    assert (
+        await asker(repo)(command("while echo .; do sleep 0.05; done"), timeout=0.3)
+    ).trouble == "timeout"
 
 
 @pytest.mark.parametrize(
@@ -93,9 +97,24 @@ async def test_silence_and_timeout_are_told_apart(repo):
         (["echo 'Usage limit reached'"], "limit"),
         ([START, "echo 'ERROR quota exceeded' >&2; sleep 600"], "limit"),
         (["echo 'ERROR quota exceeded' >&2; sleep 0.05", START, "sleep 600"], "limit"),
-        ([START, event("text", part={"text": "You've hit your limit \u00b7 resets 3pm"}), FINISH], "limit"),
+        (
+            [
+                START,
+                event("text", part={"text": "You've hit your limit \u00b7 resets 3pm"}),
+                FINISH,
+            ],
+            "limit",
+        ),
         ([START, event("text", part={"text": "Added the page.\nNot logged in"}), FINISH], None),
-        ([event("step_finish", part=7), event("error", error=[]), "echo '{'; printf '\\377\\n'", FINISH], None),
+        (
+            [
+                event("step_finish", part=7),
+                event("error", error=[]),
+                "echo '{'; printf '\\377\\n'",
+                FINISH,
+            ],
+            None,
+        ),
     ],
 )
 async def test_how_a_cli_ends(repo, lines, trouble):
@@ -106,7 +125,9 @@ async def test_how_a_cli_ends(repo, lines, trouble):
 
 
 async def test_what_a_cli_says_as_it_is_stopped_does_not_change_the_verdict(repo):
-    opencode_that(repo, f"trap {shlex.quote(OUTAGE + '; exit')} INT", START, "while :; do sleep 0.05; done")
+    opencode_that(
+        repo, f"trap {shlex.quote(OUTAGE + '; exit')} INT", START, "while :; do sleep 0.05; done"
+    )
 
     assert (await asker(repo)(OPENCODE, timeout=1)).trouble == "timeout"
 
@@ -162,8 +183,14 @@ async def test_a_missing_cli_comes_with_the_remedy(repo, runner):
     [
         ("Claude AI usage limit reached|1900000000", "limit"),
         ("5-hour limit reached \u2219 resets 3pm", "limit"),
-        ("\x1b[31mERROR:\x1b[0m You've hit your usage limit.\nUpgrade, or try again at 9:15 AM.", "limit"),
-        ("[2030-01-01T10:00:00Z] error: Rate limit reached for some-model. Please try again in 20s.", "limit"),
+        (
+            "\x1b[31mERROR:\x1b[0m You've hit your usage limit.\nUpgrade, or try again at 9:15 AM.",
+            "limit",
+        ),
+        (
+            "[2030-01-01T10:00:00Z] error: Rate limit reached for some-model. Please try again in 20s.",
+            "limit",
+        ),
         ("API Error: 429 rate_limit_error", "limit"),
         ("Credit balance is too low", "limit"),
         ("Usage limit reached for this month", "limit"),
@@ -208,13 +235,19 @@ def test_errors_of_providers(text, trouble):
 def test_the_time_at_which_a_limit_lifts():
     assert reset_time("limit reached|1900000000") == 1900000000
     assert reset_time("resets at 2030-03-17T17:46:40Z") == 1900000000
-    assert reset_time("Try again in 2 days 3 hours and 30m.") == pytest.approx(time.time() + 185400, abs=600)
+    assert reset_time("Try again in 2 days 3 hours and 30m.") == pytest.approx(
+        time.time() + 185400, abs=600
+    )
     then = datetime.fromtimestamp(reset_time("resets 3:30pm (Asia/Tokyo)"), ZoneInfo("Asia/Tokyo"))
     assert (then.hour, then.minute) == (15, 30)
-    assert datetime.fromtimestamp(reset_time("try again at Mar 2nd, 2030 12:05 AM")).timetuple()[1:5] == (3, 2, 0, 5)
+    assert datetime.fromtimestamp(reset_time("try again at Mar 2nd, 2030 12:05 AM")).timetuple()[
+        1:5
+    ] == (3, 2, 0, 5)
     assert reset_time("try again later") is reset_time("resets 3pm (No/Where)") is None
 
 
-@pytest.mark.parametrize("line", ["plain words", '{"type": "of the user\'s own"}', '{"type": "text"', "[1]"])
+@pytest.mark.parametrize(
+    "line", ["plain words", '{"type": "of the user\'s own"}', '{"type": "text"', "[1]"]
+)
 def test_a_line_that_is_no_event_is_readable_as_it_is(line):
     assert ask.readable(line) == line

@@ -82,7 +82,9 @@ def test_nothing_survives_a_killed_conductor_and_its_lock_lasts_until_then(repo,
         "place = Place(pathlib.Path.cwd(), os.environ, (lock.fileno(),))\n"
         "trio.run(lambda: shell(sys.argv[1], place, log=pathlib.Path('log'), timeout=600))"
     )
-    parent = subprocess.Popen([sys.executable, "-c", code, FAMILY + "sleep 600"], cwd=place.cwd, env=place.env)
+    parent = subprocess.Popen(
+        [sys.executable, "-c", code, FAMILY + "sleep 600"], cwd=place.cwd, env=place.env
+    )
     repo.started.append(parent)
     until((place.cwd / "ready").exists)
     parent.kill()
@@ -93,7 +95,9 @@ def test_nothing_survives_a_killed_conductor_and_its_lock_lasts_until_then(repo,
 
 async def test_a_worker_that_ignores_signals_and_keeps_making_orphans_is_stopped(place, log):
     stubborn = "trap '' INT TERM; echo go; for i in $(seq 150); do (true &); sleep 0.1; done; touch outlasted"
-    exit = await supervise(["sh", "-c", stubborn], place, log=log, timeout=600, listener=lambda *_: True)
+    exit = await supervise(
+        ["sh", "-c", stubborn], place, log=log, timeout=600, listener=lambda *_: True
+    )
 
     assert exit.stopped == "listener"
     assert not (place.cwd / "outlasted").exists()
@@ -101,7 +105,9 @@ async def test_a_worker_that_ignores_signals_and_keeps_making_orphans_is_stopped
 
 async def test_a_worker_is_interrupted_before_it_is_killed(place, log):
     polite = "trap 'echo bye; exit' INT; echo go; while :; do sleep 0.05; done"
-    exit = await supervise(["sh", "-c", polite], place, log=log, timeout=600, listener=lambda *_: True)
+    exit = await supervise(
+        ["sh", "-c", polite], place, log=log, timeout=600, listener=lambda *_: True
+    )
 
     assert exit.output.split() == ["go", "bye"]
 

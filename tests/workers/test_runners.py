@@ -21,7 +21,9 @@ HOUR = {"status": 429, "headers": {"Retry-After": 3600}}
 @pytest.fixture
 def tree(repo):
     """A linked worktree, as a worker has."""
-    repo.commit({"AGENTS.md": "root rule\n", "sub/AGENTS.md": "nested rule\n", "sub/file": "text\n"})
+    repo.commit(
+        {"AGENTS.md": "root rule\n", "sub/AGENTS.md": "nested rule\n", "sub/file": "text\n"}
+    )
     tree = repo.at(repo.path.with_name("tree"))
     repo.git("worktree", "add", "-q", "--detach", tree.path)
     return tree
@@ -57,12 +59,24 @@ async def test_a_worker_works_in_its_worktree_and_nowhere_else(repo, tree, agent
     prompt = 'Keep "{env:HOME}" and {file:missing.txt} as they are.'
     brief = f"--{steps}\n" + "a long brief\n" * 11_000 + "its last words"
 
-    reply = await asker(tree)(Agent("coder", runner, prompt=prompt), brief, env={"PWD": str(repo.path)})
+    reply = await asker(tree)(
+        Agent("coder", runner, prompt=prompt), brief, env={"PWD": str(repo.path)}
+    )
 
-    assert (reply.finished, reply.trouble, reply.message, reply.tokens) == (True, None, "All done.", 7700), reply
+    assert (reply.finished, reply.trouble, reply.message, reply.tokens) == (
+        True,
+        None,
+        "All done.",
+        7700,
+    ), reply
     assert (reply.cost is not None) == (runner in ("opencode", "claude"))
     assert tree.git("status", "--porcelain").splitlines() == [" M README", "?? new.txt"]
-    assert repo.git("status", "--porcelain") == repo.git("stash", "list") == repo.git("ls-remote", "origin") == ""
+    assert (
+        repo.git("status", "--porcelain")
+        == repo.git("stash", "list")
+        == repo.git("ls-remote", "origin")
+        == ""
+    )
     last = agents.model.requests[-1]
     assert prompt in last.prompt
     assert "its last words" in last.prompt
@@ -94,7 +108,9 @@ async def test_a_read_only_role_looks_and_changes_nothing(tree, agents, cli):
 
 @pytest.mark.parametrize("cli", CLIS)
 async def test_a_401_is_a_login_fault_without_a_round_of_retries(tree, agents, cli):
-    reply = await asker(tree)(Agent("coder", agents.use(cli)), script({"status": 401, "error": {"message": "no"}}))
+    reply = await asker(tree)(
+        Agent("coder", agents.use(cli)), script({"status": 401, "error": {"message": "no"}})
+    )
 
     assert (reply.finished, reply.trouble, reply.cost) == (False, "login", None), reply
     assert f"Run `{cli.rstrip('12')}" in reply.detail
@@ -107,7 +123,9 @@ async def test_a_long_wait_for_the_provider_is_a_limit(tree, agents, cli, monkey
     monkeypatch.setattr(opencode, "FIRST_LOOK", 0.5)
     details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "3600s"}]
 
-    reply = await asker(tree)(Agent("coder", agents.use(cli)), script(HOUR | {"error": {"details": details}}))
+    reply = await asker(tree)(
+        Agent("coder", agents.use(cli)), script(HOUR | {"error": {"details": details}})
+    )
 
     assert (reply.finished, reply.trouble) == (False, "limit"), reply
     if cli in ("opencode2", "gemini"):  # The others keep the time to themselves.
@@ -133,7 +151,11 @@ def test_logins_and_models_of_the_other_clis(repo, agents, cli, known):
 async def test_claude_does_not_price_a_model_that_it_does_not_know(tree, agents):
     reply = await asker(tree)(Agent("coder", agents.use("claude"), "home-made"), "hello")
 
-    assert (reply.finished, reply.cost, agents.model.requests[-1].model) == (True, None, "home-made"), reply
+    assert (reply.finished, reply.cost, agents.model.requests[-1].model) == (
+        True,
+        None,
+        "home-made",
+    ), reply
     assert not ask.reports_cost(Agent("coder", "claude", "home-made"))
     assert ask.reports_cost(Agent("coder", "claude"))
 
@@ -152,7 +174,9 @@ async def test_the_watcher_stops_an_agent_that_spends_too_much(repo, tree, agent
     assert (reply.finished, reply.trouble) == (False, "stopped"), reply
     assert 0 < seen[0] < seen[1] <= reply.tokens
     if cli == "opencode2":  # Or its background service could resume the session.
-        assert "conductor-coder" not in tree.call("opencode", "session", "list", "--standalone").stdout
+        assert (
+            "conductor-coder" not in tree.call("opencode", "session", "list", "--standalone").stdout
+        )
 
 
 @pytest.mark.parametrize("cli", OPENCODES)
@@ -167,7 +191,9 @@ async def test_five_opencodes_start_together_in_a_new_home(tree, agents, cli):
         for number in range(5):
             nursery.start_soon(one, number)
 
-    assert sorted((reply.message, reply.cost) for reply in replies) == [(f"reply {n}", 0.0045) for n in range(5)]
+    assert sorted((reply.message, reply.cost) for reply in replies) == [
+        (f"reply {n}", 0.0045) for n in range(5)
+    ]
     assert {request.model for request in agents.model.requests} == {"m2"}
 
 
@@ -183,7 +209,9 @@ async def test_opencode_keeps_to_the_users_config_and_leaves_it_as_it_is(repo, a
     assert agent.model == "mock/free"
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
-    steps = script({"sh": "echo x >new && git add -A && git commit -qm work"}, {"sh": "touch denied"})
+    steps = script(
+        {"sh": "echo x >new && git add -A && git commit -qm work"}, {"sh": "touch denied"}
+    )
     reply = await asker(repo)(agent, steps, env={"OPENCODE_CONFIG_CONTENT": own})
 
     assert (reply.finished, reply.tokens, reply.cost) == (True, 3300, None), reply
@@ -229,12 +257,18 @@ async def test_registered_scripts_follow_one_another_and_beat_a_quoted_one(tree,
     assert len(agents.model.prompts("You review.")) == 3
 
 
-async def test_asking_opencode_2_why_it_waits_does_not_disturb_a_slow_step(repo, tree, agents, monkeypatch):
+async def test_asking_opencode_2_why_it_waits_does_not_disturb_a_slow_step(
+    repo, tree, agents, monkeypatch
+):
     monkeypatch.setattr(opencode, "FIRST_LOOK", 0.1)
     agents.use("opencode2")
     launcher = repo.bin / "opencode"
-    launcher.write_text(launcher.read_text().replace("exec ", "") + 'code=$?; touch "$OUT/$1"; exit $code\n')
-    steps = script({"sh": 'until [ -e "$OUT/api" ]; do sleep 0.1; done; touch waited'}, {"text": "Done."})
+    launcher.write_text(
+        launcher.read_text().replace("exec ", "") + 'code=$?; touch "$OUT/$1"; exit $code\n'
+    )
+    steps = script(
+        {"sh": 'until [ -e "$OUT/api" ]; do sleep 0.1; done; touch waited'}, {"text": "Done."}
+    )
 
     reply = await asker(tree)(Agent("coder", "opencode", "mock/m1"), steps)
 

@@ -71,15 +71,28 @@ async def ask(
         return reply
     remedy = f" {runner.login}" if fault.trouble == "login" else ""
     detail = f"{fault.text.rstrip('.')}.{remedy}" if remedy else fault.text
-    return replace(reply, finished=False, trouble=fault.trouble, detail=detail, retry_at=fault.retry_at)
+    return replace(
+        reply, finished=False, trouble=fault.trouble, detail=detail, retry_at=fault.retry_at
+    )
 
 
 async def _converse(
-    runner: Runner, launch: Launch, log: Path, timeout: float, silence: float, watcher: Watcher | None
+    runner: Runner,
+    launch: Launch,
+    log: Path,
+    timeout: float,
+    silence: float,
+    watcher: Watcher | None,
 ) -> Fault | None:
     reply = runner.reply
-    decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in ("stdout", "stderr")}
-    total, quiet, watched = trio.move_on_after(timeout), trio.move_on_after(silence), trio.CancelScope()
+    decoders = {
+        stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in ("stdout", "stderr")
+    }
+    total, quiet, watched = (
+        trio.move_on_after(timeout),
+        trio.move_on_after(silence),
+        trio.CancelScope(),
+    )
 
     @functools.cache
     def verdict() -> Fault | None:
@@ -89,7 +102,9 @@ async def _converse(
             return None
         if watched.cancel_called:
             return Fault("stopped", "the agent was stopped")
-        if runner.fault and not (runner.fault.trouble == "error" and (total.cancel_called or quiet.cancel_called)):
+        if runner.fault and not (
+            runner.fault.trouble == "error" and (total.cancel_called or quiet.cancel_called)
+        ):
             return runner.fault
         if total.cancel_called:
             return Fault("timeout", f"timed out after {timeout:g} s")
@@ -112,7 +127,9 @@ async def _converse(
         with total, quiet, watched, runner.patience:
             try:
                 runner.on_exit(
-                    await supervise(launch.argv, place, log=log, timeout=math.inf, stdin=stdin, listener=listen)
+                    await supervise(
+                        launch.argv, place, log=log, timeout=math.inf, stdin=stdin, listener=listen
+                    )
                 )
             except OSError as error:
                 runner.fault = Fault("unusable", f"{launch.argv[0]} cannot be run: {error}")
@@ -131,10 +148,14 @@ def check(agent: Agent, cwd: Path, env: Env) -> Agent:
 def _require(agent: Agent, env: Env) -> None:
     if agent.runner == "command":
         if not agent.command:
-            raise Unusable(f"the role `{agent.role}` has no command. Set `command` under [agents.{agent.role}].")
+            raise Unusable(
+                f"the role `{agent.role}` has no command. Set `command` under [agents.{agent.role}]."
+            )
     elif not shutil.which(agent.runner, path=env.get("PATH", os.defpath)):
         install = RUNNERS[agent.runner].install
-        raise Unusable(f"`{agent.runner}` is not on PATH. Install it with `{install}`, or set another `runner`.")
+        raise Unusable(
+            f"`{agent.runner}` is not on PATH. Install it with `{install}`, or set another `runner`."
+        )
 
 
 def models(runner: str, env: Env) -> list[str]:

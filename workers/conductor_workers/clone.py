@@ -69,11 +69,33 @@ def claim(site: Site, run: str, start: str, ref: str) -> bool:
     git = site.git
     with lock(site.state / "locks/fetch"):
         if not git.commit_of(FETCHED + start):
-            (site.common / f"{FETCHED}{start}.lock").unlink(missing_ok=True)  # Left by a fetch that was killed.
-            options = ["-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"]
-            git("fetch", *options, "origin", f"{PREFIX}{run}/start/{start}:{FETCHED}{start}", timeout=TIMEOUT)
+            (site.common / f"{FETCHED}{start}.lock").unlink(
+                missing_ok=True
+            )  # Left by a fetch that was killed.
+            options = [
+                "-q",
+                "--no-tags",
+                "--no-recurse-submodules",
+                "--no-write-fetch-head",
+                "--update-shallow",
+            ]
+            git(
+                "fetch",
+                *options,
+                "origin",
+                f"{PREFIX}{run}/start/{start}:{FETCHED}{start}",
+                timeout=TIMEOUT,
+            )
     # A commit of its own, because pushing the one that is already there succeeds.
-    token = git("commit-tree", "--no-gpg-sign", "-m", f"Claim {os.urandom(8).hex()}", "-p", start, f"{start}^{{tree}}")
+    token = git(
+        "commit-tree",
+        "--no-gpg-sign",
+        "-m",
+        f"Claim {os.urandom(8).hex()}",
+        "-p",
+        start,
+        f"{start}^{{tree}}",
+    )
     done = git.run(*PUSH, f"--force-with-lease={ref}:", "origin", f"{token}:{ref}", timeout=TIMEOUT)
     if done.returncode and b"(stale info)" not in done.stdout:
         raise GitError(complaint(done))
@@ -86,12 +108,16 @@ def hand_in(site: Site, origin: Origin, pattern: str) -> dict[str, tuple[bool, s
     for line in git("for-each-ref", "--format=%(refname) %(objectname)", pattern).splitlines():
         ref, commit = line.split()
         kept = f"its work is kept in {site.common} at {ref}"
-        if found := origin.screen(git, site.common, git("rev-list", commit, "--not", f"--glob={FETCHED}*").split()):
+        if found := origin.screen(
+            git, site.common, git("rev-list", commit, "--not", f"--glob={FETCHED}*").split()
+        ):
             stays[ref] = True, f"it adds {found}, which must not reach the shared remote; {kept}"
             continue
         for pause in (0, 0.5, 2):
             time.sleep(pause)
-            if not (done := git.run(*PUSH, "origin", f"+{commit}:{ref}", timeout=TIMEOUT)).returncode:
+            if not (
+                done := git.run(*PUSH, "origin", f"+{commit}:{ref}", timeout=TIMEOUT)
+            ).returncode:
                 git.maybe("update-ref", "-d", ref, commit)
                 break
         else:
@@ -109,5 +135,9 @@ def settle(origin: Origin, run: str, wait: bool, remove_worktrees: bool) -> list
     with lock(site.state / "locks/fetch"):
         if fetched := site.git("for-each-ref", "--format=%(objectname)", FETCHED).split():
             covered = set(fetched) - set(site.git("merge-base", "--independent", *fetched).split())
-            site.git("update-ref", "--stdin", stdin="".join(f"delete {FETCHED}{id}\n" for id in covered).encode())
+            site.git(
+                "update-ref",
+                "--stdin",
+                stdin="".join(f"delete {FETCHED}{id}\n" for id in covered).encode(),
+            )
     return [why for ref, (_, why) in stays.items() if ref.startswith(f"{PREFIX}{run}/")]

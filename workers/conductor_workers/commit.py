@@ -34,7 +34,9 @@ async def commit_all(
     if not result.ok and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
         # A hook's refusal is exit 1. Anything else, such as a signer that fails or hangs, no worker can mend.
         raise Uncommittable(f"`git commit` {result}", result.output, mendable=result.code == 1)
-    return await trio.to_thread.run_sync(lambda: _inspect(slot, base, slot.git("rev-parse", "HEAD")))
+    return await trio.to_thread.run_sync(
+        lambda: _inspect(slot, base, slot.git("rev-parse", "HEAD"))
+    )
 
 
 def _commit_plainly(slot: Slot, base: str, message: bytes) -> tuple[str, list[str]] | None:
@@ -42,8 +44,12 @@ def _commit_plainly(slot: Slot, base: str, message: bytes) -> tuple[str, list[st
     git, (head, staged) = slot.git, _stage(slot)
     if staged:
         hooks = [slot.site.common / "hooks" / name for name in COMMIT_HOOKS]
-        configured = git.maybe("config", "--get-regexp", r"^(commit\.gpgsign$|core\.hookspath$|hook\.)")
-        if configured or any(path.exists() for path in [*hooks, Path(slot.note.directory, "MERGE_HEAD")]):
+        configured = git.maybe(
+            "config", "--get-regexp", r"^(commit\.gpgsign$|core\.hookspath$|hook\.)"
+        )
+        if configured or any(
+            path.exists() for path in [*hooks, Path(slot.note.directory, "MERGE_HEAD")]
+        ):
             return None
         head = git("commit-tree", "-p", head, git("write-tree"), stdin=message)
         git("update-ref", "--no-deref", "HEAD", head)
@@ -64,11 +70,15 @@ def _stage(slot: Slot) -> tuple[str, bool]:
     new = [path for path in found.untracked if not worktree.covered(path, kept)]
     _refuse_nested(slot, [*found.submodules, *(path for path in new if path.endswith("/"))])
     if nested := [path for path in new if path.endswith("/")]:
-        raise Uncommittable(f"it left another repository in {nested[0]}; make that a submodule or plain files")
+        raise Uncommittable(
+            f"it left another repository in {nested[0]}; make that a submodule or plain files"
+        )
     base = slot.note.start
     if found.head != base and (fork := git.maybe("merge-base", base, found.head)) != base:
         if fork not in git("rev-parse", f"{base}^@").split():
-            raise Uncommittable(f"it rewrote commits that the target already has; its work must build on {base}")
+            raise Uncommittable(
+                f"it rewrote commits that the target already has; its work must build on {base}"
+            )
         # It amended the commit that it was given. What it means is the difference from that.
         git("update-ref", f"{slot.note.ref}-amended", found.head)
         git("update-ref", "--no-deref", "HEAD", base)
@@ -83,7 +93,9 @@ def _stage(slot: Slot) -> tuple[str, bool]:
 
 def _refuse_nested(slot: Slot, paths: list[str]) -> None:
     if pinned := worktree.pin_nested(slot.git, slot.note.ref, paths):
-        raise Uncommittable(f"it changed the nested repository {pinned[0]}, whose commits cannot land from here")
+        raise Uncommittable(
+            f"it changed the nested repository {pinned[0]}, whose commits cannot land from here"
+        )
 
 
 def _inspect(slot: Slot, base: str, head: str) -> tuple[str, list[str]]:
@@ -93,7 +105,16 @@ def _inspect(slot: Slot, base: str, head: str) -> tuple[str, list[str]]:
     if head != (head := worktree.without(git, base, head, set(slot.note.kept))):
         git("update-ref", "--no-deref", "HEAD", head)
         git("read-tree", "--reset", "HEAD")
-    raw = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--merge-base", base, head)
+    raw = git.fields(
+        "diff-tree",
+        "-r",
+        "-z",
+        "--no-renames",
+        "--ignore-submodules=none",
+        "--merge-base",
+        base,
+        head,
+    )
     changes = dict(zip(raw[1::2], raw[::2], strict=True))
     _refuse_nested(slot, [path for path, entry in changes.items() if entry.split()[1] == "160000"])
     return head, list(changes)

@@ -38,7 +38,9 @@ def perform(origin: Origin, job: Job, key: str) -> None:
     worker = get_worker()
 
     def tell(kind: str, what: object) -> None:
-        worker.log_event(topic(origin), [key, kind, what if isinstance(what, bytes) else json.dumps(what)])
+        worker.log_event(
+            topic(origin), [key, kind, what if isinstance(what, bytes) else json.dumps(what)]
+        )
 
     try:
         site = clone.site_of(origin)
@@ -47,7 +49,9 @@ def perform(origin: Origin, job: Job, key: str) -> None:
     except (GitError, OSError) as error:
         return tell("result", asdict(Result(fault="lost", reason=str(error))))
     try:
-        result = trio.run(_while_wanted, LocalWorkers(site), job, tell, lambda: _is_wanted(worker, key))
+        result = trio.run(
+            _while_wanted, LocalWorkers(site), job, tell, lambda: _is_wanted(worker, key)
+        )
     except* (GitError, OSError) as group:
         trouble: BaseException = group
         while isinstance(trouble, BaseExceptionGroup):
@@ -62,10 +66,16 @@ def perform(origin: Origin, job: Job, key: str) -> None:
 def _is_wanted(worker: Worker, key: str) -> bool:
     """Dask only marks a running task as cancelled, whether its client let go of it or died."""
     task = worker.state.tasks.get(key)
-    return task is not None and task.state == "executing" and worker.status.name in ("running", "paused")
+    return (
+        task is not None
+        and task.state == "executing"
+        and worker.status.name in ("running", "paused")
+    )
 
 
-async def _while_wanted(workers: LocalWorkers, job: Job, tell: Tell, wanted: Callable[[], bool]) -> Result:
+async def _while_wanted(
+    workers: LocalWorkers, job: Job, tell: Tell, wanted: Callable[[], bool]
+) -> Result:
     result = Result(fault="lost", reason="its worker was shut down")
 
     def watch(reply: Reply) -> bool:
@@ -78,7 +88,9 @@ async def _while_wanted(workers: LocalWorkers, job: Job, tell: Tell, wanted: Cal
 
     async def work() -> None:
         nonlocal result
-        result = await workers.work(job, Path(log.name), lambda _, slot: tell("placed", slot), watch)
+        result = await workers.work(
+            job, Path(log.name), lambda _, slot: tell("placed", slot), watch
+        )
         nursery.cancel_scope.cancel()
 
     with tempfile.NamedTemporaryFile(prefix="conductor-", buffering=0) as log:

@@ -36,7 +36,11 @@ def environment() -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     first = int(env.get("GIT_CONFIG_COUNT") or 0)
     for index, (key, value) in enumerate(NO_BACKGROUND.items(), first):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value, "GIT_CONFIG_COUNT": str(index + 1)}
+        env |= {
+            f"GIT_CONFIG_KEY_{index}": key,
+            f"GIT_CONFIG_VALUE_{index}": value,
+            "GIT_CONFIG_COUNT": str(index + 1),
+        }
     return env
 
 
@@ -69,7 +73,9 @@ class Git:
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
     def commit_of(self, revision: str) -> str | None:
-        return self.maybe("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return self.maybe(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
@@ -80,7 +86,9 @@ class Git:
     def using(self, **variables: str) -> "Git":
         return replace(self, env={**self.env, **variables})
 
-    def run(self, *args: str, stdin: bytes = b"", timeout: float | None = None, terminal: bool = False) -> Done:
+    def run(
+        self, *args: str, stdin: bytes = b"", timeout: float | None = None, terminal: bool = False
+    ) -> Done:
         """Only with `terminal` can git prompt, or be hit by Ctrl-C halfway through an update."""
         # Files, not pipes: a hook's background child would hold a pipe open for ever.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:

@@ -110,7 +110,9 @@ async def work(slot: Slot, job: Job, log: Path, watcher: Watcher) -> Result:
     if (
         failed_setup and job.start == job.base
     ):  # Otherwise its own earlier work may have broken it, and it can mend that.
-        return Result(fault="environment", reason=f"setup {failed_setup}", output=failed_setup.output)
+        return Result(
+            fault="environment", reason=f"setup {failed_setup}", output=failed_setup.output
+        )
     if job.start != job.base:
         worktree.reopen_snapshot(slot.git)
     good_setup, place = slot.note.setup, slot.place(*who)
@@ -128,36 +130,66 @@ async def work(slot: Slot, job: Job, log: Path, watcher: Watcher) -> Result:
 
     if before and not (result.fault or read_only):
         after = stamps(slot)
-        result = replace(result, left_out=sorted(path for path in before if after.get(path) != before[path]))
-    return await _verify(slot, job, job.verify, result, log) if job.verify and not result.fault else result
+        result = replace(
+            result, left_out=sorted(path for path in before if after.get(path) != before[path])
+        )
+    return (
+        await _verify(slot, job, job.verify, result, log)
+        if job.verify and not result.fault
+        else result
+    )
 
 
 async def _verify(slot: Slot, job: Job, command: str, result: Result, log: Path) -> Result:
     who = job.workstream, job.attempt
     # What setup built before the work would now be stale.
-    if job.setup.command and result.changed and (failed := await prepare(slot, result.head or "", job.setup, who, log)):
-        return replace(result, fault="verify", reason=f"after its change, setup {failed}", output=failed.output)
+    if (
+        job.setup.command
+        and result.changed
+        and (failed := await prepare(slot, result.head or "", job.setup, who, log))
+    ):
+        return replace(
+            result, fault="verify", reason=f"after its change, setup {failed}", output=failed.output
+        )
     done = await process.shell(command, slot.place(*who), log=log, timeout=job.timeout)
     if done.ok:
         return result
     own_script = any(word.removeprefix("./") in result.changed for word in command.split())
     fault: Fault = "environment" if done.cannot_start and not own_script else "verify"
-    return replace(result, fault=fault, reason=f"its verify command `{command}` {done}", output=done.output)
+    return replace(
+        result, fault=fault, reason=f"its verify command `{command}` {done}", output=done.output
+    )
 
 
 async def _perform(job: Job, place: process.Place, log: Path, watcher: Watcher) -> Result:
     if isinstance(job.task, str):
         done = await process.shell(job.task, place, log=log, timeout=job.timeout)
-        return Result() if done.ok else Result(fault="work", reason=f"its command {done}", output=done.output)
-    reply = await ask(job.task, job.brief, place, log=log, timeout=job.timeout, silence=job.silence, watcher=watcher)
+        return (
+            Result()
+            if done.ok
+            else Result(fault="work", reason=f"its command {done}", output=done.output)
+        )
+    reply = await ask(
+        job.task,
+        job.brief,
+        place,
+        log=log,
+        timeout=job.timeout,
+        silence=job.silence,
+        watcher=watcher,
+    )
     if reply.finished and not reply.trouble:
         return Result(reply=reply)
-    return Result(fault="work", reason=reply.detail or "the agent ended without finishing", reply=reply)
+    return Result(
+        fault="work", reason=reply.detail or "the agent ended without finishing", reply=reply
+    )
 
 
 async def _commit(slot: Slot, job: Job, result: Result, place: process.Place, log: Path) -> Result:
     try:
-        head, changed = await commit_all(slot, job.base, job.message, place, log, min(job.commit_timeout, job.timeout))
+        head, changed = await commit_all(
+            slot, job.base, job.message, place, log, min(job.commit_timeout, job.timeout)
+        )
     except (Uncommittable, GitError) as error:
         unfinished = await trio.to_thread.run_sync(slot.rescue)
         if isinstance(error, GitError):

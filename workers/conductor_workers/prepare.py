@@ -20,7 +20,9 @@ class Setup:
     timeout: float = 1800
 
 
-async def prepare(slot: Slot, commit: str, setup: Setup, who: tuple[str, int], log: Path) -> process.Exit | None:
+async def prepare(
+    slot: Slot, commit: str, setup: Setup, who: tuple[str, int], log: Path
+) -> process.Exit | None:
     """Returns setup's exit if it failed. `who` is the workstream and its attempt."""
     plain = not setup.command and not slot.site.included
     if plain:
@@ -43,9 +45,17 @@ async def prepare(slot: Slot, commit: str, setup: Setup, who: tuple[str, int], l
 def stamps(slot: Slot) -> dict[str, int]:
     """When each of the files that will not be committed was last written, unless git ignores it anyway."""
     files = [path for path in slot.note.kept if not path.endswith("/")]
-    asked = slot.git.run("check-ignore", "-z", "--stdin", stdin=nul_separated(files)).stdout if files else b""
+    asked = (
+        slot.git.run("check-ignore", "-z", "--stdin", stdin=nul_separated(files)).stdout
+        if files
+        else b""
+    )
     seen = set(files) - set(os.fsdecode(asked).split("\0"))
-    return {path: (slot.path / path).lstat().st_mtime_ns for path in seen if os.path.lexists(slot.path / path)}
+    return {
+        path: (slot.path / path).lstat().st_mtime_ns
+        for path in seen
+        if os.path.lexists(slot.path / path)
+    }
 
 
 def inputs_digest(slot: Slot, setup: Setup) -> str:
@@ -64,7 +74,11 @@ def _furnish(slot: Slot, setup: Setup) -> str:
         present = tracked.union(slot.site.included)
         for name in slot.site.included:
             if name not in tracked:
-                _copy(slot.site.checkout / name, slot.path / name, _links_within(slot.site.checkout, name, present))
+                _copy(
+                    slot.site.checkout / name,
+                    slot.path / name,
+                    _links_within(slot.site.checkout, name, present),
+                )
     return inputs_digest(slot, setup)
 
 
@@ -73,7 +87,9 @@ def _links_within(checkout: Path, name: str, present: set[str]) -> bool:
     if not (checkout / name).is_symlink():
         return False
     target = os.path.normpath(os.path.join(os.path.dirname(name), os.readlink(checkout / name)))
-    return target in present or (not target.startswith(("/", "..")) and (checkout / target).is_dir())
+    return target in present or (
+        not target.startswith(("/", "..")) and (checkout / target).is_dir()
+    )
 
 
 def _copy(source: Path, copy: Path, as_link: bool) -> None:

@@ -55,10 +55,16 @@ class Exit:
 
     def __str__(self) -> str:
         if self.stopped:
-            return {"timeout": "timed out", "silence": "was silent for too long", "listener": "was stopped"}[
-                self.stopped
-            ]
-        return f"could not start (exit {self.code})" if self.cannot_start else f"exited with {self.code}"
+            return {
+                "timeout": "timed out",
+                "silence": "was silent for too long",
+                "listener": "was stopped",
+            }[self.stopped]
+        return (
+            f"could not start (exit {self.code})"
+            if self.cannot_start
+            else f"exited with {self.code}"
+        )
 
 
 def job_environment() -> dict[str, str]:
@@ -68,7 +74,9 @@ def job_environment() -> dict[str, str]:
         env.pop("VIRTUAL_ENV_PROMPT", None)
         programs = os.path.realpath(os.path.join(virtualenv, "bin"))
         folders = env.get("PATH", os.defpath).split(os.pathsep)
-        env["PATH"] = os.pathsep.join(folder for folder in folders if os.path.realpath(folder) != programs)
+        env["PATH"] = os.pathsep.join(
+            folder for folder in folders if os.path.realpath(folder) != programs
+        )
     return env
 
 
@@ -95,9 +103,13 @@ class _Output:
             self.log.write(self.tail[-self.skipped :])
 
 
-async def shell(command: str, place: Place, *, log: Path, timeout: float, stdin: bytes = b"") -> Exit:
+async def shell(
+    command: str, place: Place, *, log: Path, timeout: float, stdin: bytes = b""
+) -> Exit:
     note(log, f"$ {command}")
-    return await supervise(["/bin/sh", "-c", "--", command], place, log=log, timeout=timeout, stdin=stdin)
+    return await supervise(
+        ["/bin/sh", "-c", "--", command], place, log=log, timeout=timeout, stdin=stdin
+    )
 
 
 def note(log: Path, line: str) -> None:
@@ -151,8 +163,12 @@ async def supervise(
                     control.shutdown(socket.SHUT_WR)
                 with trio.CancelScope(shield=True):
                     await trio.lowlevel.wait_readable(control)
-                code = (control.recv(1) or [128 + signal.SIGKILL])[0]  # The shim's last word, unless it was killed.
-                for scope in draining.values():  # Without a subreaper, a stray may still hold the pipe.
+                code = (control.recv(1) or [128 + signal.SIGKILL])[
+                    0
+                ]  # The shim's last word, unless it was killed.
+                for (
+                    scope
+                ) in draining.values():  # Without a subreaper, a stray may still hold the pipe.
                     scope.deadline = trio.current_time() + 5
     return Exit(code, output.tail.decode(errors="replace"), stopped)
 

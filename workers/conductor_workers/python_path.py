@@ -39,7 +39,9 @@ def imported_folders(checkout: Path, env: Mapping[str, str]) -> list[Path]:
             found += os.fsdecode(done.stdout).splitlines()
     folders = (Path(entry).resolve() for entry in found if os.path.isabs(entry))
     inside = (folder.relative_to(checkout) for folder in folders if folder.is_relative_to(checkout))
-    return list(dict.fromkeys(folder for folder in inside if not any(map(_is_installation, folder.parts))))
+    return list(
+        dict.fromkeys(folder for folder in inside if not any(map(_is_installation, folder.parts)))
+    )
 
 
 def _is_installation(name: str) -> bool:

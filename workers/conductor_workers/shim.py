@@ -74,7 +74,9 @@ def supervise(control: int, argv: list[str], env: dict[str, str], cwd: str) -> i
     try:
         os.chdir(cwd)
         os.environ["PATH"] = env.get("PATH", os.defpath)
-        worker = os.posix_spawnp(argv[0], argv, env, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+        worker = os.posix_spawnp(
+            argv[0], argv, env, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
+        )
     except OSError as error:
         print(f"{error.filename}: {error.strerror}", file=sys.stderr, flush=True)
         return 127 if isinstance(error, FileNotFoundError) else 126

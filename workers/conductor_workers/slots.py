@@ -48,9 +48,17 @@ class Site:
             return []
         git, found = self.git.at(self.checkout), []
         if (self.checkout / ".worktreeinclude").is_file():
-            found += git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude")
-        if own := [name for name in (".opencode", "opencode.json", "opencode.jsonc") if (git.cwd / name).exists()]:
-            found += git.fields("ls-files", "-z", "--others", "--", *own, ":!.opencode/node_modules")
+            found += git.fields(
+                "ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude"
+            )
+        if own := [
+            name
+            for name in (".opencode", "opencode.json", "opencode.jsonc")
+            if (git.cwd / name).exists()
+        ]:
+            found += git.fields(
+                "ls-files", "-z", "--others", "--", *own, ":!.opencode/node_modules"
+            )
         return found
 
     @cached_property
@@ -90,13 +98,23 @@ class Slot:
 
     def place(self, workstream: str, attempt: int) -> Place:
         # Below the ephemeral ports, and mostly apart from other repositories' slots.
-        port = 10000 + (zlib.crc32(bytes(self.site.common)) % 100 * 8 + self.number) * PORTS_PER_SLOT
+        port = (
+            10000 + (zlib.crc32(bytes(self.site.common)) % 100 * 8 + self.number) * PORTS_PER_SLOT
+        )
         own = {"WORKSTREAM": workstream, "ATTEMPT": attempt, "SLOT": self.number, "PORT": port}
-        identity = {name: value for name, value in self.site.git.env.items() if name.startswith(IDENTITY)}
-        env = job_environment() | identity | {f"CONDUCTOR_{name}": str(value) for name, value in own.items()}
+        identity = {
+            name: value for name, value in self.site.git.env.items() if name.startswith(IDENTITY)
+        }
+        env = (
+            job_environment()
+            | identity
+            | {f"CONDUCTOR_{name}": str(value) for name, value in own.items()}
+        )
         if folders := [str(self.path / folder) for folder in self.site.python_folders]:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, env.get("PYTHONPATH")]))
-        return Place(self.path, env | {"CONDUCTOR_REPOSITORY": self.site.folder.name}, (self.lock.fd,))
+        return Place(
+            self.path, env | {"CONDUCTOR_REPOSITORY": self.site.folder.name}, (self.lock.fd,)
+        )
 
     def remember(self, **changes: str | list[str]) -> None:
         if (note := replace(self.note, **changes)) != self.note:  # type: ignore[arg-type]
@@ -111,7 +129,9 @@ class Slot:
         if self._is_reusable():
             with contextlib.suppress(GitError, OSError):
                 if not worktree.has_marked_files(self.git):
-                    return worktree.check_out(replace(self.git, started=started), commit, set(self.note.kept))
+                    return worktree.check_out(
+                        replace(self.git, started=started), commit, set(self.note.kept)
+                    )
         self.remove()
         self.remember(path=str(self._home))
         worktree.remove(self.site.common, self.path)
@@ -144,7 +164,11 @@ class Slot:
             return None
         start, directory = self.note.start, Path(self.note.directory)
         if not self.path.is_dir():
-            self.pin(self.site.git.at(directory).commit_of("HEAD") or start if directory.is_dir() else start)
+            self.pin(
+                self.site.git.at(directory).commit_of("HEAD") or start
+                if directory.is_dir()
+                else start
+            )
             return None
         try:
             worktree.reattach(self.path, directory)
@@ -152,12 +176,22 @@ class Slot:
             nested = [path for path in found.untracked if not worktree.covered(path, kept)]
             worktree.pin_nested(self.git, self.note.ref, [*found.submodules, *nested])
             for rebased in directory.glob("rebase-*/orig-head"):
-                self.site.git("update-ref", f"{self.note.ref}-before-rebase", rebased.read_text().strip())
+                self.site.git(
+                    "update-ref", f"{self.note.ref}-before-rebase", rebased.read_text().strip()
+                )
             commit = worktree.without(self.git, start, worktree.snapshot(self.git, kept), kept)
         except GitError as error:
-            aside = self.path.rename(self.path.with_name(f"unsaved-{self.note.ref.replace('/', '-')}"))
-            self.pin(self.site.git.at(directory).commit_of("HEAD") or start if directory.is_dir() else start)
-            raise GitError(f"unfinished work could not be committed, so its files are in {aside}: {error}") from None
+            aside = self.path.rename(
+                self.path.with_name(f"unsaved-{self.note.ref.replace('/', '-')}")
+            )
+            self.pin(
+                self.site.git.at(directory).commit_of("HEAD") or start
+                if directory.is_dir()
+                else start
+            )
+            raise GitError(
+                f"unfinished work could not be committed, so its files are in {aside}: {error}"
+            ) from None
         self.pin(commit)
         return commit if commit != start else None
 
@@ -201,7 +235,9 @@ def _take(site: Site, numbers: Iterable[int]) -> Slot | None:
 async def lease(site: Site, number: int | None = None) -> AsyncIterator[Slot]:
     """Any free worker slot, or the one asked for. Whatever happens inside, the work is pinned on the way out."""
     while not (slot := _take(site, range(1, site.count + 1) if number is None else [number])):
-        await trio.sleep(0.05)  # Another process has them all, and flock cannot wait for one of several.
+        await trio.sleep(
+            0.05
+        )  # Another process has them all, and flock cannot wait for one of several.
     with slot.lock:
         try:
             yield slot
@@ -212,7 +248,9 @@ async def lease(site: Site, number: int | None = None) -> AsyncIterator[Slot]:
 
 
 def notes(site: Site) -> dict[int, Note]:
-    return {int(path.stem): _note(site, int(path.stem)) for path in site.state.glob("slots/[0-9]*.json")}
+    return {
+        int(path.stem): _note(site, int(path.stem)) for path in site.state.glob("slots/[0-9]*.json")
+    }
 
 
 async def recover(site: Site, run: str | None = None) -> None:

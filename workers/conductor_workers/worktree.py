@@ -39,8 +39,17 @@ class Status:
 
 def status(git: Git, ignored: bool = False) -> Status:
     found = Status()
-    options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none"]
-    for line in git.fields("status", *options, "-uall", f"--ignored={'matching' if ignored else 'no'}"):
+    options = [
+        "--porcelain=v2",
+        "-z",
+        "--branch",
+        "--no-ahead-behind",
+        "--no-renames",
+        "--ignore-submodules=none",
+    ]
+    for line in git.fields(
+        "status", *options, "-uall", f"--ignored={'matching' if ignored else 'no'}"
+    ):
         if line.startswith("# branch.oid "):
             found.head = line.split()[2]
         elif line.startswith("# branch.head "):
@@ -56,7 +65,9 @@ def status(git: Git, ignored: bool = False) -> Status:
 
 def covered(path: str, kept: Collection[str]) -> bool:
     """Whether `kept` holds the path, or a folder above it."""
-    return path in kept or any(path[: end + 1] in kept for end, letter in enumerate(path) if letter == "/")
+    return path in kept or any(
+        path[: end + 1] in kept for end, letter in enumerate(path) if letter == "/"
+    )
 
 
 def git_directories(common: Path, path: Path) -> list[Path]:
@@ -64,7 +75,9 @@ def git_directories(common: Path, path: Path) -> list[Path]:
     found = []
     for pointer in common.glob("worktrees/*/gitdir"):
         with contextlib.suppress(FileNotFoundError):
-            if os.path.normpath(pointer.parent / os.fsdecode(pointer.read_bytes().rstrip(b"\n"))) == str(path / ".git"):
+            if os.path.normpath(
+                pointer.parent / os.fsdecode(pointer.read_bytes().rstrip(b"\n"))
+            ) == str(path / ".git"):
                 found.append(pointer.parent)
     return found
 
@@ -119,7 +132,16 @@ def check_out(git: Git, commit: str, kept: Collection[str]) -> None:
                     os.removedirs((git.cwd / path).parent)
     if (git.cwd / ".gitmodules").is_file():
         # `submodule.active` stands in for `--init`, which would write to the config that the user shares.
-        git("-c", "submodule.active=.", "submodule", "update", "-q", "--checkout", "--force", "--recursive")
+        git(
+            "-c",
+            "submodule.active=.",
+            "submodule",
+            "update",
+            "-q",
+            "--checkout",
+            "--force",
+            "--recursive",
+        )
         git("submodule", "foreach", "-q", "--recursive", "git clean -qffd")
 
 
@@ -132,7 +154,11 @@ def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
     """`git add -A`, less what is in `kept` and nested repositories."""
     tracked = [*found.changed, *found.unmerged]
     # A file that became a folder can only be removed; its new contents are among the untracked.
-    out = {path for path in tracked if _is_folder(git.cwd / path) or (covered(path, kept) and not _in_head(git, path))}
+    out = {
+        path
+        for path in tracked
+        if _is_folder(git.cwd / path) or (covered(path, kept) and not _in_head(git, path))
+    }
     new = [path for path in found.untracked if not path.endswith("/") and not covered(path, kept)]
     unstage(git, out)
     stage(git, [*(path for path in tracked if path not in out), *found.submodules, *new])
@@ -167,29 +193,51 @@ def snapshot(git: Git, kept: Collection[str]) -> str:
     head, tree = git.commit_of("HEAD"), write_tree(git, kept)
     if head and tree == git("rev-parse", f"{head}^{{tree}}"):
         return head
-    return git("commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *(("-p", head) if head else ()), tree)
+    return git(
+        "commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *(("-p", head) if head else ()), tree
+    )
 
 
 def without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
     """Rewrite the worker's own commits if they took in what setup or `.worktreeinclude` put there."""
     if not kept:
         return head
-    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A"]
-    strays = {path for path in git.fields("log", *options, f"{base}..{head}") if covered(path, kept)}
+    options = [
+        "-z",
+        "--format=",
+        "--name-only",
+        "--no-renames",
+        "--no-show-signature",
+        "--diff-filter=A",
+    ]
+    strays = {
+        path for path in git.fields("log", *options, f"{base}..{head}") if covered(path, kept)
+    }
     if not strays:
         return head
     rewritten: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as scratch:
         aside = git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-        for line in git("rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}").splitlines():
+        for line in git(
+            "rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}"
+        ).splitlines():
             commit, *parents = line.split()
             aside("read-tree", commit)
             unstage(aside, strays)
-            shown = git("log", "-1", "--no-show-signature", "--date=raw", "--format=%an%n%ae%n%ad%n%B", commit)
+            shown = git(
+                "log",
+                "-1",
+                "--no-show-signature",
+                "--date=raw",
+                "--format=%an%n%ae%n%ad%n%B",
+                commit,
+            )
             name, email, date, message = shown.split("\n", 3)
             author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
             links = [word for parent in parents for word in ("-p", rewritten.get(parent, parent))]
-            rewritten[commit] = author("commit-tree", *links, aside("write-tree"), stdin=os.fsencode(message))
+            rewritten[commit] = author(
+                "commit-tree", *links, aside("write-tree"), stdin=os.fsencode(message)
+            )
     return rewritten[head]
 
 
@@ -221,11 +269,24 @@ def pin_nested(git: Git, ref: str, paths: Iterable[str]) -> list[str]:
             continue
         inner = git.at(git.cwd / path)
         commit = snapshot(inner, ())
-        if not inner("for-each-ref", "--count=1", "--contains", commit, "refs/remotes", "refs/tags"):
+        if not inner(
+            "for-each-ref", "--count=1", "--contains", commit, "refs/remotes", "refs/tags"
+        ):
             pinned.append(path.rstrip("/"))
             inner("update-ref", "refs/conductor/nested", commit)
-            options = ["-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"]
+            options = [
+                "-q",
+                "--no-tags",
+                "--no-recurse-submodules",
+                "--no-write-fetch-head",
+                "--update-shallow",
+            ]
             spec = f"+refs/conductor/nested:{ref}-nested-{len(pinned)}"
-            if git.maybe("-c", "protocol.file.allow=always", "fetch", *options, str(inner.cwd), spec) is None:
+            if (
+                git.maybe(
+                    "-c", "protocol.file.allow=always", "fetch", *options, str(inner.cwd), spec
+                )
+                is None
+            ):
                 raise GitError(f"the nested repository {path} could not be saved")
     return pinned

@@ -34,7 +34,10 @@ LONGEST_OUTAGE = 300.0
 
 FORBIDDEN = ("git push", "git stash")
 LOOKING = (
-    *(f"git {verb}" for verb in ("status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse")),
+    *(
+        f"git {verb}"
+        for verb in ("status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse")
+    ),
     *("ls", "cat", "head", "tail", "wc", "grep", "rg", "pwd"),
 )
 OWN_TOOLS = {"navigator": ["agent-browser"], "mobile-simulator": ["agent-device"]}
@@ -121,7 +124,9 @@ class Runner:
             self.on_output(stream, "\n")
         if not (self.reply.finished or self.fault):
             said = plain(self.chatter).strip()[-1000:]
-            text = f"{self.agent.runner} {exit} before the agent had finished" + (f": {said}" if said else "")
+            text = f"{self.agent.runner} {exit} before the agent had finished" + (
+                f": {said}" if said else ""
+            )
             fault = banner(said) or Fault("error", text) if self.spoke else diagnose(text)
             never_ran = exit.code and not self.spoke and fault.trouble == "error"
             self.fault = Fault("unusable", text) if never_ran else fault
@@ -180,13 +185,19 @@ def as_json(text: str) -> Any:
 
 def tool_call(name: str, arguments: Event) -> str:
     keys = ("command", "filePath", "file_path", "path", "pattern", "url", "query")
-    return f"{name}: {next((arguments[key] for key in keys if key in arguments), '')}".removesuffix(": ")
+    return f"{name}: {next((arguments[key] for key in keys if key in arguments), '')}".removesuffix(
+        ": "
+    )
 
 
 def call(argv: list[str], env: Env, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
     """A short call that involves no model. Without `cwd` it runs in an empty folder."""
     # Files, not pipes: these CLIs cut long output short on a pipe, and a helper of theirs could hold it open.
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
         folder = str(cwd or empty)
         try:
             done = subprocess.run(

@@ -5,11 +5,25 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from conductor_workers.runners.base import FORBIDDEN, Env, Event, Launch, Runner, as_json, call, tool_call
+from conductor_workers.runners.base import (
+    FORBIDDEN,
+    Env,
+    Event,
+    Launch,
+    Runner,
+    as_json,
+    call,
+    tool_call,
+)
 from conductor_workers.runners.faults import Fault, diagnose
 
 PRICED = "claude|opus|sonnet|haiku|fable|default|best"
-COUNTED = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+COUNTED = (
+    "input_tokens",
+    "output_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+)
 
 
 class Claude(Runner):
@@ -45,7 +59,13 @@ class Claude(Runner):
         shell = [f"Bash({command} *)" for command in self.looking()] if read_only else ["Bash"]
         (scratch / "prompt").write_text(self.agent.prompt, encoding="utf-8", errors="replace")
         argv = [
-            *("claude", "--print", "--output-format=stream-json", "--verbose", "--no-session-persistence"),
+            *(
+                "claude",
+                "--print",
+                "--output-format=stream-json",
+                "--verbose",
+                "--no-session-persistence",
+            ),
             f"--permission-mode={'dontAsk' if read_only else 'acceptEdits'}",
             f"--tools={','.join(tools)}",
             f"--allowedTools={','.join(shell + web)}",
@@ -62,35 +82,59 @@ class Claude(Runner):
                 tokens = sum(message["usage"].get(key) or 0 for key in COUNTED)
                 self.spend(tokens - (self.counted[1] if self.counted[0] == message["id"] else 0))
                 self.counted = (message["id"], tokens)
-                self.reply.message = "".join(part.get("text", "") for part in message["content"]) or self.reply.message
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": when}}:
+                self.reply.message = (
+                    "".join(part.get("text", "") for part in message["content"])
+                    or self.reply.message
+                )
+            case {
+                "type": "rate_limit_event",
+                "rate_limit_info": {"status": "rejected", "resetsAt": when},
+            }:
                 self.resets_at = float(when)
             case {"subtype": "api_retry", "retry_delay_ms": delay}:
                 status = event["error_status"]
                 fault = diagnose(
-                    f"{event['error']} ({status})" if status else "no connection to the provider", status or 503
+                    f"{event['error']} ({status})" if status else "no connection to the provider",
+                    status or 503,
                 )
-                self.complain(replace(fault, retry_at=time.time() + delay / 1000 if fault.trouble == "limit" else None))
+                self.complain(
+                    replace(
+                        fault,
+                        retry_at=time.time() + delay / 1000 if fault.trouble == "limit" else None,
+                    )
+                )
             case {"type": "result"}:
-                self.reply.finished = event.get("subtype") == "success" and not event.get("is_error")
+                self.reply.finished = event.get("subtype") == "success" and not event.get(
+                    "is_error"
+                )
                 text = str(event.get("result") or event.get("errors") or "")
                 if self.reply.finished:
                     self.reply.message = text
                 else:
                     self._failed(diagnose(text or event["subtype"], event.get("api_error_status")))
-                self.reply.tokens = max(self.reply.tokens or 0, sum(event["usage"].get(key) or 0 for key in COUNTED))
-                if all(model.get("costBasis") != "unknown" for model in event.get("modelUsage", {}).values()):
+                self.reply.tokens = max(
+                    self.reply.tokens or 0, sum(event["usage"].get(key) or 0 for key in COUNTED)
+                )
+                if all(
+                    model.get("costBasis") != "unknown"
+                    for model in event.get("modelUsage", {}).values()
+                ):
                     self.reply.cost = float(event["total_cost_usd"]) or None
 
     def _failed(self, fault: Fault) -> None:
-        self.complain(replace(fault, retry_at=self.resets_at or fault.retry_at) if fault.trouble == "limit" else fault)
+        self.complain(
+            replace(fault, retry_at=self.resets_at or fault.retry_at)
+            if fault.trouble == "limit"
+            else fault
+        )
 
     @staticmethod
     def describe(event: Event) -> str | None:
         match event:
             case {"type": "assistant", "message": {"content": parts}}:
                 said = (
-                    tool_call(part["name"], part["input"]) if "input" in part else part.get("text") for part in parts
+                    tool_call(part["name"], part["input"]) if "input" in part else part.get("text")
+                    for part in parts
                 )
                 return " ".join(filter(None, said))
             case {"type": "system", "subtype": "api_retry"}:

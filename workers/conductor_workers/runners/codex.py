@@ -13,7 +13,9 @@ class Codex(Runner):
     @staticmethod
     def models(env: Env) -> list[str]:
         listed = as_json(call(["codex", "debug", "models"], env).stdout) or {}
-        return [model["slug"] for model in listed.get("models", []) if model.get("visibility") != "hide"]
+        return [
+            model["slug"] for model in listed.get("models", []) if model.get("visibility") != "hide"
+        ]
 
     @staticmethod
     def logged_in(env: Env) -> bool | None:
@@ -33,12 +35,17 @@ class Codex(Runner):
 
     def on_event(self, event: Event) -> None:
         match event:
-            case {"type": "error", "message": text} | {"type": "turn.failed", "error": {"message": text}}:
+            case {"type": "error", "message": text} | {
+                "type": "turn.failed",
+                "error": {"message": text},
+            }:
                 self.complain(diagnose(text))
             case {"type": "turn.completed"}:
                 self.reply.finished = True
                 self.spend(event["usage"]["input_tokens"] + event["usage"]["output_tokens"])
-            case {"item": {"type": kind} as item} if kind != "error":  # An item of that type is a mere warning.
+            case {"item": {"type": kind} as item} if (
+                kind != "error"
+            ):  # An item of that type is a mere warning.
                 self.progress()
                 if kind == "agent_message":
                     self.reply.message = str(item["text"])

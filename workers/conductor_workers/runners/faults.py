@@ -56,7 +56,9 @@ def diagnose(text: str, status: object = None) -> Fault:
     if not isinstance(status, int):
         found = re.search(r"(?:status|error|code|http)\W{1,4}([45]\d\d)\b", text, re.IGNORECASE)
         status = int(found[1]) if found else 0
-    if status != 401 and (status in (402, 408, 429) or status >= 500 or says(f"{SPENT}|{BUSY}|{DOWN}", text)):
+    if status != 401 and (
+        status in (402, 408, 429) or status >= 500 or says(f"{SPENT}|{BUSY}|{DOWN}", text)
+    ):
         return Fault("limit", text, reset_time(text))
     if status in (401, 403) or says(LOGIN, text):
         return Fault("login", text)
@@ -71,10 +73,14 @@ def banner(output: str, *, whole: bool = False) -> Fault | None:
             break
         text = "\n".join(lines[index:])
         introduced = index and lines[index - 1].rstrip().endswith((":", "```"))
-        found = BANNER.match(text) or (LOGGED_LIMIT.match(text) if index == len(lines) - 1 else None)
+        found = BANNER.match(text) or (
+            LOGGED_LIMIT.match(text) if index == len(lines) - 1 else None
+        )
         if found and not introduced:
             text = " ".join(text.split())
-            return Fault("limit", text, reset_time(text)) if found["limit"] else Fault("login", text)
+            return (
+                Fault("limit", text, reset_time(text)) if found["limit"] else Fault("login", text)
+            )
     return None
 
 
@@ -95,7 +101,9 @@ def reset_time(text: str) -> float | None:
     amount = r"(\d+(?:\.\d+)?) ?(ms|[dhms])[a-z]*"
     if found := re.search(rf"\b(?:in|after):? ((?:{amount}[ ,]*(?:and )?)+)", when):
         seconds = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-        return time.time() + sum(float(count) * seconds[unit] for count, unit in re.findall(amount, found[1]))
+        return time.time() + sum(
+            float(count) * seconds[unit] for count, unit in re.findall(amount, found[1])
+        )
     with contextlib.suppress(ValueError, KeyError, OSError):
         if found := re.search(r"\d{4}-\d\d-\d\d[T ][\d:.]*\d(?:Z|[+-]\d\d:\d\d)?", when):
             return datetime.fromisoformat(found[0]).timestamp()
@@ -113,6 +121,8 @@ def _on_the_clock(when: str) -> float | None:
     then = now.replace(hour=hour, minute=int(clock[2] or 0), second=0, microsecond=0)
     if date := re.search(r"\b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\w* (\d\d?)", when):
         month = time.strptime(date[1], "%b").tm_mon
-        return then.replace(year=now.year + (month < now.month), month=month, day=int(date[2])).timestamp()
+        return then.replace(
+            year=now.year + (month < now.month), month=month, day=int(date[2])
+        ).timestamp()
     # A time that has only just passed is a slow clock, not tomorrow.
     return (then if then > now - timedelta(minutes=10) else then + timedelta(days=1)).timestamp()

@@ -5,7 +5,16 @@ import re
 from pathlib import Path
 
 from conductor_workers.process import Exit
-from conductor_workers.runners.base import FORBIDDEN, MESSAGE_LIMIT, Env, Event, Launch, Runner, call, tool_call
+from conductor_workers.runners.base import (
+    FORBIDDEN,
+    MESSAGE_LIMIT,
+    Env,
+    Event,
+    Launch,
+    Runner,
+    call,
+    tool_call,
+)
 from conductor_workers.runners.faults import diagnose
 
 EXIT_LOGIN = 41
@@ -19,24 +28,36 @@ class Gemini(Runner):
 
     @staticmethod
     def models(env: Env) -> list[str]:
-        return re.findall(r"^\s*(\S+) \(.*\)$", call(["gemini", "--list-models"], env).stdout, re.MULTILINE)
+        return re.findall(
+            r"^\s*(\S+) \(.*\)$", call(["gemini", "--list-models"], env).stdout, re.MULTILINE
+        )
 
     @staticmethod
     def logged_in(env: Env) -> bool | None:
-        known = env.get("GEMINI_API_KEY") or env.get("GOOGLE_API_KEY") or (_home(env) / "oauth_creds.json").exists()
+        known = (
+            env.get("GEMINI_API_KEY")
+            or env.get("GOOGLE_API_KEY")
+            or (_home(env) / "oauth_creds.json").exists()
+        )
         return True if known else None  # A login in the system's keychain cannot be seen.
 
     def launch(self, brief: str, scratch: Path) -> Launch:
         denied = ["invoke_agent", "enter_plan_mode", "ask_user"]
         denied += [] if self.agent.web else ["web_fetch", "google_web_search"]
         denied += ["write_file", "replace"] if self.agent.read_only else []
-        rules = _rule("deny", 999, toolName=denied) + _rule("deny", 999, toolName=SHELL, commandPrefix=FORBIDDEN)
+        rules = _rule("deny", 999, toolName=denied) + _rule(
+            "deny", 999, toolName=SHELL, commandPrefix=FORBIDDEN
+        )
         if self.agent.read_only:
             rules += _rule("allow", 1, toolName=SHELL, commandPrefix=self.looking())
             rules += _rule("allow", 1, toolName=["web_fetch", "activate_skill"])
         (scratch / "policy.toml").write_text(rules)
         # Naming any policy turns off the user's own.
-        policies = [path for path in (scratch / "policy.toml", _home(self.place.env) / "policies") if path.exists()]
+        policies = [
+            path
+            for path in (scratch / "policy.toml", _home(self.place.env) / "policies")
+            if path.exists()
+        ]
         argv = [
             *("gemini", "--output-format=stream-json", "--skip-trust"),
             f"--approval-mode={'default' if self.agent.read_only else 'yolo'}",
@@ -48,7 +69,9 @@ class Gemini(Runner):
         match event:
             case {"type": "message", "role": "assistant", "content": text}:
                 self.progress()
-                self.reply.message = ((self.reply.message if self.speaking else "") + text)[-MESSAGE_LIMIT:]
+                self.reply.message = ((self.reply.message if self.speaking else "") + text)[
+                    -MESSAGE_LIMIT:
+                ]
                 self.speaking = True
             case {"type": "tool_use"}:
                 self.progress()
@@ -67,7 +90,10 @@ class Gemini(Runner):
     def on_exit(self, exit: Exit) -> None:
         super().on_exit(exit)
         # It exits with the HTTP status, cut to a byte, which its error's text may not hold.
-        status = {EXIT_LOGIN: 401, **{status % 256: status for status in (401, 403, 404, 429, 500, 503)}}.get(exit.code)
+        status = {
+            EXIT_LOGIN: 401,
+            **{status % 256: status for status in (401, 403, 404, 429, 500, 503)},
+        }.get(exit.code)
         if status and self.fault:
             self.fault = diagnose(self.fault.text, status)
 

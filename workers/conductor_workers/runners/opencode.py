@@ -14,7 +14,17 @@ import trio
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.process import Place
 from conductor_workers.runners import opencode_setup as setup
-from conductor_workers.runners.base import FORBIDDEN, MALFORMED, Env, Event, Launch, Runner, as_json, call, tool_call
+from conductor_workers.runners.base import (
+    FORBIDDEN,
+    MALFORMED,
+    Env,
+    Event,
+    Launch,
+    Runner,
+    as_json,
+    call,
+    tool_call,
+)
 from conductor_workers.runners.faults import NO_MODEL, Fault, diagnose, says
 
 SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
@@ -54,16 +64,28 @@ class OpenCode(Runner):
             self.session = f"ses_{secrets.token_hex(13)}"
             argv += [*flag, "--session", self.session]
         else:
-            argv += ["--print-logs", "--log-level", "ERROR"]  # Only there does it say that it is retrying.
-            self.configs = {cwd / path: (cwd / path).read_bytes() for path in setup.CONFIGS if (cwd / path).is_file()}
+            argv += [
+                "--print-logs",
+                "--log-level",
+                "ERROR",
+            ]  # Only there does it say that it is retrying.
+            self.configs = {
+                cwd / path: (cwd / path).read_bytes()
+                for path in setup.CONFIGS
+                if (cwd / path).is_file()
+            }
         return Launch(argv, brief, {"OPENCODE_CONFIG_CONTENT": config})
 
     def _config(self, name: str, scratch: Path) -> str:
         # With --auto nothing asks, so denials are enough, and they leave the user's own denials in force.
         shell = {f"{command}*": "deny" for command in FORBIDDEN}
         shell |= {command.replace("git", "git -C *") + "*": "deny" for command in FORBIDDEN}
-        permission: dict[str, Any] = dict.fromkeys(("external_directory", "task", "question"), "deny")
-        permission |= dict.fromkeys(("webfetch", "websearch"), "allow" if self.agent.web else "deny")
+        permission: dict[str, Any] = dict.fromkeys(
+            ("external_directory", "task", "question"), "deny"
+        )
+        permission |= dict.fromkeys(
+            ("webfetch", "websearch"), "allow" if self.agent.web else "deny"
+        )
         if self.agent.read_only:
             permission["edit"] = "deny"
             shell = {"*": "deny", **{f"{command} *": "allow" for command in self.looking()}}
@@ -76,7 +98,9 @@ class OpenCode(Runner):
             agent["prompt"] = f"{{file:{scratch / 'prompt'}}}"
         config = as_json(_without_comments(self.place.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
         if not isinstance(config, dict) or not isinstance(config.setdefault("agent", {}), dict):
-            raise Unusable("OPENCODE_CONFIG_CONTENT is not an OpenCode config in JSON. Mend it or unset it.")
+            raise Unusable(
+                "OPENCODE_CONFIG_CONTENT is not an OpenCode config in JSON. Mend it or unset it."
+            )
         config["agent"][name] = agent
         return json.dumps(config)
 
@@ -93,7 +117,9 @@ class OpenCode(Runner):
                 self.progress()
                 self.reply.finished = part.get("reason") == "stop"
                 tokens = part["tokens"] | part["tokens"].get("cache", {})
-                counted = sum(tokens.get(key, 0) for key in ("input", "output", "reasoning", "read", "write"))
+                counted = sum(
+                    tokens.get(key, 0) for key in ("input", "output", "reasoning", "read", "write")
+                )
                 self.spend(counted, part.get("cost", 0))
             case {"type": "error", "error": error}:
                 self.complain(_fault(error))
@@ -101,11 +127,19 @@ class OpenCode(Runner):
     def on_text(self, line: str) -> None:
         super().on_text(line)
         if "Falling back to default agent" in line:
-            self.complain(Fault("unusable", f"OpenCode did not take conductor's agent: {line.strip()}"))
+            self.complain(
+                Fault("unusable", f"OpenCode did not take conductor's agent: {line.strip()}")
+            )
         elif "level=ERROR" in line and says(NO_MODEL, line):
-            self.complain(Fault("unusable", f"OpenCode has no model {self.agent.model}. See `opencode models`."))
+            self.complain(
+                Fault(
+                    "unusable", f"OpenCode has no model {self.agent.model}. See `opencode models`."
+                )
+            )
         elif (
-            found := re.search(r'message="stream error".* small=false.* error\.error="?(.*?)"?$', line)
+            found := re.search(
+                r'message="stream error".* small=false.* error\.error="?(.*?)"?$', line
+            )
         ) and not self.errored:
             # An error that it will not retry also comes as an event, just before or after, which overrules this.
             self.complain(replace(diagnose(found[1]), trouble="limit"))
@@ -129,7 +163,13 @@ class OpenCode(Runner):
     def _awaited_retry(self) -> Fault | None:
         """Version 2 neither prints nor logs that it is waiting to retry, but notes it on the message."""
         with contextlib.suppress(Unusable, *MALFORMED):
-            argv = ["opencode", "api", "get", f"/api/session/{self.session}/message", "--standalone"]
+            argv = [
+                "opencode",
+                "api",
+                "get",
+                f"/api/session/{self.session}/message",
+                "--standalone",
+            ]
             retry = as_json(call(argv, self.place.env).stdout)["data"][0]["retry"]
             if (at := retry["at"] / 1000) > time.time():
                 return Fault("limit", _fault(retry["error"]).text, at)
@@ -147,7 +187,9 @@ class OpenCode(Runner):
         if self.session and not self.reply.finished:
             # Its background service would take up an unfinished session, in a worktree that is by then another's.
             with contextlib.suppress(Unusable):
-                call(["opencode", "session", "delete", "--standalone", self.session], self.place.env)
+                call(
+                    ["opencode", "session", "delete", "--standalone", self.session], self.place.env
+                )
 
     @staticmethod
     def describe(event: Event) -> str | None:
@@ -155,7 +197,9 @@ class OpenCode(Runner):
             case {"type": "text", "part": {"text": text}}:
                 return str(text)
             case {"type": "tool_use", "part": {"tool": name, "state": state}}:
-                return tool_call(name, state["input"]) + (f" (failed: {state['error']})" if "error" in state else "")
+                return tool_call(name, state["input"]) + (
+                    f" (failed: {state['error']})" if "error" in state else ""
+                )
             case {"type": "error", "error": error}:
                 return f"error: {_fault(error).text}"
         return "" if "sessionID" in event else None
@@ -164,14 +208,30 @@ class OpenCode(Runner):
 def _fault(error: Event) -> Fault:
     data = error.get("data", error)
     kind = error.get("type") or error.get("name")
-    implied = {"provider.auth": 401, "ProviderAuthError": 401, "provider.no-route": 404, "provider.quota": 429}
+    implied = {
+        "provider.auth": 401,
+        "ProviderAuthError": 401,
+        "provider.no-route": 404,
+        "provider.quota": 429,
+    }
     implied |= {"provider.rate-limit": 429, "provider.transport": 503, "provider.internal": 503}
-    status = data.get("statusCode") or data.get("status") or implied.get(str(kind)) or (data.get("isRetryable") and 503)
+    status = (
+        data.get("statusCode")
+        or data.get("status")
+        or implied.get(str(kind))
+        or (data.get("isRetryable") and 503)
+    )
     fault = diagnose(str(data.get("message") or kind), status or None)
     wait = str(data.get("responseHeaders", {}).get("retry-after", ""))
-    return replace(fault, retry_at=time.time() + int(wait)) if fault.trouble == "limit" and wait.isdigit() else fault
+    return (
+        replace(fault, retry_at=time.time() + int(wait))
+        if fault.trouble == "limit" and wait.isdigit()
+        else fault
+    )
 
 
 def _without_comments(jsonc: str) -> str:
     string = r'("(?:\\.|[^"\\])*")'
-    return re.sub(string + r"|,(?=\s*[}\]])", r"\1", re.sub(string + r"|//.*|/\*(?s:.*?)\*/", r"\1", jsonc))
+    return re.sub(
+        string + r"|,(?=\s*[}\]])", r"\1", re.sub(string + r"|//.*|/\*(?s:.*?)\*/", r"\1", jsonc)
+    )

@@ -16,7 +16,11 @@ from typing import Any
 from conductor_workers.agent import Unusable
 from conductor_workers.runners.base import MALFORMED, Env, as_json, call
 
-CONFIGS = [Path(folder, name) for folder in (".", ".opencode") for name in ("opencode.json", "opencode.jsonc")]
+CONFIGS = [
+    Path(folder, name)
+    for folder in (".", ".opencode")
+    for name in ("opencode.json", "opencode.jsonc")
+]
 
 _lock = threading.Lock()
 _answers: dict[object, str] = {}
@@ -38,14 +42,21 @@ def prices(env: Env, project: Path | None = None) -> dict[str, bool]:
     try:
         if flag := standalone(env):
             listed = as_json(_answer(["api", "get", "/api/model", *flag], env, project))["data"]
-            return {f"{model['providerID']}/{model['id']}": any(map(_priced, model["cost"])) for model in listed}
-        parts = re.split(r"^([^\s{}]+/.+)\n", _answer(["models", "--verbose"], env, project), flags=re.MULTILINE)
+            return {
+                f"{model['providerID']}/{model['id']}": any(map(_priced, model["cost"]))
+                for model in listed
+            }
+        parts = re.split(
+            r"^([^\s{}]+/.+)\n", _answer(["models", "--verbose"], env, project), flags=re.MULTILINE
+        )
         return {
             name: _priced((as_json(details) or {}).get("cost", {}))
             for name, details in zip(parts[1::2], parts[2::2], strict=True)
         }
     except MALFORMED:
-        raise Unusable("OpenCode's list of models cannot be read. See whether `opencode models` works.") from None
+        raise Unusable(
+            "OpenCode's list of models cannot be read. See whether `opencode models` works."
+        ) from None
 
 
 def chosen_model(env: Env, project: Path) -> str:
@@ -56,9 +67,14 @@ def chosen_model(env: Env, project: Path) -> str:
             for document in reversed(documents):
                 match document:
                     case {"info": {"model": {"providerID": provider, "model": name} as chosen}}:
-                        return f"{provider}/{name}" + (f"#{chosen['variant']}" if chosen.get("variant") else "")
+                        return f"{provider}/{name}" + (
+                            f"#{chosen['variant']}" if chosen.get("variant") else ""
+                        )
     available = list(prices(env, project))
-    state = Path(env.get("XDG_STATE_HOME") or Path(env.get("HOME", ""), ".local/state"), "opencode/model.json")
+    state = Path(
+        env.get("XDG_STATE_HOME") or Path(env.get("HOME", ""), ".local/state"),
+        "opencode/model.json",
+    )
     with contextlib.suppress(OSError, *MALFORMED):
         for pick in as_json(state.read_text())["recent"]:
             if (model := f"{pick['providerID']}/{pick['modelID']}") in available:
@@ -77,7 +93,10 @@ def logged_in(env: Env) -> bool:
         return True  # It lists a provider only when that has a login or is configured.
     if flag := standalone(env):
         return bool(as_json(_answer(["auth", "list", "--format", "json", *flag], env)))
-    return re.search(r"\b[1-9]\d* (credential|environment variable)", _answer(["auth", "list"], env)) is not None
+    return (
+        re.search(r"\b[1-9]\d* (credential|environment variable)", _answer(["auth", "list"], env))
+        is not None
+    )
 
 
 def _priced(cost: dict[str, Any]) -> bool:
@@ -86,7 +105,9 @@ def _priced(cost: dict[str, Any]) -> bool:
 
 def _answer(args: list[str], env: Env, project: Path | None = None) -> str:
     """Asked once for each installation, and one call at a time, even among several conductors."""
-    settings = sorted(item for item in env.items() if item[0].startswith(("HOME", "XDG_", "OPENCODE_")))
+    settings = sorted(
+        item for item in env.items() if item[0].startswith(("HOME", "XDG_", "OPENCODE_"))
+    )
     program = shutil.which("opencode", path=env.get("PATH"))
     key = (program, *settings, *args, project)
     with _lock, contextlib.ExitStack() as stack:
@@ -100,7 +121,9 @@ def _answer(args: list[str], env: Env, project: Path | None = None) -> str:
             if done.returncode:
                 # After its first line it quotes a config that it cannot read, keys and all.
                 cause = done.stderr.strip().partition("\n")[0][:300].rstrip(": ")
-                raise Unusable(f"`opencode {' '.join(args)}` failed: {cause}. Run it yourself to see more.")
+                raise Unusable(
+                    f"`opencode {' '.join(args)}` failed: {cause}. Run it yourself to see more."
+                )
             _answers[key] = done.stdout
         return _answers[key]
 

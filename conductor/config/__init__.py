@@ -1,0 +1,1 @@
+"""Which settings, roles and rules apply, and the settings that `init` proposes."""

@@ -1,0 +1,177 @@
+"""Settings: flags over the plan's keys, over `conductor.toml`, over the user's own file."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from conductor.errors import ConductorError
+from conductor.git.repository import config_home
+from conductor.text import decode, near
+
+FILE = "conductor.toml"
+
+
+def _runnable(command: str) -> str:
+    if not command.strip():
+        raise ValueError("the command is empty")
+    if "\0" in command or len(command.encode()) > 100_000:
+        raise ValueError(
+            "a command cannot hold a NUL character or more than 100 kB; put it in a script"
+        )
+    return command
+
+
+Command = Annotated[str, AfterValidator(_runnable)]
+Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0)]
+RunnerName = Literal["opencode", "claude", "codex", "gemini"]
+
+
+def about(description: str, default: Any, **bounds: Any) -> Any:
+    """A field with the words that editors show for it."""
+    return Field(default, description=description, **bounds)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class RoleSettings(Strict):
+    runner: RunnerName | None = about("The agent CLI for this role.", None)
+    model: str | None = about("The model for this role.", None)
+    fallback_models: list[str] | None = about(
+        "Models to try when this role's is rate-limited.", None
+    )
+    prompt: str | None = about("The role's instructions.", None)
+    command: Command | None = about(
+        "A shell command to run in place of an agent; its brief is on stdin.", None
+    )
+    read_only: bool | None = about("Whether the role only reads, and changes no files.", None)
+    disabled: bool | None = about("Whether the role is switched off.", None)
+
+
+class Settings(Strict):
+    target: str | None = about("The branch that work lands on.", None)
+    max_parallel_workstreams: int = about("How many workstreams run at once.", 5, ge=1, le=256)
+    workstream_timeout_minutes: Minutes = about("How long a workstream may run.", 120)
+    retry_failed_workstreams: bool = about("Run a failed command again.", False)
+    max_retries: Count = about("How often a failed command is run again.", 2)
+    cluster_timeout_seconds: float = about(
+        "How long a cluster's worker or scheduler may be silent.", 30, ge=1, le=3600
+    )
+
+    setup: Command | None = about(
+        "A command that prepares a worktree for a job or for gates.", None
+    )
+    setup_inputs: list[str] = about(
+        "Run `setup` again only when one of these files has changed.", []
+    )
+    worktree_prefix: str = about(
+        "The start of worktrees' names.", "conductor", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,40}$"
+    )
+    cleanup_worktrees: bool = about("Remove worktrees after a run; false keeps them warm.", True)
+    commit_timeout_minutes: Minutes = about("How long a commit may take, hooks included.", 10)
+
+    gates: list[Command] = about("Commands that must pass on a commit before it lands.", [])
+    gate_timeout_minutes: Minutes = about("How long a gate may run.", 30)
+    gate_retries: Count = about("How often a red gate is rerun, for flaky tests.", 0)
+    gate_batch: int = about("The most tickets that one run of the gates covers.", 16, ge=1)
+    regenerate: dict[str, Command] = about(
+        "File patterns, each with a command that rebuilds it on a conflict.", {}
+    )
+    auto_merge: bool = about("Land work during the run; false leaves tickets for `drain`.", True)
+    require_merge_approval: bool = about("Hold every ticket until `conductor approve`.", False)
+    queue_directory: str | None = about(
+        "Where tickets are kept, if not in the repository's git folder.", None
+    )
+    queue_poll_interval_ms: int = about(
+        "How often to look for other processes' tickets.", 5000, ge=10
+    )
+
+    runner: RunnerName = about("The agent CLI that roles use.", "opencode")
+    model: str | None = about("The model that roles use.", None)
+    fallback_models: list[str] = about("Models to try when the first is rate-limited.", [])
+    agents: dict[str, RoleSettings] = about("Settings for single roles, by name.", {})
+    conflict_resolution_agent: str = about("The role that resolves conflicts.", "architect")
+    max_repairs: Count = about("How often an agent may repair a red `verify` or gate.", 2)
+    escalation: dict[str, str] = about(
+        "Who takes over when a role's attempts are spent.",
+        {"coder": "build", "build": "architect", "explorer": "librarian"},
+    )
+    review: bool = about("Have the reviewer read each change before it is queued.", False)
+    max_comment_ratio: float | None = about(
+        "Send back a change with more comments than this.", None, gt=0, le=1
+    )
+    idle_timeout_minutes: Minutes = about("How long an agent may stay silent.", 20)
+    max_wait_hours: float = about("How long to wait for a provider's limit to reset.", 12, ge=0)
+    budget_usd: float | None = about("Stop the run when it has cost this many dollars.", None, gt=0)
+    budget_tokens: int | None = about("Stop the run when it has used this many tokens.", None, gt=0)
+    on_event: Command | None = about(
+        "A command that gets each notable event as JSON on stdin.", None
+    )
+
+
+def load(project: bytes | None, *overrides: Mapping[str, Any]) -> Settings:
+    """Combine the user's file, the text of `conductor.toml` and `overrides`, each winning over those before it."""
+    own = config_home() / "config.toml"
+    layers = [parse(own.read_bytes(), str(own))] if own.is_file() else []
+    merged: dict[str, Any] = {}
+    for layer in [*layers, parse(project or b"", FILE), *overrides]:
+        merged = _overlay(merged, layer)
+    return _validate(merged, "the settings")
+
+
+def parse(data: bytes, name: str) -> dict[str, Any]:
+    """The keys that one settings file sets."""
+    try:
+        layer = tomllib.loads(decode(data, name))
+    except tomllib.TOMLDecodeError as error:
+        raise ConductorError(f"{name} is not valid TOML: {error}") from None
+    return _validate(layer, name).model_dump(exclude_unset=True)
+
+
+def _overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**under, **over}
+    # Gates add up, so that no plan or flag can take one of the repository's away.
+    merged["gates"] = list(dict.fromkeys([*under.get("gates", []), *over.get("gates", [])]))
+    merged["regenerate"] = {**under.get("regenerate", {}), **over.get("regenerate", {})}
+    merged["agents"] = roles = dict(under.get("agents", {}))
+    for name, role in over.get("agents", {}).items():
+        roles[name] = {**roles.get(name, {}), **role}
+    return merged
+
+
+def _validate(layer: Mapping[str, Any], name: str) -> Settings:
+    try:
+        return Settings.model_validate(layer)
+    except ValidationError as error:
+        faults = [
+            f"{name}: {explain(fault, fault['loc'], _keys(fault['loc']))}"
+            for fault in error.errors()
+        ]
+        raise ConductorError("\n".join(faults)) from None
+
+
+def _keys(place: tuple[int | str, ...]) -> list[str]:
+    return list(RoleSettings.model_fields if len(place) > 1 else Settings.model_fields)
+
+
+def explain(fault: Mapping[str, Any], place: tuple[int | str, ...], keys: list[str]) -> str:
+    """One of pydantic's errors in plain words. `keys` are those that would have been right at `place`."""
+    where = ".".join(map(str, place))
+    if fault["type"] == "extra_forbidden":
+        if len(place) > 1 and place[-1] in Settings.model_fields:
+            return (
+                f"unknown key `{where}` (`{place[-1]}` belongs at the top level, above any table)"
+            )
+        return f"unknown key `{where}`{near(str(place[-1]), keys)}"
+    if fault["type"] == "missing":
+        return f"`{where}` is missing"
+    message = str(fault["msg"]).removeprefix("Value error, ")
+    return (
+        f"`{where}` is {str(fault['input'])[:60]!r}: {message[0].lower()}{message[1:]}"
+        if where
+        else message
+    )

@@ -1,0 +1,162 @@
+"""What is settled and checked before a run starts, so that it does not fail ten minutes in."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from conductor.agents.roles import canonical, cast, find
+from conductor.config import settings as settings_file
+from conductor.config.settings import Settings
+from conductor.errors import ConductorError
+from conductor.git.repository import Repo
+from conductor.plan.model import Plan
+from conductor.steps.launch import no_cost
+from conductor.text import near
+from conductor_workers.agent import Agent
+from conductor_workers.job import Machines
+
+
+def settings_for(
+    repo: Repo, *overrides: Mapping[str, Any], fallback: str | None, model: str | None = None
+) -> Settings:
+    """With `target` filled in, by `fallback` if nothing names one. `model` is OpenCode's, where nothing names one."""
+    named = next((layer["target"] for layer in reversed(overrides) if layer.get("target")), None)
+    if not named:
+        here = repo.project_file(
+            settings_file.FILE,
+            None if repo.checkout and fallback == repo.current_branch() else fallback,
+        )
+        named = settings_file.load(here).target or fallback
+    if not named:
+        raise ConductorError(
+            "there is no branch to land on", "Check one out, or name one with --target."
+        )
+    settings = settings_file.load(
+        repo.project_file(settings_file.FILE, named), *overrides, {"target": named}
+    )
+    unset = model and settings.runner == "opencode" and not settings.model
+    return settings.model_copy(update={"model": model}) if unset else settings
+
+
+def tip_of(repo: Repo, target: str, may_create: bool) -> str:
+    """The target's tip, or the commit that a new target would start from."""
+    if (
+        repo.git.maybe("check-ref-format", f"refs/heads/{target}") is None
+        or target.startswith("-")
+        or target == "HEAD"
+    ):
+        raise ConductorError(f"`{target}` cannot be the name of a branch")
+    if tip := repo.tip(target) or (repo.git.commit_of("HEAD") if may_create else None):
+        return tip
+    if not repo.git.commit_of("HEAD") and target == repo.current_branch():
+        raise ConductorError(
+            f"the branch {target} has no commits yet", "Make one first; it may be empty."
+        )
+    branches = repo.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
+    raise ConductorError(
+        f"there is no branch {target}{near(target, branches)}", f"`--target {target}` makes it."
+    )
+
+
+def make_target(repo: Repo, target: str, tip: str) -> None:
+    if not repo.tip(target):
+        repo.committing("update-ref", f"refs/heads/{target}", tip, "")
+
+
+def roles_of(repo: Repo, settings: Settings, names: Mapping[str, str]) -> list[Agent]:
+    """`names` maps each role to who needs it."""
+    roles = cast(repo, settings) if names else {}
+    agents = []
+    for name in (
+        [*settings.escalation, *settings.escalation.values()]
+        if "escalation" in settings.model_fields_set
+        else ()
+    ):
+        if roles and canonical(name) not in roles and (suggestion := near(name, roles)):
+            raise ConductorError(f"escalation names the unknown role `{name}`{suggestion}")
+    for name, needed_by in names.items():
+        try:
+            agents.append(find(roles, name).agent)
+        except ConductorError as error:
+            raise ConductorError(f"{needed_by}: {error}", error.hint) from None
+    return list(dict.fromkeys(agents))
+
+
+def roles_named(plan: Plan, settings: Settings, ids: Iterable[str] | None = None) -> dict[str, str]:
+    wanted = None if ids is None else set(ids)
+    names = {
+        each.role: f"workstream {each.id}"
+        for each in plan.workstreams
+        if each.role and (wanted is None or each.id in wanted)
+    }
+    return names | ({"reviewer": "review"} if names and settings.review else {})
+
+
+def check_agents(machines: Machines, settings: Settings, agents: list[Agent]) -> list[Agent]:
+    checked = [machines.check(agent) for agent in agents]
+    if settings.budget_usd and (
+        blind := next((each for each in checked if not machines.reports_cost(each)), None)
+    ):
+        raise ConductorError(
+            no_cost(blind), "Use budget_tokens, or a runner and model that report their cost."
+        )
+    return checked
+
+
+def budget_warnings(settings: Settings, agents: list[Agent]) -> list[str]:
+    live = {"budget_tokens": ("opencode", "claude"), "budget_usd": ("opencode",)}
+    return [
+        f"{budget} cannot stop {agent.role} midway: {agent.runner} reports usage only at the end, if at all"
+        for budget, runners in live.items()
+        for agent in agents
+        if getattr(settings, budget) and agent.runner not in runners
+    ]
+
+
+def check_git(repo: Repo, tip: str) -> list[str]:
+    """Raises for what would stop every job, and returns warnings."""
+    version = repo.git("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 39):
+        raise ConductorError(f"conductor needs git 2.39 or later, and found {version}")
+    found = repo.git.maybe(
+        "config", "-z", "--get-regexp", r"^(filter\..*\.(process|smudge|clean)|core\.hookspath)$"
+    )
+    config = dict(entry.partition("\n")[::2] for entry in (found or "").split("\0")[:-1])
+    hooks = config.pop("core.hookspath", "")
+    for key, command in config.items():
+        name, program = key.split(".", 1)[1].rpartition(".")[0], _program(command)
+        if (
+            program
+            and repo.git.maybe("grep", "-qwF", f"filter={name}", tip, "--", "*.gitattributes")
+            is not None
+        ):
+            raise ConductorError(
+                f"the git filter `{name}` needs `{program}`, which is not on PATH",
+                "Install it first.",
+            )
+    relative = hooks and not os.path.isabs(os.path.expanduser(hooks))
+    if relative and repo.git.maybe("cat-file", "-e", f"{tip}:{os.path.normpath(hooks)}") is None:
+        return [
+            f"the hooks in {hooks} are not committed, so they run in worktrees only if `setup` installs them"
+        ]
+    return []
+
+
+def _program(command: str) -> str | None:
+    """The program that a filter's command starts, if that is plain to see and it is missing."""
+    try:
+        word = shlex.split(command)[0]
+    except (ValueError, IndexError):
+        return None
+    plain = re.fullmatch(r"/[\w./ -]+|[\w.-]+", word) and word not in (
+        "exit",
+        "exec",
+        "if",
+        "cd",
+        "command",
+        "eval",
+    )
+    return word if plain and not shutil.which(word) else None

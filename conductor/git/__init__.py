@@ -1,0 +1,1 @@
+"""The user's repository: its objects, trees, picks, trailers and conductor's refs."""

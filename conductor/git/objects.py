@@ -1,0 +1,185 @@
+"""Commits and trees as raw objects: through pygit2 where it can open the repository, else through git."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import ObjectType
+
+from conductor_workers.git import Git, GitError
+
+Tree = dict[bytes, bytes]
+"""Each name with its whole entry: mode, name and id, as git stores them."""
+FOLDER = b"40000 "
+TREES_KEPT = 16
+
+
+@dataclass(frozen=True)
+class Commit:
+    tree: str
+    parents: tuple[str, ...]
+    author: bytes
+    message: bytes
+    encoding: bytes = b""
+    signed: bool = False
+
+
+class Change(NamedTuple):
+    path: str
+    old: str | None
+    new: str | None
+    """The blob, or a submodule's commit."""
+    is_submodule: bool = False
+
+
+class CannotSign(GitError):
+    pass
+
+
+class Objects:
+    def __init__(self, git: Git, common: Path) -> None:
+        self.git = git
+        self.timeout: float = 120
+        """For the user's own programs: signers and merge drivers."""
+        try:
+            self.odb: pygit2.Odb | None = pygit2.Repository(os.fsdecode(common)).odb
+        except (pygit2.GitError, ValueError):  # reftable, SHA-256
+            self.odb = None
+        self.id_size = (
+            20 if self.odb is not None or git("rev-parse", "--show-object-format") == "sha1" else 32
+        )
+        self._entry = re.compile(rb"(\d+ ([^\0]+)\0.{%d})" % self.id_size, re.DOTALL)
+        self._trees: dict[str, Tree] = {}
+        self._commits: dict[str, Commit] = {}
+
+    def read(self, kind: str, id: str) -> bytes:
+        if self.odb is not None:
+            with contextlib.suppress(
+                KeyError, pygit2.GitError
+            ):  # In a partial clone, only git can fetch it.
+                return self.odb.read(id)[1]
+        return self.git.raw("cat-file", kind, id)
+
+    def size(self, id: str) -> int:
+        if self.odb is not None:
+            with contextlib.suppress(KeyError, pygit2.GitError):
+                return self.odb.read_header(id)[1]
+        return int(self.git("cat-file", "-s", id))
+
+    def commit(self, id: str) -> Commit:
+        return self._commits.get(id) or self._commits.setdefault(id, self._read_commit(id))
+
+    def _read_commit(self, id: str) -> Commit:
+        head, _, message = self.read("commit", id).partition(b"\n\n")
+        lines = [
+            line.partition(b" ")[::2] for line in head.split(b"\n") if not line.startswith(b" ")
+        ]
+        fields, parents = (
+            dict(lines),
+            tuple(value.decode() for name, value in lines if name == b"parent"),
+        )
+        signed = any(name.startswith(b"gpgsig") for name in fields)
+        return Commit(
+            fields[b"tree"].decode(),
+            parents,
+            fields[b"author"],
+            message,
+            fields.get(b"encoding", b""),
+            signed,
+        )
+
+    def tree(self, id: str) -> Tree:
+        if (known := self._trees.pop(id, None)) is None:
+            known = {name: entry for entry, name in self._entry.findall(self.read("tree", id))}
+        return self._remember(id, known)
+
+    def write_tree(self, tree: Tree) -> str:
+        """Its entries must be in git's order."""
+        id = self.write(ObjectType.TREE, b"".join(tree.values()))
+        self._remember(id, tree)
+        return id
+
+    def _remember(self, id: str, tree: Tree) -> Tree:
+        self._trees[id] = tree
+        if len(self._trees) > TREES_KEPT:
+            del self._trees[next(iter(self._trees))]
+        return tree
+
+    def id_of(self, entry: bytes) -> str:
+        return entry[-self.id_size :].hex()
+
+    def changes(self, old: str | None, new: str | None, prefix: bytes = b"") -> Iterator[Change]:
+        """The files that differ between two trees. Unlike libgit2's diff, it never enters an unchanged folder."""
+        before, after = (self.tree(id) if id else {} for id in (old, new))
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            entries = before.get(name), after.get(name)
+            folders = [
+                self.id_of(entry) if entry and entry.startswith(FOLDER) else None
+                for entry in entries
+            ]
+            was, now = (
+                self.id_of(entry) if entry and not entry.startswith(FOLDER) else None
+                for entry in entries
+            )
+            if was or now:
+                submodule = any(entry and entry.startswith(b"160000") for entry in entries)
+                yield Change(os.fsdecode(prefix + name), was, now, submodule)
+            if any(folders):
+                yield from self.changes(folders[0], folders[1], prefix + name + b"/")
+
+    def changes_between(self, old: str, new: str) -> list[Change]:
+        return list(self.changes(self.commit(old).tree, self.commit(new).tree))
+
+    @cached_property
+    def signing(self) -> bool:
+        return self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+
+    @cached_property
+    def identity(self) -> bytes:
+        """The committer, with the time at which this was first asked."""
+        return self.git.raw("var", "GIT_COMMITTER_IDENT").strip()
+
+    def write_commit(self, commit: Commit, sign: bool = True) -> str:
+        if sign and self.signing:
+            return self._write_signed(commit)
+        lines = [
+            b"tree " + commit.tree.encode(),
+            *(b"parent " + parent.encode() for parent in commit.parents),
+        ]
+        lines += [b"author " + commit.author, b"committer " + self.identity]
+        lines += [b"encoding " + commit.encoding] if commit.encoding else []
+        raw = b"\n".join([*lines, b"", commit.message])
+        if self.odb is None:
+            return self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=raw)
+        return self.write(ObjectType.COMMIT, raw)
+
+    def write(self, kind: ObjectType, raw: bytes) -> str:
+        assert self.odb is not None
+        try:
+            return str(self.odb.write(kind, raw))
+        except pygit2.GitError as error:
+            raise OSError(f"cannot write to the repository: {error}") from None
+
+    def _write_signed(self, commit: Commit) -> str:
+        name, _, rest = os.fsdecode(commit.author).rpartition(" <")
+        email, _, date = rest.partition("> ")
+        git = self.git.using(
+            GIT_AUTHOR_NAME=name or email, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}"
+        )
+        encoding = f"i18n.commitEncoding={os.fsdecode(commit.encoding) or 'UTF-8'}"
+        links = [word for parent in commit.parents for word in ("-p", parent)]
+        try:
+            arguments = ["-c", encoding, "commit-tree", "-S", *links, commit.tree]
+            return git(*arguments, stdin=commit.message, timeout=self.timeout)
+        except GitError as error:
+            raise CannotSign(f"commit.gpgsign is set, and signing failed: {error}") from None
+
+    def stand_in(self, of: str, parent: str) -> str:
+        """An unsigned commit with the tree of `of`, directly on `parent`: it makes `parent` the base of a merge."""
+        return self.write_commit(replace(self.commit(of), parents=(parent,)), sign=False)

@@ -1,0 +1,96 @@
+"""Three-way merges of trees, away from any checkout. Never libgit2's merge, which can differ silently from git's."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from conductor.git.objects import FOLDER, Objects
+from conductor_workers.git import GitError, complaint
+
+MARKER_SIZE = 47
+
+
+def merge(objects: Objects, base: str, onto: str, theirs: str) -> str | list[str]:
+    """The tree of `onto` with the change `base..theirs`, or the paths in conflict. All three are commits."""
+    trees = [objects.commit(commit).tree for commit in (base, onto, theirs)]
+    if tree := splice(objects, *trees):
+        return tree
+    tree, conflicts = merge_with_git(objects, base, onto, theirs)
+    return tree if conflicts is None else conflicts
+
+
+def splice(objects: Objects, base: str, ours: str, theirs: str) -> str | None:
+    """The merge where the sides touch different entries. It gives up on anything that could involve a rename."""
+    if ours == base or theirs == base:
+        return theirs if ours == base else ours
+    if objects.odb is None:
+        return None
+    before, after, merged = objects.tree(base), objects.tree(theirs), dict(objects.tree(ours))
+    grew = False
+    for name in {name for name, _ in before.items() ^ after.items()}:
+        entries = was, mine, new = before.get(name), merged.get(name), after.get(name)
+        if mine == was:
+            if new is None:
+                del merged[name]
+                continue
+            grew = grew or was is None or was[:6] != new[:6]
+            merged[name] = new
+        elif was and mine and new and all(entry and entry.startswith(FOLDER) for entry in entries):
+            inner = splice(objects, objects.id_of(was), objects.id_of(mine), objects.id_of(new))
+            if inner is None:
+                return None
+            merged[name] = FOLDER + name + b"\0" + bytes.fromhex(inner)
+        else:
+            return None
+    if not merged:
+        return None
+    if grew:
+        merged = dict(
+            sorted(merged.items(), key=lambda item: item[0] + b"/" * item[1].startswith(FOLDER))
+        )
+    return objects.write_tree(merged)
+
+
+def merge_with_git(
+    objects: Objects, base: str, onto: str, theirs: str
+) -> tuple[str, list[str] | None]:
+    """The tree, and the paths in conflict unless it is clean. Markers are `MARKER_SIZE` long, to be unmistakable."""
+    # git 2.39 has neither `--merge-base` nor `--attr-source`. Stand-in commits give the base, and a scratch working
+    # directory gives the target's attributes rather than whatever the user has in the checkout.
+    sides = objects.stand_in(onto, base), objects.stand_in(theirs, base)
+    directory = objects.git("rev-parse", "--absolute-git-dir")
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch, "work")
+        work.mkdir()
+        _write_merge_rules(objects, onto, work)
+        with (work / ".gitattributes").open("a") as attributes:
+            attributes.write(f"\n* conflict-marker-size={MARKER_SIZE}\n")
+        git = objects.git.at(work).using(
+            GIT_DIR=directory, GIT_WORK_TREE=str(work), GIT_INDEX_FILE=f"{scratch}/index"
+        )
+        options = ["--write-tree", "-z", "--name-only", "--no-messages"]
+        done = git.run(
+            "-c",
+            "merge.conflictStyle=diff3",
+            "merge-tree",
+            *options,
+            *sides,
+            timeout=objects.timeout,
+        )
+    tree, *paths = os.fsdecode(done.stdout).split("\0")
+    if done.returncode not in (0, 1) or not tree:
+        raise GitError(complaint(done))
+    return tree, list(filter(None, paths)) if done.returncode else None
+
+
+def _write_merge_rules(objects: Objects, commit: str, work: Path) -> None:
+    """The commit's attribute files, and any of its files that a merge driver's command names."""
+    drivers = os.fsencode(objects.git.maybe("config", "--get-regexp", r"^merge\..*\.driver$") or "")
+    for entry in objects.git.raw("ls-tree", "-r", "-z", "--full-tree", commit).split(b"\0")[:-1]:
+        if entry.endswith(b".gitattributes") or (drivers and entry.partition(b"\t")[2] in drivers):
+            details, _, name = os.fsdecode(entry).partition("\t")
+            mode, _, id = details.split()
+            if mode.startswith("100") and ".." not in name.split("/"):
+                (work / name).parent.mkdir(parents=True, exist_ok=True)
+                (work / name).write_bytes(objects.read("blob", id))
+                (work / name).chmod(int(mode[-3:], 8))

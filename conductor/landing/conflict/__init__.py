@@ -1,0 +1,1 @@
+"""A conflict in a worktree, and the checks on its resolution."""

@@ -1,0 +1,1 @@
+"""The queue between machines, kept on a git remote."""

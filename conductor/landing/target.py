@@ -1,0 +1,225 @@
+"""Moving a local branch, together with any checkout of it.
+
+The ref is locked by a prepared transaction before a file changes, and moves only once they all have. Moving the
+ref alone would be undone by the user's next `git commit -a`, and `git merge --ff-only` can stop halfway.
+"""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from conductor.git.objects import Change, Objects
+from conductor.git.repository import Repo
+from conductor.landing.checkout import Checkout, NotNow, checkouts
+from conductor.text import listing
+from conductor_queue import files
+from conductor_queue.locks import Lock, lock
+from conductor_workers.git import Git, GitError
+
+BUSY_SECONDS = 3
+HOOK_SECONDS = 600
+
+# Run by a shell of its own, which holds the transaction open: killing conductor now cannot stop it halfway.
+# A file that was only touched counts as edited until the index is refreshed, hence the second try.
+UPDATE = """old=$1 new=$2; shift 2
+update() { git -C "$1" read-tree -m -u --no-recurse-submodules "$old" "$new" >&2; }
+for checkout; do
+  update "$checkout" 2>/dev/null && continue
+  git -C "$checkout" update-index -q --ignore-submodules --refresh >&2
+  update "$checkout" || exit
+done
+echo commit"""
+
+InTheWay = Callable[[list[Change]], str]
+"""What keeps these changes from landing now, or nothing."""
+
+
+class Blocked(NotNow):
+    """The user's files are in the way of some of the changes."""
+
+
+class Target(Protocol):
+    name: str
+
+    def tip(self) -> str | None: ...
+
+    def project_file(self, path: str) -> bytes | None: ...
+
+    def survey(self) -> InTheWay:
+        """Raises NotNow if nothing can land."""
+
+    def move(self, old: str, new: str, objects: Objects) -> bool:
+        """Compare and swap. False if the tip is no longer `old`; raises NotNow if it cannot move."""
+
+
+class Branch:
+    def __init__(self, repo: Repo, name: str) -> None:
+        self.repo = repo
+        self.name = name
+
+    def tip(self) -> str | None:
+        return self.repo.tip(self.name)
+
+    def project_file(self, path: str) -> bytes | None:
+        return self.repo.project_file(path, self.name)
+
+    def survey(self) -> InTheWay:
+        states = [(checkout, checkout.dirty()) for checkout in checkouts(self.repo, self.name)]
+        return lambda changes: "; ".join(
+            filter(None, (_in_the_way(c, changes, dirty) for c, dirty in states))
+        )
+
+    def move(self, old: str, new: str, objects: Objects) -> bool:
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                with lock(self.repo.state / "locks/move") as held:
+                    updated = self._move(old, new, objects, held)
+                break
+            except GitError as error:
+                if self.tip() != old:
+                    return False
+                if ".lock" not in str(error) or time.monotonic() > deadline:
+                    raise NotNow(f"{self.name} could not be moved: {error}") from None
+                time.sleep(0.05)  # One of the user's git commands is running.
+        for checkout in updated:
+            checkout.run_post_merge(old, HOOK_SECONDS)
+        return True
+
+    def _move(self, old: str, new: str, objects: Objects, held: Lock) -> list[Checkout]:
+        found = checkouts(self.repo, self.name)
+        # Run in a checkout, the transaction locks its HEAD too, and so shuts out `git commit` and `git switch`.
+        git = self.repo.committing.at(found[0].git.cwd if found else self.repo.common)
+        intent = {
+            "branch": self.name,
+            "old": old,
+            "new": new,
+            "directories": [str(c.directory) for c in found],
+        }
+        files.write(_intent(self.repo), intent)
+        try:
+            with _prepared(git, f"update refs/heads/{self.name} {new} {old}", held) as commit:
+                if checkouts(self.repo, self.name) != found:
+                    raise GitError("its checkouts changed before HEAD.lock was taken")
+                changes = objects.changes_between(old, new) if found else []
+                for checkout in found:
+                    if (checkout.directory / "index.lock").exists():
+                        raise GitError(
+                            f"{checkout.directory}/index.lock exists; is another git command running?"
+                        )
+                    if reason := _in_the_way(checkout, changes, checkout.dirty(changes)):
+                        raise Blocked(reason)
+                if found:
+                    files.write(_intent(self.repo), {**intent, "updating": True}, durable=True)
+                commit([old, new, *(str(checkout.git.cwd) for checkout in found)])
+        except (GitError, NotNow):
+            _undo_update(self.repo, objects)
+            raise
+        _intent(self.repo).unlink()
+        return found
+
+
+def _in_the_way(checkout: Checkout, changes: list[Change], dirty: set[str]) -> str:
+    paths = checkout.in_the_way(changes, dirty)
+    return f"your own files in {checkout.git.cwd} are in the way: {listing(paths)}" if paths else ""
+
+
+@contextlib.contextmanager
+def _prepared(git: Git, update: str, held: Lock) -> Iterator[Callable[[list[str]], None]]:
+    """git drops the transaction, and its locks, when its input ends without `commit`."""
+    with tempfile.TemporaryFile() as errors:
+
+        def start(argv: list[str], stdin: int, stdout: int) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                argv, cwd=git.cwd, env=git.env, stdin=stdin, stdout=stdout, stderr=errors, bufsize=0,
+                pass_fds=[held.fd], start_new_session=True,
+            )  # fmt: skip
+
+        def expect(reply: bytes) -> None:
+            if replies.readline() != reply:
+                process.wait()
+                errors.seek(0)
+                raise GitError(errors.read().decode(errors="replace").strip()[-1000:])
+
+        def commit(arguments: list[str]) -> None:
+            start(
+                ["/bin/sh", "-c", UPDATE, "sh", *arguments], subprocess.DEVNULL, orders.fileno()
+            ).wait()
+            orders.close()
+            expect(b"commit: ok\n")
+
+        with start(
+            ["git", "update-ref", "-m", "conductor: land", "--stdin"],
+            subprocess.PIPE,
+            subprocess.PIPE,
+        ) as process:
+            assert process.stdin and process.stdout
+            orders, replies = process.stdin, process.stdout
+            orders.write(os.fsencode(f"start\n{update}\nprepare\n"))
+            expect(b"start: ok\n")
+            expect(b"prepare: ok\n")
+            yield commit
+
+
+def _intent(repo: Repo) -> Path:
+    return repo.state / "moving.json"
+
+
+def recover(repo: Repo, objects: Objects) -> None:
+    """Clear up after a move that was cut off. Its tickets are still queued, and land afresh."""
+    if not _intent(repo).exists():
+        return
+    with lock(
+        repo.state / "locks/move"
+    ):  # Waits for the git processes of a merger that was killed.
+        if intent := files.read_note(_intent(repo)):
+            _remove_own_locks(
+                repo,
+                intent["branch"],
+                intent["new"],
+                [Path(name) for name in intent["directories"]],
+            )
+        _undo_update(repo, objects)
+
+
+def _undo_update(repo: Repo, objects: Objects) -> None:
+    intent = files.read_note(_intent(repo))
+    if intent.get("updating") and not repo.git.is_ancestor(
+        intent["new"], f"refs/heads/{intent['branch']}"
+    ):
+        began = _intent(repo).stat().st_mtime
+        for checkout in checkouts(repo, intent["branch"]):
+            if str(checkout.directory) in intent["directories"]:
+                checkout.undo_update(
+                    objects.changes_between(intent["old"], intent["new"]), objects, began
+                )
+    _intent(repo).unlink(missing_ok=True)
+
+
+def _remove_own_locks(repo: Repo, branch: str, new: str, directories: list[Path]) -> None:
+    """git's lock files, if git itself was killed. One is ours if it dates from that moment and nobody frees it."""
+    moment = _intent(repo).stat().st_mtime
+    locks = [repo.common / f"refs/heads/{branch}.lock", repo.common / "HEAD.lock"]
+    locks += [directory / name for directory in directories for name in ("HEAD.lock", "index.lock")]
+
+    def ours() -> set[tuple[Path, int]]:
+        found = set()
+        for path in locks:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                stat = path.stat()
+                if abs(stat.st_mtime - moment) < 5 and path.read_bytes().strip() in (
+                    b"",
+                    new.encode(),
+                ):
+                    found.add((path, stat.st_mtime_ns))
+        return found
+
+    if suspects := ours():
+        time.sleep(1)
+        for path, _ in suspects & ours():
+            path.unlink(missing_ok=True)

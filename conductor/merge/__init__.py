@@ -1,1 +1,0 @@
-"""The merger and the checks on a resolution. Nothing here calls an agent."""

@@ -1,1 +1,0 @@
-"""The nursery: what is ready, and one workstream's life (`workstream.py`)."""

@@ -1,0 +1,1 @@
+"""What conductor stores, and the state of runs and workstreams that follows from it."""

@@ -1,1 +1,0 @@
-"""A run's journal, and the status, cost and notes read from it."""

@@ -1,0 +1,86 @@
+import os
+import pty
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from sandbox import CONDUCTOR
+
+ORXA = Path(__file__).with_name("orxa.json")
+
+
+def written(repo):
+    return tomllib.loads((repo.path / "conductor.toml").read_text())
+
+
+def test_without_a_terminal_it_writes_only_on_yes(repo):
+    repo.write({"Cargo.toml": "[package]", "Cargo.lock": ""})
+    assert "--yes" in repo.conductor("init", code=2).text
+    assert not (repo.path / "conductor.toml").exists()
+    (repo.path / "src").mkdir()
+    repo.at(repo.path / "src").conductor("init", "--yes", "--model", "a/b")
+    regenerate = {"Cargo.lock": "cargo update --workspace"}
+    assert written(repo) == {"model": "a/b", "gates": ["cargo test"], "regenerate": regenerate}
+
+
+def test_an_existing_file_is_left_even_if_it_is_broken(repo):
+    repo.write({"conductor.toml": "gates = [", "go.mod": ""})
+    assert "go test" in repo.conductor("init", "--yes").text
+    assert (repo.path / "conductor.toml").read_text() == "gates = ["
+
+
+def test_a_project_without_tests_is_called_untested(repo):
+    assert "untested" in repo.conductor("init", "--yes").text
+    assert written(repo) == {}
+
+
+def test_the_cli_at_hand_becomes_the_runner(repo):
+    repo.script("codex", "exit 1")
+    assert "opencode" in repo.conductor("init", "--yes", "--runner", "vim", code=2).text
+    repo.conductor("init", "--yes")
+    assert written(repo) == {"runner": "codex"}
+
+
+def test_at_a_terminal_it_offers_the_models_at_hand(repo, agents):
+    agents.use("opencode2")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"999\n2\ny\n")
+    done = subprocess.run(
+        [CONDUCTOR, "init"], cwd=repo.path, stdin=terminal, capture_output=True, text=True
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    assert written(repo)["model"].startswith("mock/")
+    assert f"2  {written(repo)['model']}\n" in done.stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_orxas_settings_are_taken_over_and_the_rest_is_named(repo, encoding):
+    repo.at(repo.home).write(
+        {".config/opencode/orxa/orxa.json": f"// mine\n{ORXA.read_text()}".encode(encoding)}
+    )
+    repo.write({"go.mod": ""})
+    said = repo.conductor("init", "--yes").text
+    assert written(repo) == {
+        "gates": ["go test ./...", "grep -q \"café\" 'a b.txt'"],
+        "max_parallel_workstreams": 3,
+        "auto_merge": False,
+        "conflict_resolution_agent": "build",
+        "workstream_timeout_minutes": 45,
+        "agents": {"coder": {"model": "acme/small"}},
+        "escalation": {"coder": "architect", "build": "architect", "explorer": "librarian"},
+    }
+    left = [line for line in said.splitlines() if "left out" in line]
+    names = ["queue_directory", "max_retries", "customValidators.2", "poet", "memory"]
+    assert all(name in line for name, line in zip(names, left, strict=True))
+    assert "dummy-secret" not in said
+    assert "acme/small" in repo.conductor("agents").text
+
+
+@pytest.mark.parametrize("text", ["{", "[]", ""])
+def test_a_broken_orxa_file_can_be_passed_over(repo, text):
+    repo.write({"orxa.json": text})
+    assert "--no-orxa" in repo.conductor("init", "--yes", code=2).text
+    repo.conductor("init", "--yes", "--no-orxa")

@@ -1,0 +1,109 @@
+import json
+import shlex
+
+from sandbox import until
+from stubs import calls, configure, job, roles, task, toml
+
+PLAN = {"workstreams": [task("a", verify="test -e a"), job("b", "touch b", ["a"])]}
+
+
+def planners(repo, *plans, **more):
+    """The planner gives these messages in turn."""
+    for number, plan in enumerate(plans, 1):
+        text = plan if isinstance(plan, str) else f"Here it is.\n```json\n{json.dumps(plan)}\n```\n"
+        (repo.outside / f"plan{number}").write_text(text)
+    return roles(
+        strategist="touch meddled; cat README", planner="cat $OUT/plan$n", build="touch a", **more
+    )
+
+
+def test_a_goal_is_planned_shown_agreed_and_run(repo):
+    configure(repo, **planners(repo, PLAN | {"gates": ["false"], "target": "elsewhere"}))
+    repo.write({"README": "uncommitted\n"})
+    goal = 'add "a" and $(touch hacked)'
+    shown = repo.conductor("run", "--goal", goal, stdin="y\n").stdout
+    assert all(
+        part in shown
+        for part in (
+            "touch b",
+            "test -e a",
+            "untested",
+            "will not see them: README",
+            "target:  main",
+        )
+    )
+    assert repo.git("ls-tree", "--name-only", "main").split() == [
+        "README",
+        "a",
+        "b",
+        "conductor.toml",
+    ]
+    brief = (repo.outside / "planner.1").read_text()
+    assert goal in brief and "hello" in brief and not (repo.path / "hacked").exists()
+
+
+def test_without_a_yes_nothing_runs(repo):
+    configure(repo, **planners(repo, PLAN))
+    refused = repo.conductor(
+        "run", "--goal", "x", "--target", "trial", "--gate", "test ! -e b", code=2
+    )
+    assert (repo.subjects(), repo.git("branch")) == (["configure"], "* main")
+    repo.conductor(*shlex.split(refused.stderr.rpartition("later: conductor ")[2]), code=1)
+    assert (repo.show("a"), repo.show("a", "trial"), repo.show("b", "trial")) == (None, "", None)
+
+
+def test_an_invalid_plan_goes_back_twice_at_most(repo):
+    cycle, unknown = (
+        {"workstreams": [task("a", ["a"])]},
+        {"workstreams": [task("a", agent="wizard")]},
+    )
+    configure(repo, **planners(repo, cycle, unknown, PLAN, "No.", "No.", "- [ ] Which database?"))
+    assert json.loads(repo.conductor("plan", "x").stdout)["workstreams"] == PLAN["workstreams"]
+    assert "wizard" in (repo.outside / "planner.3").read_text().partition("sent back\n")[2]
+    assert "no valid plan" in repo.conductor("plan", "x", "--output", "never.json", code=1).stderr
+    assert calls(repo, "planner") == 6 and not (repo.path / "never.json").exists()
+
+
+def test_the_reviewer_sends_a_plan_back(repo):
+    reviewer = "[ $n = 1 ] && printf 'Too coarse\\nVERDICT: REVISE' || echo VERDICT: APPROVE"
+    configure(repo, **planners(repo, {"workstreams": [task("all")]}, PLAN, reviewer=reviewer))
+    repo.conductor("plan", "x", "--review", "--output", "plan.json")
+    assert "Too coarse" in (repo.outside / "planner.2").read_text()
+    assert json.loads((repo.path / "plan.json").read_text()) == {"goal": "x", **PLAN}
+
+
+def test_with_no_settings_file_the_gates_are_proposed(repo):
+    repo.commit({"Makefile": "test:\n\ttest ! -e b\n"})
+    repo.at(repo.home).write({".config/conductor/config.toml": toml(planners(repo, PLAN))})
+    assert "gate:    make test" in repo.conductor("run", "--goal", "x", "--yes", code=1).stdout
+    assert (repo.show("a"), repo.show("b")) == ("", None)
+
+
+def ending(repo, id):
+    return until(
+        lambda: "\nended" in (done := repo.conductor("wait", id, code=None)).stdout and done
+    )
+
+
+def test_detached_planning_and_a_detached_goal(repo):
+    configure(repo, **planners(repo, PLAN, PLAN, "No.", "No.", "No."))
+    repo.write({".conductor/plans/goal.md": "x".encode("utf-16")})
+    id = repo.conductor(
+        "plan", "--goal-file", ".conductor/plans/goal.md", "--detach"
+    ).stdout.strip()
+    assert "start it with: conductor run" in ending(repo, id).stdout
+    assert repo.git("status", "--porcelain") == ""
+    id = repo.conductor("run", "--goal", "x", "--yes", "--detach").stdout.strip()
+    assert (
+        "2 landed" in ending(repo, id).stdout and "2 landed" in repo.conductor("status", id).stdout
+    )
+    assert set(json.loads(repo.conductor("cost", id, "--json").stdout)["roles"]) == {
+        "strategist",
+        "planner",
+        "build",
+    }
+    repo.conductor("report", id)
+    repo.write({"conductor.toml": 'on_event = "cat >>$OUT/events"\n' + repo.show("conductor.toml")})
+    failed = ending(repo, repo.conductor("plan", "x", "--detach").stdout.strip())
+    assert failed.returncode == 1 and "no valid plan" in failed.stdout
+    assert "no valid plan" in json.loads((repo.outside / "events").read_text())["reason"]

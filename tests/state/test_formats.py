@@ -1,0 +1,56 @@
+"""`format-1/` is a queue and a run as format 1 stored them. Never regenerate it: later versions must open it."""
+
+import json
+import shutil
+from pathlib import Path
+
+from conductor.state.journal import Journal
+
+SAVED = Path(__file__).with_name("format-1")
+
+
+def test_a_queue_and_run_of_format_1_open_whole_and_go_on(repo):
+    repo.call(
+        "git",
+        "fast-import",
+        "--force",
+        "--quiet",
+        stdin=(SAVED / "history.fast-import").read_text(),
+    )
+    repo.git("reset", "-q", "--hard")
+    shutil.copytree(SAVED / "state", repo.path / ".git/conductor")
+    assert repo.states() == {
+        "agent": "landed", "first": "landed", "conflict": "held", "red": "failed", "secret": "held",
+        "broken": "failed", "queued": "queued", "later": "waiting",
+    }  # fmt: skip
+    assert len(json.loads(repo.conductor("queue", "--json").stdout)["tickets"]) == 5
+    assert "+half" in repo.conductor("diff", "broken").stdout
+    assert "a saved note" in repo.conductor("memory", "show").stdout
+    assert "NOTE" in repo.conductor("logs", "agent").stdout
+    repo.conductor("report")
+
+    (repo.outside / "mended").touch()
+    repo.conductor("approve", "secret")
+    repo.conductor("retry", "red", code=1)
+    landed = [".env", "README", "agent", "later", "queued", "red", "topic"]
+    assert repo.git("ls-tree", "--name-only", "main").split() == landed
+
+
+def test_a_journal_survives_a_torn_last_line(tmp_path):
+    writer, reader = Journal(tmp_path / "journal"), Journal(tmp_path / "journal")
+    writer.append({"number": 1})
+    with writer.path.open("ab") as file:
+        file.write(b'{"format": 1, "numb')
+    assert list(reader.news()) == [{"number": 1}]
+    writer.append({"number": 2})
+    assert list(reader.news()) == [{"number": 2}]
+
+
+def test_a_run_of_a_newer_format_is_refused_untouched(repo):
+    repo.run({"id": "a", "command": "false"}, code=1)
+    (header,) = repo.path.glob(".git/conductor/runs/*/run.json")
+    header.write_text(header.read_text().replace('"format": 1', '"format": 2'))
+    before = {path: path.read_bytes() for path in header.parent.glob("*.json*")}
+    for command in ("status", "resume", "clean"):
+        assert "format 2" in repo.conductor(command, code=2).stderr
+    assert {path: path.read_bytes() for path in header.parent.glob("*.json*")} == before
