@@ -1,12 +1,12 @@
 from conductor_workers.ask import ask
-from conductor_workers.process import Place
+from conductor_workers.process import ProcessContext
 
 
 def asker(sandbox):
     """`ask` in a sandbox, logging to $OUT/log."""
 
     async def asked(agent, brief="", *, env=None, timeout=120, silence=120, watcher=None):
-        place = Place(sandbox.path, sandbox.env | (env or {}))
+        place = ProcessContext(sandbox.path, sandbox.env | (env or {}))
         return await ask(
             agent,
             brief,

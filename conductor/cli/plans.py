@@ -34,8 +34,7 @@ def import_plan(
     from conductor.plan.read import read
 
     plan = read(file, tag)
-    data = {"goal": plan.goal} if plan.goal else {}
-    data |= plan.model_dump(exclude_unset=True)
+    data = plan.as_data()
     if output is None or str(output) == "-":
         return say_json(data)
     try:

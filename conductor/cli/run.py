@@ -227,7 +227,7 @@ def plan(
         proposal = conducting.plan_goal(planning)
         say(conducting.finish_planning(planning, proposal), err=as_json or not output)
     if as_json or not output:
-        say_json(proposal.plan.model_dump(exclude_unset=True))
+        say_json(proposal.plan.as_data())
 
 
 @app.command("carry-on", hidden=True)

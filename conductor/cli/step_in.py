@@ -127,7 +127,7 @@ def approve(ids: Ids, remote: Remote = None) -> None:
 
 def _refuse_unseen(repo: Repo, ticket: Ticket) -> None:
     shown = repo.state / "shown" / f"{id_prefix(ticket.name)}.json"
-    if files.read_note(shown).get("head", ticket.head) != ticket.head:
+    if files.read_optional(shown).get("head", ticket.head) != ticket.head:
         hint = f"Look again with `conductor diff {ticket.name}`."
         raise ConductorError(f"{ticket.name} has changed since it was last shown", hint, code=1)
     shown.unlink(missing_ok=True)

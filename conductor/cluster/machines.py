@@ -17,9 +17,9 @@ from conductor.landing.remote.branch import Remote
 from conductor.landing.screen import secrets_in
 from conductor.state.runs import Header
 from conductor.text import listing, plural
-from conductor_workers import clone, dask_task
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
+from conductor_workers.remote import clone, dask_task
 
 DISTRIBUTION = "worktree-conductor"
 CHECK_SECONDS = 300

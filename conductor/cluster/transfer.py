@@ -9,8 +9,8 @@ from conductor.landing.remote.branch import Remote
 from conductor.landing.screen import secrets_in
 from conductor.state import runs
 from conductor.state.runs import Run
-from conductor_workers.clone import PREFIX
 from conductor_workers.git import GitError
+from conductor_workers.remote.clone import PREFIX
 
 OWN = "refs/conductor/"
 MOST_AT_ONCE = 200

@@ -18,11 +18,12 @@ from conductor.cluster.transfer import Depot, abroad
 from conductor.errors import ConductorError
 from conductor.state.runs import Run
 from conductor.steps.context import Context, Halt
-from conductor_workers import clone, process
+from conductor_workers import process
 from conductor_workers.agent import Reply, Unusable, Watcher
-from conductor_workers.dask_task import perform, topic
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, Placed, Result
+from conductor_workers.remote import clone
+from conductor_workers.remote.dask_task import perform, topic
 
 T = TypeVar("T")
 TICK = 0.25
@@ -172,7 +173,7 @@ class Cluster(Roster):
             match kind:
                 case "placed":
                     sent.placed(sent.member.name, what)
-                    process.note(sent.log, f"on {sent.member.name}, in slot {what}")
+                    process.log_line(sent.log, f"on {sent.member.name}, in slot {what}")
                 case "log":
                     with sent.log.open("ab") as file:
                         file.write(what)

@@ -56,7 +56,7 @@ async def telling(
                 send.send_nowait((command, run, public))
 
     async def tell() -> None:
-        place = process.Place(session.repo.git.cwd, git.environment())
+        place = process.ProcessContext(session.repo.git.cwd, git.environment())
         async for command, run, event in receive:
             stdin = json.dumps(event).encode() + b"\n"
             done = await process.shell(

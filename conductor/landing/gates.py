@@ -11,7 +11,7 @@ from conductor.text import clip
 from conductor_workers import process
 from conductor_workers.git import GitError
 from conductor_workers.prepare import Setup, prepare
-from conductor_workers.slots import GATES, Site, lease
+from conductor_workers.slots import GATES, SlotPool, lease
 from conductor_workers.worktree import NO_HOOKS
 
 
@@ -27,7 +27,7 @@ def setup_of(settings: Settings) -> Setup:
 
 
 async def run_gates(
-    site: Site, settings: Settings, commit: str, run: Run, names: list[str], attempt: int
+    site: SlotPool, settings: Settings, commit: str, run: Run, names: list[str], attempt: int
 ) -> Red | None:
     """None is green. `names` are the tickets in the commit, and are none for a check of the target itself."""
     key, log = run.new_log("gate")
@@ -43,7 +43,13 @@ async def run_gates(
 
 
 async def _run(
-    site: Site, settings: Settings, commit: str, who: tuple[str, int], log: Path, run: Run, key: str
+    site: SlotPool,
+    settings: Settings,
+    commit: str,
+    who: tuple[str, int],
+    log: Path,
+    run: Run,
+    key: str,
 ) -> Red | None:
     async with lease(site, GATES) as slot:
         if failed := await prepare(slot, commit, setup_of(settings), who, log):

@@ -177,7 +177,7 @@ def recover(repo: Repo, objects: Objects) -> None:
     with lock(
         repo.state / "locks/move"
     ):  # Waits for the git processes of a merger that was killed.
-        if intent := files.read_note(_intent(repo)):
+        if intent := files.read_optional(_intent(repo)):
             _remove_own_locks(
                 repo,
                 intent["branch"],
@@ -188,7 +188,7 @@ def recover(repo: Repo, objects: Objects) -> None:
 
 
 def _undo_update(repo: Repo, objects: Objects) -> None:
-    intent = files.read_note(_intent(repo))
+    intent = files.read_optional(_intent(repo))
     if intent.get("updating") and not repo.git.is_ancestor(
         intent["new"], f"refs/heads/{intent['branch']}"
     ):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from conductor.errors import ConductorError
 from conductor.plan.markdown import outline
-from conductor.plan.model import Plan
+from conductor.plan.model import PlanFile
 from conductor.text import listing
 
 _JSON = re.compile(r"\s*+(?:\{|\[\s*+(?:[{\[\"/]|\]\s*\Z)|//|/\*)")
@@ -28,7 +28,7 @@ def find(text: str, name: str) -> tuple[Literal["json", "yaml", "checklist"], st
         return "json", text
     if (
         (first := _YAML.match(text))
-        and first[1] in (*Plan.model_fields, "$schema", "id")
+        and first[1] in (*PlanFile.model_fields, "$schema", "id")
         and path.suffix != ".md"
     ):
         return "yaml", _without_prose(text)

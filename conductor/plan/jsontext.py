@@ -10,12 +10,8 @@ from typing import Any
 from conductor.errors import ConductorError
 from conductor.plan import limits
 from conductor.text import one_line
+from conductor_workers.jsonc import to_plain_json
 
-# Blanked and not removed, so that `json` reports true lines and columns. The lenient parsers lose the
-# place, miss duplicate keys, or read the `\m` of a Windows path as `m`.
-_STRING = r'("(?:[^"\\]|\\.)*+"?)|'
-_COMMENT = re.compile(_STRING + r"(?://|#)[^\r\n]*|/\*.*?(?:\*/|\Z)|[^\S \t\r\n]", re.DOTALL)
-_LAST_COMMA = re.compile(_STRING + r",(?=\s*[\]}])", re.DOTALL)
 _SPACE = re.compile(r"\s*")
 _OPENING = re.compile(r'(?:^[ \t]*\[\s*)?\{\s*(?:"|//|/\*)', re.MULTILINE)
 _MOST_OPENINGS = 50
@@ -30,7 +26,7 @@ def load(text: str, name: str) -> Any:
         values = _values(decoder, text, name)
     except json.JSONDecodeError:
         try:
-            values = _values(decoder, _plain(text), name)
+            values = _values(decoder, to_plain_json(text), name)
         except json.JSONDecodeError as error:
             values = _amid_prose(decoder, text, name, error)
     if len(values) > 1 and any(
@@ -91,13 +87,7 @@ def _value_at(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, in
         return decoder.raw_decode(text, start)
     except json.JSONDecodeError:
         # Only from `start`: a stray quote in the prose before would turn strings inside out.
-        return decoder.raw_decode(text[:start] + _plain(text[start:]), start)
-
-
-def _plain(text: str) -> str:
-    for pattern in (_COMMENT, _LAST_COMMA):
-        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
-    return text
+        return decoder.raw_decode(text[:start] + to_plain_json(text[start:]), start)
 
 
 def _after_space(text: str, start: int) -> int:

@@ -2,9 +2,10 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from conductor.config.settings import Command, Minutes, Settings, Strict, about
 
@@ -78,11 +79,30 @@ class Workstream(Strict):
         return source_of(self.id, self.command or self.description or "")
 
 
-class Plan(Settings):
+class Plan(Strict):
+    goal: str = ""
+    workstreams: list[Workstream]
+    overrides: dict[str, Any] = {}
+    """The settings that the plan itself sets."""
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> "Plan":
+        """Validate a plan as its file has it. Raises pydantic's ValidationError."""
+        file = PlanFile.model_validate(data)
+        overrides = file.model_dump(exclude_unset=True, include=set(Settings.model_fields))
+        return cls(goal=file.goal, workstreams=file.workstreams, overrides=overrides)
+
+    def as_data(self) -> dict[str, Any]:
+        """The plan as its file has it, with only the keys that were set."""
+        data: dict[str, Any] = {"goal": self.goal} if self.goal else {}
+        data |= self.overrides
+        data["workstreams"] = [each.model_dump(exclude_unset=True) for each in self.workstreams]
+        return data
+
+
+class PlanFile(Settings):
+    # The keys of a plan's file, in which settings stand beside the plan's own keys.
+    model_config = ConfigDict(title="Plan")
+
     goal: Text = about("What the plan as a whole is for.", "")
     workstreams: list[Workstream] = Field(description="The pieces of work.")
-
-    @property
-    def overrides(self) -> dict[str, Any]:
-        """The settings that the plan itself sets."""
-        return self.model_dump(exclude_unset=True, include=set(Settings.model_fields))

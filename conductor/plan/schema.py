@@ -4,7 +4,7 @@ from typing import Any
 
 from conductor.config.settings import Settings
 from conductor.plan import limits
-from conductor.plan.model import Plan
+from conductor.plan.model import PlanFile
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -14,7 +14,7 @@ def of_settings() -> dict[str, Any]:
 
 
 def of_plan() -> dict[str, Any]:
-    schema: dict[str, Any] = _DIALECT | Plan.model_json_schema()
+    schema: dict[str, Any] = _DIALECT | PlanFile.model_json_schema()
     schema["properties"]["$schema"] = {
         "type": "string",
         "description": "Where an editor finds this schema.",

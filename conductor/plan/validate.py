@@ -11,12 +11,12 @@ from pydantic import ValidationError
 from conductor.config.settings import RoleSettings, explain
 from conductor.errors import ConductorError
 from conductor.plan import graph, limits
-from conductor.plan.model import Plan, Workstream
+from conductor.plan.model import Plan, PlanFile, Workstream
 from conductor.text import near, one_line
 
-Place = tuple[int | str, ...]
+ProcessContext = tuple[int | str, ...]
 MOST_FAULTS = 20
-_KEYS = {*Workstream.model_fields, *Plan.model_fields}
+_KEYS = {*Workstream.model_fields, *PlanFile.model_fields}
 # Words that mean one of our keys and are too unlike it for a near match.
 MEANT = {
     **dict.fromkeys(
@@ -40,7 +40,7 @@ def validate(data: dict[str, Any], name: str) -> Plan:
     limits.check(name, sum(len(needs) for _, needs in links), limits.DEPENDENCIES, "dependencies")
     faults: list[Any] = []
     try:
-        plan = Plan.model_validate(data)
+        plan = Plan.from_data(data)
     except ValidationError as invalid:
         faults = invalid.errors()
     if error := refusal(
@@ -112,22 +112,26 @@ def _explain(fault: Mapping[str, Any], rows: Any) -> str:
     place = fault["loc"]
     if place[:1] == ("workstreams",) and len(place) > 1:
         return explain_row("workstream", rows[place[1]], place[1], fault, place[2:])
-    return _in_words(fault, place, list((RoleSettings if len(place) > 1 else Plan).model_fields))
+    return _in_words(
+        fault, place, list((RoleSettings if len(place) > 1 else PlanFile).model_fields)
+    )
 
 
-def explain_row(noun: str, row: Any, number: int, fault: Mapping[str, Any], place: Place) -> str:
+def explain_row(
+    noun: str, row: Any, number: int, fault: Mapping[str, Any], place: ProcessContext
+) -> str:
     id = row.get("id") if isinstance(row, dict) else None
     subject = f"`{one_line(id, 100)}`" if isinstance(id, str) and id else f"number {number + 1}"
     return f"{noun} {subject}: {_in_words(fault, place, list(Workstream.model_fields))}"
 
 
-def _in_words(fault: Mapping[str, Any], place: Place, keys: list[str]) -> str:
+def _in_words(fault: Mapping[str, Any], place: ProcessContext, keys: list[str]) -> str:
     if fault["type"] == "model_type":
         fault = {**fault, "msg": "it should be an object with keys"}
     if fault["type"] == "extra_forbidden" and len(place) == 1:
         if MEANT.get(key := str(place[0])) in keys:
             return f"unknown key `{key}` (did you mean `{MEANT[key]}`?)"
-        if key in Plan.model_fields and not near(key, keys):
+        if key in PlanFile.model_fields and not near(key, keys):
             return f"unknown key `{key}` (it belongs at the top level of the plan)"
     if fault["type"] == "literal_error" and isinstance(word := fault["input"], str):
         return explain(fault, place, keys) + near(

@@ -20,12 +20,12 @@ def _key(agent: Agent) -> str:
 
 
 def paused_until(repo: Repo, agent: Agent) -> float:
-    return float(files.read_note(_file(repo)).get(_key(agent), {}).get("until", 0))
+    return float(files.read_optional(_file(repo)).get(_key(agent), {}).get("until", 0))
 
 
 def pause(repo: Repo, agent: Agent, retry_at: float | None) -> None:
     """Until the time that the provider gave, or else for twice as long as the last time."""
-    limits, now = files.read_note(_file(repo)), time.time()
+    limits, now = files.read_optional(_file(repo)), time.time()
     last = limits.get(_key(agent), {"until": 0, "pause": FIRST_PAUSE / 2})
     if (
         last["until"] > now and not retry_at
@@ -37,7 +37,7 @@ def pause(repo: Repo, agent: Agent, retry_at: float | None) -> None:
 
 
 def lift(repo: Repo, agent: Agent) -> None:
-    limits = files.read_note(_file(repo))
+    limits = files.read_optional(_file(repo))
     if limits.pop(_key(agent), {"until": float("inf")})["until"] <= time.time():
         files.write(_file(repo), limits)
 

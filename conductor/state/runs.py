@@ -62,7 +62,7 @@ class Run:
 
         has_plan = self.header.kind == "plan"
         return (
-            Plan.model_validate(self._read("plan.json")["plan"])
+            Plan.from_data(self._read("plan.json")["plan"])
             if has_plan
             else Plan.model_construct(workstreams=[])
         )
@@ -97,7 +97,7 @@ class Run:
         if plan:
             files.write(
                 self.folder / "plan.json",
-                {"plan": plan.model_dump(exclude_unset=True)},
+                {"plan": plan.as_data()},
                 durable=True,
             )
             self.forget_plan()

@@ -21,12 +21,12 @@ from conductor_queue.spool import Spool
 from conductor_queue.ticket import Outcome, Ticket
 from conductor_workers.agent import Agent
 from conductor_workers.job import LocalWorkers, Workers
-from conductor_workers.slots import Site
+from conductor_workers.slots import SlotPool
 
 
-def site_of(repo: Repo, settings: Settings) -> Site:
+def site_of(repo: Repo, settings: Settings) -> SlotPool:
     count = settings.max_parallel_workstreams
-    return Site(
+    return SlotPool(
         repo.committing, repo.common, repo.checkout, repo.worktrees, settings.worktree_prefix, count
     )
 
@@ -51,7 +51,7 @@ class Session:
         self.contexts: dict[tuple[str, str], Context] = {}
         self.held = contextlib.ExitStack()
         self._runs: dict[str, Run] = {}
-        self._sites: dict[tuple[str, int], Site] = {}
+        self._sites: dict[tuple[str, int], SlotPool] = {}
         self._load = lru_cache(8)(settings_file.load)
 
     def conduct(self, run: Run) -> "Context":
@@ -96,7 +96,7 @@ class Session:
             update["require_merge_approval"] = True
         return stored.model_copy(update=update)
 
-    def site(self, settings: Settings) -> Site:
+    def site(self, settings: Settings) -> SlotPool:
         key = settings.worktree_prefix, settings.max_parallel_workstreams
         return self._sites.get(key) or self._sites.setdefault(key, site_of(self.repo, settings))
 
@@ -157,7 +157,7 @@ class Context:
         return self.run.repo
 
     @property
-    def site(self) -> Site:
+    def site(self) -> SlotPool:
         return self.session.site(self.settings)
 
     @cached_property

@@ -28,7 +28,7 @@ def opened_ids(repo: Repo) -> set[str]:
 
 def _opened(repo: Repo, ticket: Ticket) -> tuple[Path, Conflicted] | None:
     """None also if the worktree holds an earlier form of the change."""
-    note = files.read_note(_note(repo, ticket.id))
+    note = files.read_optional(_note(repo, ticket.id))
     if note.get("head") != ticket.head or not Path(note["path"]).is_dir():
         return None
     sides = {
@@ -85,7 +85,9 @@ def queue_resolution(context: Context, aside: Outcome) -> None:
 
 
 def close(repo: Repo, id: str, keep: bool) -> None:
-    path = Path(files.read_note(_note(repo, id)).get("path") or repo.worktrees / f"resolve-{id}")
+    path = Path(
+        files.read_optional(_note(repo, id)).get("path") or repo.worktrees / f"resolve-{id}"
+    )
     if (
         keep and (path / ".git").exists()
     ):  # Under a name of its own, so that it outlasts the ticket's landing.

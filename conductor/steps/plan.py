@@ -85,7 +85,7 @@ async def make_plan(run: Run, proposed: dict[str, Any], *listeners: Listener) ->
     plan_file(run).write_text(
         json.dumps(written, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
     )
-    return Plan.model_validate(written)
+    return Plan.from_data(written)
 
 
 async def _obey_stop(run: Run, scope: trio.CancelScope) -> None:

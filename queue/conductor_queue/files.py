@@ -1,4 +1,4 @@
-"""Stored JSON files: versioned, and visible either whole or not at all."""
+"""Stored files: visible either whole or not at all, and if they are JSON, versioned."""
 
 import json
 import os
@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 FORMAT = 1
+STATE_FOLDER = "conductor"
 
 
 class NewerFormat(Exception):
-    def __init__(self, where: object, found: int) -> None:
+    def __init__(self, where: object, found: int, newest: int) -> None:
         super().__init__(
-            f"{where} has format {found}, and this conductor reads up to {FORMAT}; it was left untouched"
+            f"{where} has format {found}, and this conductor reads up to {newest}; "
+            "it was left untouched"
         )
 
 
@@ -20,40 +22,47 @@ class Damaged(Exception):
     pass
 
 
-def dumps(record: Mapping[str, Any]) -> bytes:
-    return json.dumps({"format": FORMAT, **record}).encode() + b"\n"
+def dumps(record: Mapping[str, Any], format: int = FORMAT) -> bytes:
+    return json.dumps({"format": format, **record}).encode() + b"\n"
 
 
-def loads(data: bytes, where: object) -> dict[str, Any]:
+def loads(data: bytes, where: object, newest: int = FORMAT) -> dict[str, Any]:
     try:
         record = json.loads(data)
     except (ValueError, RecursionError):
         raise Damaged(f"{where} is not valid JSON") from None
     if not isinstance(record, dict) or not isinstance(record.get("format"), int):
         raise Damaged(f"{where} has no format version")
-    if (found := record.pop("format")) > FORMAT:
-        raise NewerFormat(where, found)
+    if (found := record.pop("format")) > newest:
+        raise NewerFormat(where, found, newest)
     return record
 
 
-def read(path: Path) -> dict[str, Any]:
-    return loads(path.read_bytes(), path)
+def read(path: Path, newest: int = FORMAT) -> dict[str, Any]:
+    return loads(path.read_bytes(), path, newest)
 
 
-def read_note(path: Path) -> dict[str, Any]:
-    """A file that conductor can do without: empty if it is missing or damaged."""
+def read_optional(path: Path) -> dict[str, Any]:
+    """Read a file that conductor can do without. It is empty if it is missing or damaged."""
     try:
         return read(path)
     except (FileNotFoundError, Damaged):
         return {}
 
 
-def write(path: Path, record: Mapping[str, Any], durable: bool = False) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{os.urandom(6).hex()}")
+def write(
+    path: Path, record: Mapping[str, Any], durable: bool = False, format: int = FORMAT
+) -> None:
+    make_folder(path.parent)
+    replace(path, dumps(record, format), durable)
+
+
+def replace(path: Path, data: bytes, durable: bool = False, draft: Path | None = None) -> None:
+    """Give a file new content in one step, by way of a `draft` beside it."""
+    draft = draft or path.with_name(f".draft-{os.urandom(6).hex()}")
     try:
-        with draft.open("wb") as file:
-            file.write(dumps(record))
+        with draft.open("xb") as file:
+            file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -67,3 +76,16 @@ def write(path: Path, record: Mapping[str, Any], durable: bool = False) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents, but nothing above the state folder.
+
+    If what holds the state folder is missing, the repository was moved. Making it again would
+    split the state between two places.
+    """
+    if folder.is_dir():
+        return
+    if folder.name != STATE_FOLDER:
+        make_folder(folder.parent)
+    folder.mkdir(exist_ok=True)

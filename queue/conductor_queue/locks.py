@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Self
 
+from conductor_queue.files import make_folder
+
 
 class Lock:
     """A held lock. A child process that is handed `fd` keeps it held if its parent is killed."""
@@ -25,7 +27,7 @@ class Lock:
 
 
 def _flock(path: Path, operation: int) -> Lock:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(fd, operation)

@@ -69,7 +69,7 @@ class Spool:
             numbered = [
                 (stage, name, match) for stage, name in earlier if (match := _FILE.fullmatch(name))
             ]
-            counted = files.read_note(self.folder / "sequence.json").get("last", 0)
+            counted = files.read_optional(self.folder / "sequence.json").get("last", 0)
             last = max([counted, *(int(match[1]) for _, _, match in numbered)])
             files.write(self.folder / "sequence.json", {"last": last + len(tickets)})
             added = [

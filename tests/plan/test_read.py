@@ -15,7 +15,7 @@ SAMPLES = Path(__file__).with_name("samples")
 DOCS = Path(__file__).parents[2] / "docs"
 JSON = (SAMPLES / "plan.json").read_text(encoding="utf-8")
 YAML = (SAMPLES / "plan.yaml").read_text(encoding="utf-8")
-CLEAN = Plan.model_validate_json(JSON)
+CLEAN = Plan.from_data(json.loads(JSON))
 
 
 def refusal(text, name="plan"):
@@ -84,8 +84,8 @@ def test_yaml_anchors_share_keys():
 @pytest.mark.parametrize("name", ["plan.json", "plan.yaml", "tasks.md", "issues.jsonl"])
 def test_a_plan_survives_being_stored(name):
     plan = read(str(SAMPLES / name))
-    stored = json.dumps(plan.model_dump(exclude_unset=True))
-    assert Plan.model_validate(json.loads(stored)) == plan == parse(stored, "stored")
+    stored = json.dumps(plan.as_data())
+    assert Plan.from_data(json.loads(stored)) == plan == parse(stored, "stored")
 
 
 def test_only_the_settings_in_the_plan_override():

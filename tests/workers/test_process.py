@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from conductor_workers import process
-from conductor_workers.process import Place, shell, supervise
+from conductor_workers.process import ProcessContext, shell, supervise
 from sandbox import until
 
 # A grandchild, one that ignores signals, one in a session of its own, and a daemon.
@@ -26,7 +26,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has subre
 
 @pytest.fixture
 def place(repo):
-    return Place(repo.path, repo.env)
+    return ProcessContext(repo.path, repo.env)
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_nothing_survives_a_killed_conductor_and_its_lock_lasts_until_then(repo,
     code = (
         "import fcntl, os, pathlib, sys, trio; from conductor_workers.process import *\n"
         "lock = open('lock', 'w'); fcntl.flock(lock, fcntl.LOCK_EX)\n"
-        "place = Place(pathlib.Path.cwd(), os.environ, (lock.fileno(),))\n"
+        "place = ProcessContext(pathlib.Path.cwd(), os.environ, (lock.fileno(),))\n"
         "trio.run(lambda: shell(sys.argv[1], place, log=pathlib.Path('log'), timeout=600))"
     )
     parent = subprocess.Popen(

@@ -14,7 +14,7 @@ from pathlib import Path
 import trio
 
 from conductor_workers.agent import Agent, Reply, Unusable, Watcher
-from conductor_workers.process import Place, Stream, job_environment, supervise
+from conductor_workers.process import ProcessContext, Stream, job_environment, supervise
 from conductor_workers.runners import opencode_setup
 from conductor_workers.runners.base import MALFORMED, MESSAGE_LIMIT, Env, Launch, Runner, as_event
 from conductor_workers.runners.claude import PRICED, Claude
@@ -42,7 +42,7 @@ LINGER = 30.0
 async def ask(
     agent: Agent,
     brief: str,
-    place: Place,
+    place: ProcessContext,
     *,
     log: Path,
     timeout: float,

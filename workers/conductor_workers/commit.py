@@ -5,7 +5,7 @@ from pathlib import Path
 import trio
 
 from conductor_workers import worktree
-from conductor_workers.process import Place, supervise
+from conductor_workers.process import ProcessContext, supervise
 from conductor_workers.slots import Slot
 
 COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -19,7 +19,7 @@ class Uncommittable(Exception):
 
 
 async def commit_all(
-    slot: Slot, base: str, message: str, place: Place, log: Path, timeout: float
+    slot: Slot, base: str, message: str, place: ProcessContext, log: Path, timeout: float
 ) -> tuple[str, list[str]]:
     """Commit with the user's hooks, filters and signing. Returns the head, and the paths that differ from `base`."""
     text = message.encode(errors="replace")

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,8 @@ REPOSITORY_VARIABLES = frozenset(
 
 # Housekeeping in the background races with worktrees that come and go, and would outlive the run.
 NO_BACKGROUND = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"}
+
+OLDEST_VERSION = (2, 39)
 
 Done = subprocess.CompletedProcess[bytes]
 
@@ -81,7 +84,13 @@ class Git:
         return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
     def at(self, cwd: Path) -> "Git":
-        return replace(self, cwd=cwd)
+        """git in a worktree, whose git directory it finds by itself."""
+        env = {name: value for name, value in self.env.items() if name != "GIT_DIR"}
+        return replace(self, cwd=cwd, env=env)
+
+    def at_git_directory(self, directory: Path) -> "Git":
+        """git with no worktree. `safe.bareRepository` may demand that the directory is named."""
+        return replace(self, cwd=directory).using(GIT_DIR=str(directory))
 
     def using(self, **variables: str) -> "Git":
         return replace(self, env={**self.env, **variables})
@@ -120,6 +129,14 @@ class Git:
 @functools.cache
 def _program(path: str | None) -> str | None:
     return shutil.which("git", path=path)
+
+
+def installed_version() -> tuple[int, ...] | None:
+    """The version of the git on PATH, or None if there is none that works."""
+    if not shutil.which("git"):
+        return None
+    found = re.search(r"\d+(\.\d+)+", Git(Path("/")).maybe("version") or "")
+    return tuple(map(int, found[0].split("."))) if found else None
 
 
 def complaint(done: Done) -> str:

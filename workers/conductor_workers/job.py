@@ -14,7 +14,7 @@ from conductor_workers.ask import ask, check, reports_cost
 from conductor_workers.commit import Uncommittable, commit_all
 from conductor_workers.git import GitError
 from conductor_workers.prepare import Setup, inputs_digest, prepare, stamps
-from conductor_workers.slots import Site, Slot, lease
+from conductor_workers.slots import Slot, SlotPool, lease
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Workers(Machines, Protocol):
 
 @dataclass(frozen=True)
 class LocalWorkers:
-    site: Site
+    site: SlotPool
 
     @property
     def capacity(self) -> int:
@@ -100,7 +100,7 @@ class LocalWorkers:
             try:
                 return await work(slot, job, log, watcher)
             except GitError as error:
-                process.note(log, str(error))
+                process.log_line(log, str(error))
                 return Result(fault="environment", reason=str(error))
 
 
@@ -161,7 +161,7 @@ async def _verify(slot: Slot, job: Job, command: str, result: Result, log: Path)
     )
 
 
-async def _perform(job: Job, place: process.Place, log: Path, watcher: Watcher) -> Result:
+async def _perform(job: Job, place: process.ProcessContext, log: Path, watcher: Watcher) -> Result:
     if isinstance(job.task, str):
         done = await process.shell(job.task, place, log=log, timeout=job.timeout)
         return (
@@ -185,7 +185,9 @@ async def _perform(job: Job, place: process.Place, log: Path, watcher: Watcher) 
     )
 
 
-async def _commit(slot: Slot, job: Job, result: Result, place: process.Place, log: Path) -> Result:
+async def _commit(
+    slot: Slot, job: Job, result: Result, place: process.ProcessContext, log: Path
+) -> Result:
     try:
         head, changed = await commit_all(
             slot, job.base, job.message, place, log, min(job.commit_timeout, job.timeout)

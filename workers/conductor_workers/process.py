@@ -18,6 +18,7 @@ from typing import BinaryIO, Literal, get_args
 
 import trio
 
+from conductor_queue.files import make_folder
 from conductor_workers import git
 
 SHIM = str(Path(__file__).with_name("shim.py"))
@@ -30,7 +31,7 @@ Listener = Callable[[Stream, bytes], bool]
 
 
 @dataclass(frozen=True)
-class Place:
+class ProcessContext:
     """Where a program runs. The locks in `holding` stay held until its last descendant has gone."""
 
     cwd: Path
@@ -104,23 +105,23 @@ class _Output:
 
 
 async def shell(
-    command: str, place: Place, *, log: Path, timeout: float, stdin: bytes = b""
+    command: str, place: ProcessContext, *, log: Path, timeout: float, stdin: bytes = b""
 ) -> Exit:
-    note(log, f"$ {command}")
+    log_line(log, f"$ {command}")
     return await supervise(
         ["/bin/sh", "-c", "--", command], place, log=log, timeout=timeout, stdin=stdin
     )
 
 
-def note(log: Path, line: str) -> None:
-    log.parent.mkdir(parents=True, exist_ok=True)
+def log_line(log: Path, line: str) -> None:
+    make_folder(log.parent)
     with log.open("a", encoding="utf-8", errors="replace") as file:
         print(line, file=file)
 
 
 async def supervise(
     argv: Sequence[str],
-    place: Place,
+    place: ProcessContext,
     *,
     log: Path,
     timeout: float,
@@ -144,7 +145,7 @@ async def supervise(
                     patience.cancel()
 
     await trio.lowlevel.checkpoint()
-    log.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(log.parent)
     with log.open("ab", buffering=0) as file, contextlib.ExitStack() as stack:
         output = _Output(file)
         stack.callback(output.finish)
@@ -174,7 +175,11 @@ async def supervise(
 
 
 def _start(
-    argv: Sequence[str], place: Place, stdin: bytes, ours: contextlib.ExitStack, merged: bool
+    argv: Sequence[str],
+    place: ProcessContext,
+    stdin: bytes,
+    ours: contextlib.ExitStack,
+    merged: bool,
 ) -> tuple[socket.socket, dict[Stream, trio.lowlevel.FdStream]]:
     env = {**place.env, "PWD": str(place.cwd)}  # OpenCode trusts $PWD over the real folder.
     with contextlib.ExitStack() as theirs:

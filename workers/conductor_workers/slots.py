@@ -18,7 +18,7 @@ from conductor_queue import files
 from conductor_queue.locks import Lock, try_lock
 from conductor_workers import stoppable, worktree
 from conductor_workers.git import Git, GitError
-from conductor_workers.process import Place, job_environment
+from conductor_workers.process import ProcessContext, job_environment
 from conductor_workers.python_path import imported_folders
 
 GATES = 0
@@ -27,7 +27,7 @@ IDENTITY = ("GIT_AUTHOR_", "GIT_COMMITTER_")
 
 
 @dataclass(frozen=True)
-class Site:
+class SlotPool:
     """A repository, as its slots need to know it."""
 
     git: Git
@@ -81,7 +81,7 @@ class Note:
 
 
 class Slot:
-    def __init__(self, site: Site, number: int, held: Lock) -> None:
+    def __init__(self, site: SlotPool, number: int, held: Lock) -> None:
         self.site = site
         self.number = number
         self.lock = held
@@ -94,9 +94,9 @@ class Slot:
 
     @property
     def git(self) -> Git:
-        return replace(self.site.git, cwd=self.path, holding=(self.lock.fd,))
+        return replace(self.site.git.at(self.path), holding=(self.lock.fd,))
 
-    def place(self, workstream: str, attempt: int) -> Place:
+    def place(self, workstream: str, attempt: int) -> ProcessContext:
         # Below the ephemeral ports, and mostly apart from other repositories' slots.
         port = (
             10000 + (zlib.crc32(bytes(self.site.common)) % 100 * 8 + self.number) * PORTS_PER_SLOT
@@ -112,7 +112,7 @@ class Slot:
         )
         if folders := [str(self.path / folder) for folder in self.site.python_folders]:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, env.get("PYTHONPATH")]))
-        return Place(
+        return ProcessContext(
             self.path, env | {"CONDUCTOR_REPOSITORY": self.site.folder.name}, (self.lock.fd,)
         )
 
@@ -204,12 +204,12 @@ class Slot:
         self.note = Note()
 
 
-def _note_file(site: Site, number: int) -> Path:
+def _note_file(site: SlotPool, number: int) -> Path:
     return site.state / "slots" / f"{number}.json"
 
 
-def _note(site: Site, number: int) -> Note:
-    note = Note(**files.read_note(_note_file(site, number)))
+def _note(site: SlotPool, number: int) -> Note:
+    note = Note(**files.read_optional(_note_file(site, number)))
     if not note.directory or Path(note.directory).is_relative_to(site.common):
         return note
     own = site.common / "worktrees" / Path(note.directory).name
@@ -220,7 +220,7 @@ def _note(site: Site, number: int) -> Note:
     return Note()
 
 
-def _take(site: Site, numbers: Iterable[int]) -> Slot | None:
+def _take(site: SlotPool, numbers: Iterable[int]) -> Slot | None:
     for number in numbers:
         if held := try_lock(site.state / "locks" / f"slot-{number}"):
             try:
@@ -232,7 +232,7 @@ def _take(site: Site, numbers: Iterable[int]) -> Slot | None:
 
 
 @contextlib.asynccontextmanager
-async def lease(site: Site, number: int | None = None) -> AsyncIterator[Slot]:
+async def lease(site: SlotPool, number: int | None = None) -> AsyncIterator[Slot]:
     """Any free worker slot, or the one asked for. Whatever happens inside, the work is pinned on the way out."""
     while not (slot := _take(site, range(1, site.count + 1) if number is None else [number])):
         await trio.sleep(
@@ -247,13 +247,13 @@ async def lease(site: Site, number: int | None = None) -> AsyncIterator[Slot]:
                     await trio.to_thread.run_sync(slot.rescue)
 
 
-def notes(site: Site) -> dict[int, Note]:
+def notes(site: SlotPool) -> dict[int, Note]:
     return {
         int(path.stem): _note(site, int(path.stem)) for path in site.state.glob("slots/[0-9]*.json")
     }
 
 
-async def recover(site: Site, run: str | None = None) -> None:
+async def recover(site: SlotPool, run: str | None = None) -> None:
     """Wait for a dead run's processes to go, and pin what they made. Other dead runs' work is pinned in passing."""
     for number, note in notes(site).items():
         if note.ref and note.run == run:
@@ -264,7 +264,7 @@ async def recover(site: Site, run: str | None = None) -> None:
                 await trio.to_thread.run_sync(slot.rescue)
 
 
-async def remove_idle(site: Site, dry_run: bool = False) -> list[Path]:
+async def remove_idle(site: SlotPool, dry_run: bool = False) -> list[Path]:
     """Remove the worktrees that nobody is using, and return them."""
     removed = []
 

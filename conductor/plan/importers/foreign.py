@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from conductor.errors import ConductorError
 from conductor.plan import limits
 from conductor.plan.importers.assemble import Edge, State, Task, assemble, in_stages
-from conductor.plan.model import Plan
+from conductor.plan.model import PlanFile
 from conductor.plan.validate import explain_row, refusal, tidy
 from conductor.text import listing, near
 
@@ -157,7 +157,7 @@ def _tags(data: Any) -> dict[str, Any]:
     if "tasks" not in data or _has(data["tasks"], "tasks"):
         return {tag: value["tasks"] for tag, value in data.items() if _has(value, "tasks")}
     rows = data["tasks"] if isinstance(data["tasks"], list) else []
-    ours = _has(data, *Plan.model_fields) or any(_has(row, *_ONLY_OURS) for row in rows)
+    ours = _has(data, *PlanFile.model_fields) or any(_has(row, *_ONLY_OURS) for row in rows)
     return {} if ours or not all(_has(row, "title") for row in rows) else {"master": data["tasks"]}
 
 

@@ -14,7 +14,7 @@ from typing import Any, get_args
 import trio
 
 from conductor_workers.agent import Agent, Reply, Unusable
-from conductor_workers.process import Exit, Place, Stream
+from conductor_workers.process import Exit, ProcessContext, Stream
 from conductor_workers.runners.faults import SPENT, Fault, banner, diagnose, plain, says
 
 Env = Mapping[str, str]
@@ -56,7 +56,7 @@ class Runner:
     install = ""
     login = ""
 
-    def __init__(self, agent: Agent, place: Place) -> None:
+    def __init__(self, agent: Agent, place: ProcessContext) -> None:
         self.agent = agent
         self.place = place
         self.reply = Reply()

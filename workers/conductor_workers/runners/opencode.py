@@ -12,7 +12,8 @@ from typing import Any
 import trio
 
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.process import Place
+from conductor_workers.jsonc import to_plain_json
+from conductor_workers.process import ProcessContext
 from conductor_workers.runners import opencode_setup as setup
 from conductor_workers.runners.base import (
     FORBIDDEN,
@@ -36,7 +37,7 @@ class OpenCode(Runner):
     install = "npm install -g opencode-ai"
     login = "Run `opencode auth login`."
 
-    def __init__(self, agent: Agent, place: Place) -> None:
+    def __init__(self, agent: Agent, place: ProcessContext) -> None:
         super().__init__(agent, place)
         self.session: str | None = None
         """Only on version 2."""
@@ -96,7 +97,7 @@ class OpenCode(Runner):
             # Inline, `{env:X}` and `{file:X}` in the prompt would be expanded.
             (scratch / "prompt").write_text(self.agent.prompt, encoding="utf-8", errors="replace")
             agent["prompt"] = f"{{file:{scratch / 'prompt'}}}"
-        config = as_json(_without_comments(self.place.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
+        config = as_json(to_plain_json(self.place.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
         if not isinstance(config, dict) or not isinstance(config.setdefault("agent", {}), dict):
             raise Unusable(
                 "OPENCODE_CONFIG_CONTENT is not an OpenCode config in JSON. Mend it or unset it."
@@ -227,11 +228,4 @@ def _fault(error: Event) -> Fault:
         replace(fault, retry_at=time.time() + int(wait))
         if fault.trouble == "limit" and wait.isdigit()
         else fault
-    )
-
-
-def _without_comments(jsonc: str) -> str:
-    string = r'("(?:\\.|[^"\\])*")'
-    return re.sub(
-        string + r"|,(?=\s*[}\]])", r"\1", re.sub(string + r"|//.*|/\*(?s:.*?)\*/", r"\1", jsonc)
     )

@@ -11,9 +11,9 @@ import trio
 
 from conductor_queue import files
 from conductor_queue.locks import lock
-from conductor_workers import slots
+from conductor_workers import slots, xdg
 from conductor_workers.git import Git, GitError, complaint
-from conductor_workers.slots import Site
+from conductor_workers.slots import SlotPool
 
 PREFIX = "refs/conductor/cluster/"
 """On the remote, each run has `RUN/start/COMMIT`, `RUN/claim/TICKET/NAME` and `RUN/work/TICKET/NAME` under it."""
@@ -40,21 +40,20 @@ class Origin:
         return hashlib.sha256(os.fsencode(self.url)).hexdigest()[:12]
 
 
-def site_of(origin: Origin) -> Site:
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").resolve()
-    home = state / "conductor" / f"cluster-{origin.key}"
-    git = Git(home / "clone.git").using(GIT_TERMINAL_PROMPT="0", GIT_DIR=".")
+def site_of(origin: Origin) -> SlotPool:
+    home = xdg.state_home().resolve() / "conductor" / f"cluster-{origin.key}"
+    home.mkdir(parents=True, exist_ok=True)
+    git = Git(home).at_git_directory(home / "clone.git").using(GIT_TERMINAL_PROMPT="0")
     with lock(home / "lock"):
         if not (git.cwd / "machine.json").exists():
             git.cwd.mkdir(exist_ok=True)
             git("init", "-q", "--bare", f"--object-format={origin.object_format}")
             git("config", "remote.origin.url", origin.url)
             files.write(git.cwd / "machine.json", {"id": os.urandom(8).hex()}, durable=True)
-    git = Git(git.cwd).using(GIT_TERMINAL_PROMPT="0")
     if not git.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
         given = dict(zip(("NAME", "EMAIL"), origin.author, strict=True))
         git = git.using(**{f"{who}{part}": given[part] for who in slots.IDENTITY for part in given})
-    return Site(git, git.cwd, None, home, origin.prefix, SLOTS)
+    return SlotPool(git, git.cwd, None, home, origin.prefix, SLOTS)
 
 
 def introduce(origin: Origin, timeout: float) -> str:
@@ -64,7 +63,7 @@ def introduce(origin: Origin, timeout: float) -> str:
     return str(files.read(site.common / "machine.json")["id"])
 
 
-def claim(site: Site, run: str, start: str, ref: str) -> bool:
+def claim(site: SlotPool, run: str, start: str, ref: str) -> bool:
     """Fetch an attempt's start, and take the attempt unless it is taken: Dask reruns a task whose worker died."""
     git = site.git
     with lock(site.state / "locks/fetch"):
@@ -102,7 +101,7 @@ def claim(site: Site, run: str, start: str, ref: str) -> bool:
     return not done.returncode
 
 
-def hand_in(site: Site, origin: Origin, pattern: str) -> dict[str, tuple[bool, str]]:
+def hand_in(site: SlotPool, origin: Origin, pattern: str) -> dict[str, tuple[bool, str]]:
     """Push pinned work and forget it here. For each ref that has to stay: whether secrets are the cause, and why."""
     git, stays = site.git, {}
     for line in git("for-each-ref", "--format=%(refname) %(objectname)", pattern).splitlines():

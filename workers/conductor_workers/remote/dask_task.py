@@ -15,12 +15,13 @@ from typing import Any
 import trio
 from distributed import Worker, get_worker
 
-from conductor_workers import ask, clone
+from conductor_workers import ask
 from conductor_workers.agent import Agent, Reply
-from conductor_workers.clone import Origin
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, LocalWorkers, Result
 from conductor_workers.process import job_environment
+from conductor_workers.remote import clone
+from conductor_workers.remote.clone import Origin
 
 TICK = 0.2
 CHUNK = 2**16
