@@ -9,7 +9,7 @@ from conductor.git.repository import Repo, config_home
 from conductor.plan.model import Workstream
 from conductor.state.runs import Run
 from conductor.text import clip, decode, listing, one_line
-from conductor_workers.ask import loads_agents_md
+from conductor_workers.runners import runner_class
 
 PROJECT_RULES = ".conductor/rules.md"
 MOST_FILES = 30
@@ -64,9 +64,9 @@ def _report(run: Run, id: str) -> str:
 def _agents_files(
     repo: Repo, workstream: Workstream, base: str, runner: str
 ) -> Iterator[tuple[str, str]]:
-    folders = {} if loads_agents_md(runner) else {PurePosixPath(): None}
+    folders = {} if runner_class(runner).loads_root_agents_md else {PurePosixPath(): None}
     for path in map(
-        PurePosixPath, [] if loads_agents_md(runner, nested=True) else workstream.files
+        PurePosixPath, [] if runner_class(runner).loads_nested_agents_md else workstream.files
     ):
         folders |= dict.fromkeys(
             folder for folder in [*reversed(path.parents), path] if folder.name

@@ -14,6 +14,7 @@ from conductor.errors import ConductorError
 from conductor.git.repository import Repo, config_home
 from conductor.text import decode, listing, near, one_line
 from conductor_workers.agent import Agent
+from conductor_workers.runners import COMMAND
 
 BUILT_IN = Path(__file__).with_name("builtin")
 PROJECT = ".conductor/agents"
@@ -112,7 +113,7 @@ def parse(data: bytes, name: str) -> dict[str, Any]:
 
 
 def _role(name: str, keys: Mapping[str, Any], settings: Settings) -> Role:
-    runner = "command" if "command" in keys else keys.get("runner", settings.runner)
+    runner = COMMAND if "command" in keys else keys.get("runner", settings.runner)
     shared = runner == settings.runner
     model = keys.get("model") or (settings.model if shared else None)
     fallbacks = keys.get("fallback_models", settings.fallback_models if shared else [])

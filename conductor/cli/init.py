@@ -85,8 +85,7 @@ def _ask_for_model(runner: str) -> str:
     from conductor_workers.ask import models
     from conductor_workers.process import job_environment
 
-    # OpenCode always lists its own hosted models; the user's providers come first.
-    found = sorted(models(runner, job_environment()), key=lambda name: name.startswith("opencode/"))
+    found = models(runner, job_environment())
     if not found:
         return ""
     numbered = {str(number): name for number, name in enumerate(found[:MOST_MODELS], 1)}

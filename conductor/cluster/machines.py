@@ -20,12 +20,10 @@ from conductor.text import listing, plural
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
 from conductor_workers.remote import clone, dask_task
+from conductor_workers.runners import cli_runners
 
 DISTRIBUTION = "worktree-conductor"
 CHECK_SECONDS = 300
-OPENCODE_FILES = [
-    f"{folder}opencode.{kind}" for folder in ("", ".opencode/") for kind in ("json", "jsonc")
-]
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,9 @@ class Roster:
             public_url(self.remote), kind, author, settings.worktree_prefix, secrets_in
         )
         tip = repo.tip(header.target) or header.base
+        config_files = [name for runner in cli_runners() for name in runner.config_files]
         self._project = {
-            name: text for name in OPENCODE_FILES if (text := repo.committed_file(name, tip))
+            name: text for name in config_files if (text := repo.committed_file(name, tip))
         }
         self._needed: set[Agent] = set()
         self._names: dict[str, str] = {}

@@ -22,7 +22,7 @@ from conductor_workers import ask
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import Git
 from conductor_workers.process import job_environment
-from conductor_workers.runners.opencode_setup import prices
+from conductor_workers.runners import CLI_NAMES, runner_class
 
 OLDEST_GIT = (2, 39)
 
@@ -61,7 +61,7 @@ def examine() -> Iterator[Finding]:
     yield Finding("settings", "ok", f"valid, with {plural(len(roles), 'role')}")
     if repo:
         yield from _project(repo, settings, roles)
-    agents = [role.agent for role in roles.values() if role.agent.runner != "command"]
+    agents = [role.agent for role in roles.values() if role.agent.runner in CLI_NAMES]
     for runner in dict.fromkeys(agent.runner for agent in agents):
         yield from _runner(
             [agent for agent in agents if agent.runner == runner],
@@ -153,8 +153,8 @@ def _missing_program(command: str) -> str | None:
 
 def _runner(agents: list[Agent], cwd: Path) -> Iterator[Finding]:
     env, name = job_environment(), agents[0].runner
-    runner = ask.RUNNERS[name]
-    if not (program := shutil.which(name, path=env.get("PATH"))):
+    runner = runner_class(name)
+    if not (program := runner.find_program(env)):
         yield Finding(
             name,
             "fail",
@@ -176,8 +176,7 @@ def _runner(agents: list[Agent], cwd: Path) -> Iterator[Finding]:
     check = f"{name} model"
     try:
         used = sorted({ask.check(agent, cwd, env).model or "its default" for agent in agents})
-        # The other CLIs take names that they do not list.
-        offered = list(prices(env, cwd)) if name == "opencode" else used
+        offered = runner.offered_models(cwd, env)
     except Unusable as error:
         # A CLI that cannot read its config prints that config, keys and all.
         if failed := re.match(r"`.*?` failed", str(error)):
@@ -191,7 +190,7 @@ def _runner(agents: list[Agent], cwd: Path) -> Iterator[Finding]:
             )
         return
     for model in used:
-        if model in offered or model.partition("#")[0] in offered:
+        if offered is None or model in offered or model.partition("#")[0] in offered:
             yield Finding(check, "ok", model)
         else:
             message = f"`{model}` is not on offer{near(model, offered)}"
@@ -199,7 +198,7 @@ def _runner(agents: list[Agent], cwd: Path) -> Iterator[Finding]:
                 check,
                 "fail",
                 message,
-                "Choose one from `opencode models`, or log in to its provider.",
+                f"Choose one from `{runner.list_models}`, or log in to its provider.",
             )
 
 

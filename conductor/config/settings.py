@@ -2,13 +2,14 @@
 
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from conductor.errors import ConductorError
 from conductor.git.repository import config_home
 from conductor.text import decode, near
+from conductor_workers.runners import CLI_NAMES, DEFAULT_CLI
 
 FILE = "conductor.toml"
 
@@ -26,7 +27,10 @@ def _runnable(command: str) -> str:
 Command = Annotated[str, AfterValidator(_runnable)]
 Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
-RunnerName = Literal["opencode", "claude", "codex", "gemini"]
+if TYPE_CHECKING:
+    RunnerName = str  # A type checker cannot read a Literal that is built at run time.
+else:
+    RunnerName = Literal[CLI_NAMES]
 
 
 def about(description: str, default: Any, **bounds: Any) -> Any:
@@ -90,7 +94,7 @@ class Settings(Strict):
         "How often to look for other processes' tickets.", 5000, ge=10
     )
 
-    runner: RunnerName = about("The agent CLI that roles use.", "opencode")
+    runner: RunnerName = about("The agent CLI that roles use.", DEFAULT_CLI)
     model: str | None = about("The model that roles use.", None)
     fallback_models: list[str] = about("Models to try when the first is rate-limited.", [])
     agents: dict[str, RoleSettings] = about("Settings for single roles, by name.", {})

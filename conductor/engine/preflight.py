@@ -17,6 +17,7 @@ from conductor.steps.launch import no_cost
 from conductor.text import near
 from conductor_workers.agent import Agent
 from conductor_workers.job import Machines
+from conductor_workers.runners import runner_class
 
 
 def settings_for(
@@ -37,7 +38,7 @@ def settings_for(
     settings = settings_file.load(
         repo.project_file(settings_file.FILE, named), *overrides, {"target": named}
     )
-    unset = model and settings.runner == "opencode" and not settings.model
+    unset = model and runner_class(settings.runner).takes_default_model and not settings.model
     return settings.model_copy(update={"model": model}) if unset else settings
 
 
@@ -107,12 +108,17 @@ def check_agents(machines: Machines, settings: Settings, agents: list[Agent]) ->
 
 
 def budget_warnings(settings: Settings, agents: list[Agent]) -> list[str]:
-    live = {"budget_tokens": ("opencode", "claude"), "budget_usd": ("opencode",)}
+    late = []
+    for agent in agents:
+        if settings.budget_tokens and not runner_class(agent.runner).reports_tokens_live:
+            late.append(("budget_tokens", agent))
+    for agent in agents:
+        if settings.budget_usd and not runner_class(agent.runner).reports_cost_live:
+            late.append(("budget_usd", agent))
     return [
-        f"{budget} cannot stop {agent.role} midway: {agent.runner} reports usage only at the end, if at all"
-        for budget, runners in live.items()
-        for agent in agents
-        if getattr(settings, budget) and agent.runner not in runners
+        f"{budget} cannot stop {agent.role} midway: "
+        f"{agent.runner} reports usage only at the end, if at all"
+        for budget, agent in late
     ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from conductor.state.progress import Launch
+from conductor_workers.runners import runner_class
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,19 @@ class Usage:
         return f"tokens {'unknown' if self.tokens is None else f'{self.tokens:,}'}, cost {self.dollars}"
 
 
+def _cost_is_unknown(launch: Launch) -> bool:
+    if launch.cost is not None:
+        return False
+    if launch.tokens or not launch.runner:
+        return True
+    return not runner_class(launch.runner).reports_all_usage
+
+
 def total(launches: Iterable[Launch]) -> Usage:
     """Of the agents among them; a workstream's shell command has no usage."""
     agents = [launch for launch in launches if launch.role]
     tokens = [launch.tokens for launch in agents if launch.tokens is not None]
     costs = [launch.cost for launch in agents if launch.cost is not None]
-    blind = any(
-        launch.cost is None and (launch.tokens or launch.runner != "opencode") for launch in agents
-    )
+    blind = any(_cost_is_unknown(launch) for launch in agents)
     known = round(sum(costs), 6) if costs else None
     return Usage(len(agents), sum(tokens) if tokens else None, None if blind else known, known)

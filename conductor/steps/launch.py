@@ -16,6 +16,7 @@ from conductor.text import clip, one_line
 from conductor_workers.agent import Agent, Reply, Unusable
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, LocalWorkers, Result, Workers
+from conductor_workers.runners import runner_class
 
 
 async def available(context: Context, name: str, workers: Workers | None = None) -> Agent:
@@ -128,7 +129,8 @@ class Launching:
             settings.budget_usd and reply.cost is None
         )
         if blind and (
-            reply.tokens or (reply.trouble == "timeout" and self.agent.runner != "command")
+            reply.tokens
+            or (reply.trouble == "timeout" and runner_class(self.agent.runner).reports_usage)
         ):
             self.context.halted = (
                 f"{self.agent.role} ended without reporting its usage, so the budget may be spent"

@@ -15,6 +15,7 @@ from conductor.text import one_line
 from conductor_queue.spool import Spool
 from conductor_queue.ticket import CLOSED
 from conductor_workers.ask import readable
+from conductor_workers.runners import runner_class
 
 TAIL = 64 * 1024
 MOST_CLOSED = 500
@@ -94,7 +95,10 @@ class Lookout:
                 if own or launch.started >= scene.since:
                     scene.launches.append(launch)
                 if launch.ended is None and launch.started >= scene.since:
-                    words = last_words(run.log(launch.key), launch.runner not in (None, "command"))
+                    words = last_words(
+                        run.log(launch.key),
+                        bool(launch.runner and runner_class(launch.runner).prints_events),
+                    )
                     scene.doing[launch.key] = words or said.get(launch.key, "")
             gate = next(reversed(run.tally.gates.values()), None)
             if gate and gate.ended is None and gate.started >= scene.since:

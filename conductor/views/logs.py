@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from conductor.state.runs import Run
 from conductor_workers.ask import readable
+from conductor_workers.runners import runner_class
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ def logs_of(run: Run, name: str) -> list[Log]:
             each.key,
             f"{each.purpose} {each.attempt} by {each.role or 'its command'}",
             each.started,
-            each.runner not in (None, "command"),
+            bool(each.runner and runner_class(each.runner).prints_events),
         )
         for each in run.of(name).launches
     ]

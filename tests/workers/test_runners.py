@@ -10,7 +10,7 @@ from agent_clis import CLIS, OPENCODES
 from asking import asker
 from conductor_workers import ask
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.runners import opencode
+from conductor_workers.runners import opencode, runner_class
 from scripted_model import script
 
 DELEGATION = {"task", "subagent", "Agent", "Task", "Workflow", "multi_agent_v1", "invoke_agent"}
@@ -81,8 +81,8 @@ async def test_a_worker_works_in_its_worktree_and_nowhere_else(repo, tree, agent
     assert prompt in last.prompt
     assert "its last words" in last.prompt
     assert not (DELEGATION | WEB) & last.tools.keys()
-    assert ("root rule" in last.prompt) == ask.loads_agents_md(runner)
-    assert ("nested rule" in last.text) == ask.loads_agents_md(runner, nested=True)
+    assert ("root rule" in last.prompt) == runner_class(runner).loads_root_agents_md
+    assert ("nested rule" in last.text) == runner_class(runner).loads_nested_agents_md
     lines = [ask.readable(line) for line in (tree.outside / "log").read_text().splitlines()]
     assert "All done." in lines
     assert any("echo changed" in line for line in lines if line)

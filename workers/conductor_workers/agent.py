@@ -9,7 +9,7 @@ from typing import Literal
 class Agent:
     role: str
     runner: str
-    """opencode, claude, codex, gemini, or `command`."""
+    """One of `runners.CLI_NAMES`, or `runners.COMMAND`."""
     model: str | None = None
     prompt: str = ""
     command: str | None = None

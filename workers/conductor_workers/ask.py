@@ -4,9 +4,7 @@ import codecs
 import contextlib
 import functools
 import math
-import os
 import re
-import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -15,22 +13,9 @@ import trio
 
 from conductor_workers.agent import Agent, Reply, Unusable, Watcher
 from conductor_workers.process import ProcessContext, Stream, job_environment, supervise
-from conductor_workers.runners import opencode_setup
+from conductor_workers.runners import cli_runners, runner_class
 from conductor_workers.runners.base import MALFORMED, MESSAGE_LIMIT, Env, Launch, Runner, as_event
-from conductor_workers.runners.claude import PRICED, Claude
-from conductor_workers.runners.codex import Codex
-from conductor_workers.runners.command import Command
-from conductor_workers.runners.faults import Fault, banner, plain, says
-from conductor_workers.runners.gemini import Gemini
-from conductor_workers.runners.opencode import OpenCode
-
-RUNNERS: dict[str, type[Runner]] = {
-    "opencode": OpenCode,
-    "claude": Claude,
-    "codex": Codex,
-    "gemini": Gemini,
-    "command": Command,
-}
+from conductor_workers.runners.faults import Fault, banner, plain
 
 SUBSCRIPTION = re.compile(r"(?i)you.ve (hit|reached) your|[\w ]{0,12}usage limit reached")
 """Gateways pass these on as if the model had said them."""
@@ -50,10 +35,10 @@ async def ask(
     watcher: Watcher | None = None,
 ) -> Reply:
     """Whatever the CLI or its provider does comes back as a reply, which has either finished or met trouble."""
-    runner = RUNNERS[agent.runner](agent, place)
+    runner = runner_class(agent.runner)(agent, place)
     with tempfile.TemporaryDirectory(prefix="conductor-") as scratch:
         try:
-            _require(agent, place.env)
+            runner.check_program(agent, place.env)
             launch = await trio.to_thread.run_sync(runner.launch, brief, Path(scratch))
         except (Unusable, OSError) as error:
             return Reply(trouble="unusable", detail=str(error))
@@ -65,7 +50,7 @@ async def ask(
     reply = replace(runner.reply, message=runner.reply.message[-MESSAGE_LIMIT:])
     # What a model wrote at the end of a turn that it finished is its report, whatever that is about.
     report = reply.finished and reply.tokens and not SUBSCRIPTION.match(reply.message)
-    if not fault and agent.runner != "command" and not report:
+    if not fault and runner.prints_events and not report:
         fault = banner(reply.message, whole=True)
     if not fault:
         return reply
@@ -139,57 +124,35 @@ async def _converse(
 
 def check(agent: Agent, cwd: Path, env: Env) -> Agent:
     """The agent with the model that it will use, where conductor has to choose it. Blocks; raises `Unusable`."""
-    _require(agent, env)
-    if agent.runner == "opencode" and not agent.model:
-        return replace(agent, model=opencode_setup.chosen_model(env, cwd))
-    return agent
-
-
-def _require(agent: Agent, env: Env) -> None:
-    if agent.runner == "command":
-        if not agent.command:
-            raise Unusable(
-                f"the role `{agent.role}` has no command. Set `command` under [agents.{agent.role}]."
-            )
-    elif not shutil.which(agent.runner, path=env.get("PATH", os.defpath)):
-        install = RUNNERS[agent.runner].install
-        raise Unusable(
-            f"`{agent.runner}` is not on PATH. Install it with `{install}`, or set another `runner`."
-        )
+    runner = runner_class(agent.runner)
+    runner.check_program(agent, env)
+    return replace(agent, model=runner.choose_model(agent, cwd, env))
 
 
 def models(runner: str, env: Env) -> list[str]:
     """Empty where the CLI does not say. Blocks."""
     with contextlib.suppress(Unusable, *MALFORMED):
-        return RUNNERS[runner].models(env)
+        return runner_class(runner).models(env)
     return []
 
 
 def logged_in(runner: str, env: Env) -> bool | None:
     """Whether the CLI has credentials, which the provider may still refuse; None where it cannot be told. Blocks."""
     with contextlib.suppress(Unusable, OSError):
-        return RUNNERS[runner].logged_in(env)
+        return runner_class(runner).logged_in(env)
     return None
 
 
 def reports_cost(agent: Agent, cwd: Path | None = None, env: Env | None = None) -> bool:
     """Whether a dollar budget can be enforced on a checked agent. Blocks."""
-    if agent.runner == "opencode":
-        with contextlib.suppress(Unusable):
-            prices = opencode_setup.prices(env or job_environment(), cwd or Path.cwd())
-            return prices.get((agent.model or "").partition("#")[0], False)
-    return agent.runner == "claude" and says(PRICED, agent.model or "default")
-
-
-def loads_agents_md(runner: str, *, nested: bool = False) -> bool:
-    """Whether the CLI itself loads the root's AGENTS.md, or a folder's when the agent reads a file under it."""
-    return runner in (("opencode", "claude") if nested else ("opencode", "claude", "codex"))
+    runner = runner_class(agent.runner)
+    return runner.reports_cost(agent, cwd or Path.cwd(), env or job_environment())
 
 
 def readable(line: str) -> str | None:
     """A line of a log as a person would have it; None for noise."""
     if event := as_event(line):
-        for runner in RUNNERS.values():
+        for runner in cli_runners():
             with contextlib.suppress(*MALFORMED):
                 if (text := runner.describe(event)) is not None:
                     text = " ".join(plain(text).split())

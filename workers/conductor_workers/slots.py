@@ -20,6 +20,7 @@ from conductor_workers import stoppable, worktree
 from conductor_workers.git import Git, GitError
 from conductor_workers.process import ProcessContext, job_environment
 from conductor_workers.python_path import imported_folders
+from conductor_workers.runners import cli_runners
 
 GATES = 0
 PORTS_PER_SLOT = 20
@@ -43,7 +44,7 @@ class SlotPool:
 
     @cached_property
     def included(self) -> list[str]:
-        """The checkout's untracked files that worktrees get too: `.worktreeinclude`'s, and OpenCode's own setup."""
+        """The checkout's untracked files that worktrees get too: `.worktreeinclude`'s, and the agent CLIs' own setup."""
         if self.checkout is None:
             return []
         git, found = self.git.at(self.checkout), []
@@ -51,14 +52,11 @@ class SlotPool:
             found += git.fields(
                 "ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude"
             )
-        if own := [
-            name
-            for name in (".opencode", "opencode.json", "opencode.jsonc")
-            if (git.cwd / name).exists()
-        ]:
-            found += git.fields(
-                "ls-files", "-z", "--others", "--", *own, ":!.opencode/node_modules"
-            )
+        for runner in cli_runners():
+            paths = [path for path in runner.included_paths if (git.cwd / path).exists()]
+            if paths:
+                excluded = [f":!{path}" for path in runner.excluded_paths]
+                found += git.fields("ls-files", "-z", "--others", "--", *paths, *excluded)
         return found
 
     @cached_property

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import math
+import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -53,8 +55,33 @@ class Launch:
 class Runner:
     """One conversation. Subclasses start their CLI and turn its events into `reply` and `fault`."""
 
+    name = ""
     install = ""
+    """The command that installs the CLI."""
     login = ""
+    """A sentence on how to log in."""
+    list_models = ""
+    """The command that lists `offered_models`, for a person to run."""
+
+    prints_events = True
+    """Its log is a stream of JSON events."""
+    reports_usage = True
+    reports_tokens_live = False
+    """It reports tokens while it works, so a budget can stop it midway."""
+    reports_cost_live = False
+    reports_all_usage = False
+    """If it reported no tokens, it spent none."""
+    loads_root_agents_md = False
+    loads_nested_agents_md = False
+    """It loads a folder's AGENTS.md when the agent reads a file under that folder."""
+    takes_default_model = False
+    """`--default-model` applies to it."""
+    config_files: tuple[str, ...] = ()
+    """The project's committed files that decide its model."""
+    included_paths: tuple[str, ...] = ()
+    """The project's files and folders that a slot gets even when they are untracked."""
+    excluded_paths: tuple[str, ...] = ()
+    """What is left out of `included_paths`."""
 
     def __init__(self, agent: Agent, place: ProcessContext) -> None:
         self.agent = agent
@@ -70,6 +97,34 @@ class Runner:
         self.stderr_complained = -math.inf
         self._outage_ends = math.inf
         self._begun = {"stdout": "", "stderr": ""}
+
+    @classmethod
+    def find_program(cls, env: Env) -> str | None:
+        return shutil.which(cls.name, path=env.get("PATH", os.defpath))
+
+    @classmethod
+    def check_program(cls, agent: Agent, env: Env) -> None:
+        """Raise `Unusable` if there is no program to run."""
+        if not cls.find_program(env):
+            raise Unusable(
+                f"`{cls.name}` is not on PATH. "
+                f"Install it with `{cls.install}`, or set another `runner`."
+            )
+
+    @staticmethod
+    def choose_model(agent: Agent, cwd: Path, env: Env) -> str | None:
+        """Return the agent's model, or None to leave the choice to the CLI. May block."""
+        return agent.model
+
+    @staticmethod
+    def reports_cost(agent: Agent, cwd: Path, env: Env) -> bool:
+        """Return whether the CLI knows the price of the agent's model. May block."""
+        return False
+
+    @staticmethod
+    def offered_models(cwd: Path, env: Env) -> list[str] | None:
+        """Return the only models that the CLI accepts, or None if it accepts any. May block."""
+        return None
 
     @staticmethod
     def models(env: Env) -> list[str]:

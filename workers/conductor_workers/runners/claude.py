@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from conductor_workers.agent import Agent
 from conductor_workers.runners.base import (
     FORBIDDEN,
     Env,
@@ -15,7 +16,7 @@ from conductor_workers.runners.base import (
     call,
     tool_call,
 )
-from conductor_workers.runners.faults import Fault, diagnose
+from conductor_workers.runners.faults import Fault, diagnose, says
 
 PRICED = "claude|opus|sonnet|haiku|fable|default|best"
 COUNTED = (
@@ -27,10 +28,20 @@ COUNTED = (
 
 
 class Claude(Runner):
+    name = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     login = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+
+    reports_tokens_live = True
+    loads_root_agents_md = True
+    loads_nested_agents_md = True
+
     counted: tuple[str, int] = ("", 0)
     resets_at: float | None = None
+
+    @staticmethod
+    def reports_cost(agent: Agent, cwd: Path, env: Env) -> bool:
+        return says(PRICED, agent.model or "default")
 
     @staticmethod
     def models(env: Env) -> list[str]:

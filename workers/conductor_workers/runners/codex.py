@@ -7,8 +7,11 @@ from conductor_workers.runners.faults import diagnose
 
 
 class Codex(Runner):
+    name = "codex"
     install = "npm install -g @openai/codex"
     login = "Run `codex login`."
+
+    loads_root_agents_md = True
 
     @staticmethod
     def models(env: Env) -> list[str]:

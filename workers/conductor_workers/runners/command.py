@@ -4,14 +4,28 @@ from pathlib import Path
 
 import trio
 
+from conductor_workers.agent import Agent, Unusable
 from conductor_workers.process import Exit, Stream
-from conductor_workers.runners.base import MESSAGE_LIMIT, SKEW, Launch, Runner
+from conductor_workers.runners.base import MESSAGE_LIMIT, SKEW, Env, Launch, Runner
 from conductor_workers.runners.faults import Fault, banner, says
 
 
 class Command(Runner):
+    name = "command"
     login = "Log in to the program that this role's command runs."
+
+    prints_events = False
+    reports_usage = False
+
     noticed: tuple[Stream, float] = ("stdout", 0)
+
+    @classmethod
+    def check_program(cls, agent: Agent, env: Env) -> None:
+        if not agent.command:
+            raise Unusable(
+                f"the role `{agent.role}` has no command. "
+                f"Set `command` under [agents.{agent.role}]."
+            )
 
     def launch(self, brief: str, scratch: Path) -> Launch:
         model = ["env", f"CONDUCTOR_MODEL={self.agent.model}"] if self.agent.model else []

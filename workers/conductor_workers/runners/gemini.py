@@ -22,6 +22,7 @@ SHELL = "run_shell_command"
 
 
 class Gemini(Runner):
+    name = "gemini"
     install = "npm install -g @google/gemini-cli"
     login = "Run `gemini` and sign in, or set GEMINI_API_KEY."
     speaking = False

@@ -34,8 +34,20 @@ FIRST_LOOK = 20.0
 
 
 class OpenCode(Runner):
+    name = "opencode"
     install = "npm install -g opencode-ai"
     login = "Run `opencode auth login`."
+    list_models = "opencode models"
+
+    reports_tokens_live = True
+    reports_cost_live = True
+    reports_all_usage = True
+    loads_root_agents_md = True
+    loads_nested_agents_md = True
+    takes_default_model = True
+    config_files = tuple(map(str, setup.CONFIGS))
+    included_paths = (".opencode", "opencode.json", "opencode.jsonc")
+    excluded_paths = (".opencode/node_modules",)
 
     def __init__(self, agent: Agent, place: ProcessContext) -> None:
         super().__init__(agent, place)
@@ -46,8 +58,25 @@ class OpenCode(Runner):
         self.errored = False
 
     @staticmethod
+    def choose_model(agent: Agent, cwd: Path, env: Env) -> str:
+        return agent.model or setup.chosen_model(env, cwd)
+
+    @staticmethod
+    def reports_cost(agent: Agent, cwd: Path, env: Env) -> bool:
+        model, _, _variant = (agent.model or "").partition("#")
+        try:
+            return setup.prices(env, cwd).get(model, False)
+        except Unusable:
+            return False
+
+    @staticmethod
+    def offered_models(cwd: Path, env: Env) -> list[str]:
+        return list(setup.prices(env, cwd))
+
+    @staticmethod
     def models(env: Env) -> list[str]:
-        return list(setup.prices(env))
+        # OpenCode always lists its own hosted models; the user's providers come first.
+        return sorted(setup.prices(env), key=lambda model: model.startswith("opencode/"))
 
     @staticmethod
     def logged_in(env: Env) -> bool | None:
@@ -57,7 +86,7 @@ class OpenCode(Runner):
         env, cwd = self.place.env, self.place.cwd
         setup.create_database(env)
         name = f"conductor-{self.agent.role}"
-        model = self.agent.model or setup.chosen_model(env, cwd)
+        model = self.choose_model(self.agent, cwd, env)
         argv = ["opencode", "run", "--format", "json", "--auto", "--agent", name, "-m", model]
         argv += ["--title", f"{name} {env.get('CONDUCTOR_WORKSTREAM', '')}".strip()]
         config = self._config(name, scratch)
