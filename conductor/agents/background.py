@@ -5,36 +5,35 @@ from pathlib import PurePosixPath
 
 from conductor.agents import memory as notes
 from conductor.agents.briefs import Background, bullets
-from conductor.git.repository import Repo, config_home
+from conductor.config.resolver import Config
+from conductor.git.committed import read_file
+from conductor.git.objects import Objects
+from conductor.git.repository import Repo
 from conductor.plan.model import Workstream
 from conductor.state.runs import Run
-from conductor.text import clip, decode, listing, one_line
+from conductor.text import clip, listing, one_line
 from conductor_workers.runners import runner_class
 
 PROJECT_RULES = ".conductor/rules.md"
 MOST_FILES = 30
 
 
-def rules(repo: Repo, target: str) -> Background:
-    own = config_home() / "rules.md"
+def rules(repo: Repo, config: Config) -> Background:
     return [
-        ("The user's rules", decode(own.read_bytes(), str(own)) if own.is_file() else ""),
-        (
-            "The project's rules",
-            decode(repo.project_file(PROJECT_RULES, target) or b"", PROJECT_RULES),
-        ),
+        ("The user's rules", config.user_rules()),
+        ("The project's rules", config.project_rules()),
         ("Notes from earlier runs", clip(bullets(notes.read(repo)[-40:]), 4000)),
     ]
 
 
 def of_workstream(
-    run: Run, workstream: Workstream, base: str, runner: str, busy: Collection[str]
+    run: Run, config: Config, workstream: Workstream, base: str, runner: str, busy: Collection[str]
 ) -> Background:
     others = [run.workstreams[id] for id in busy if id != workstream.id and id in run.workstreams]
     neighbours = (f"{other.id}: {one_line(other.title)} {listing(other.files)}" for other in others)
     return [
         ("The goal of the whole plan", clip(run.plan.goal, 4000)),
-        *rules(run.repo, run.header.target),
+        *rules(run.repo, config),
         (
             "What its dependencies did",
             "\n\n".join(_report(run, id) for id in workstream.dependencies),
@@ -73,17 +72,20 @@ def _agents_files(
         )
     for folder in [folder for folder in folders if "*" not in str(folder)][:MOST_FILES]:
         name = str(folder / "AGENTS.md")
-        yield name, (repo.committed_file(name, base) or b"").decode(errors="replace")
+        yield (
+            name,
+            (read_file(Objects(repo.git, repo.common), base, name) or b"").decode(errors="replace"),
+        )
 
 
 def _context_file(repo: Repo, path: str, base: str) -> str:
     """As committed, or else one that the user has yet to add. Never an ignored or hidden one: it may be a secret."""
     name = PurePosixPath(path)
-    content = repo.committed_file(str(name), base)
+    content = read_file(Objects(repo.git, repo.common), base, str(name))
     if content is None and repo.checkout and not any(part.startswith(".") for part in name.parts):
         new = repo.git.maybe(
             "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--", path
         )
         if new == f"{name}\0" and not (repo.checkout / name).is_symlink():
-            content = repo.checkout_file(path)
+            content = (repo.checkout / path).read_bytes()
     return "" if content is None or b"\0" in content else content.decode(errors="replace")

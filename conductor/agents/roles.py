@@ -1,4 +1,4 @@
-"""Roles: the built-in files, under the user's, under the project's, under `[agents.NAME]` in the settings."""
+"""Roles. The built-in files, the user's, the project's and `[agents.NAME]` each add to the last."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,16 +9,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from conductor.config.resolver import Config
+from conductor.config.role_names import ALIASES, canonical
 from conductor.config.settings import RunnerName, Settings, Strict, explain
 from conductor.errors import ConductorError
-from conductor.git.repository import Repo, config_home
 from conductor.text import decode, listing, near, one_line
 from conductor_workers.agent import Agent
 from conductor_workers.runners import COMMAND
 
 BUILT_IN = Path(__file__).with_name("builtin")
-PROJECT = ".conductor/agents"
-ALIASES = {"orxa": "manager", "plan": "planner", "orxa-planner": "planner", "orxa-worker": "build"}
+_NAME = re.compile(r"\w[\w.-]{0,60}")
+_HEADER_START = re.compile(r"---[ \t]*\n")
+_HEADER_AND_BODY = re.compile(r"(---.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,15 @@ class Role:
     description: str
     origin: str
     """Every place that has a say in it, the weakest first."""
+
+
+@dataclass(frozen=True)
+class _Definition:
+    """What one file, or one table of the settings, says of a role."""
+
+    role: str
+    origin: str
+    keys: Mapping[str, Any]
 
 
 class _Header(Strict):
@@ -40,121 +51,124 @@ class _Header(Strict):
     disabled: bool | None = None
 
 
-def canonical(name: str) -> str:
-    name = name.strip().lower()
-    return ALIASES.get(name, name)
+def load_roles(config: Config) -> dict[str, Role]:
+    """Build the enabled roles, by name."""
+    definitions: dict[str, list[_Definition]] = {}
+    for definition in _definitions(config):
+        if not _NAME.fullmatch(definition.role):
+            message = f"{definition.origin}: `{definition.role}` cannot name a role"
+            raise ConductorError(message, "Use letters, digits, `.`, `_` and `-`.")
+        definitions.setdefault(canonical(definition.role), []).append(definition)
+
+    roles = {}
+    for name, own_definitions in definitions.items():
+        settings = config.reviewer_settings if name == "reviewer" else config.settings
+        origins = [definition.origin for definition in own_definitions]
+        keys = _merge(own_definitions, settings)
+        if not keys.get("prompt") and not keys.get("command"):
+            suggestion = near(name, definitions.keys() - {name})
+            message = f"{origins[-1]}: there is no role `{name}` to change{suggestion}"
+            raise ConductorError(message, "A new role needs a prompt or a command.")
+        if not keys.get("disabled"):
+            roles[name] = _build_role(name, keys, origins, settings)
+    return roles
 
 
-def cast(repo: Repo | None, settings: Settings) -> dict[str, Role]:
-    """The enabled roles by name. Each layer changes only the keys that it sets."""
-    merged: dict[str, dict[str, Any]] = {}
-    for name, origin, layer in _layers(repo, settings):
-        if not re.fullmatch(r"\w[\w.-]{0,60}", name):
-            raise ConductorError(
-                f"{origin}: `{name}` cannot name a role", "Use letters, digits, `.`, `_` and `-`."
-            )
-        keys = merged.setdefault(canonical(name), {"origins": []})
-        if "runner" in layer and layer["runner"] != keys.get("runner", settings.runner):
-            # Each CLI has its own names for models.
-            keys.pop("model", None)
-            keys.pop("fallback_models", None)
-        keys.update(layer, origins=[*keys["origins"], origin])
-    for name, keys in merged.items():
-        if not (keys.get("prompt") or keys.get("command")):
-            raise ConductorError(
-                f"{keys['origins'][-1]}: there is no role `{name}` to change{near(name, merged.keys() - {name})}",
-                "A new role needs a prompt or a command.",
-            )
-    return {
-        name: _role(name, keys, settings)
-        for name, keys in merged.items()
-        if not keys.get("disabled")
-    }
-
-
-def find(roles: Mapping[str, Role], name: str) -> Role:
+def find_role(roles: Mapping[str, Role], name: str) -> Role:
     name = canonical(name)
     if name in roles:
         return roles[name]
-    if name in _built_in():
-        raise ConductorError(
-            f"the role `{name}` is disabled", f"Set `disabled = false` under [agents.{name}]."
-        )
-    raise ConductorError(
-        f"the role `{name}` is unknown or disabled{near(name, [*roles, *ALIASES])}",
-        f"The roles are {listing(roles, 30)}.",
-    )
+    if name in built_in_roles():
+        hint = f"Set `disabled = false` under [agents.{name}]."
+        raise ConductorError(f"the role `{name}` is disabled", hint)
+    suggestion = near(name, [*roles, *ALIASES])
+    hint = f"The roles are {listing(roles, 30)}."
+    raise ConductorError(f"the role `{name}` is unknown or disabled{suggestion}", hint)
 
 
 def parse(data: bytes, name: str) -> dict[str, Any]:
-    """The keys that one role file sets: those of its YAML header, if it has one, and its body as `prompt`."""
-    from conductor.plan import yamltext  # A drain that needs no agent does without the YAML parser.
+    """Read the keys that one role file sets: its YAML header's, and its body as `prompt`."""
+    # A drain that needs no agent does without the YAML parser.
+    from conductor.plan import yamltext
 
-    text = decode(data, name).replace("\r", "\n").strip()
-    header: object = {}
-    if re.match(r"---[ \t]*\n", text):
-        if not (parts := re.fullmatch(r"(---.*?)^---[ \t]*$(.*)", text, re.DOTALL | re.MULTILINE)):
+    body = decode(data, name).replace("\r", "\n").strip()
+    keys = {}
+    if _HEADER_START.match(body):
+        parts = _HEADER_AND_BODY.fullmatch(body)
+        if not parts:
             raise ConductorError(f"{name}: the header has no closing `---` line")
-        header, text = yamltext.load(parts[1], name) or {}, parts[2].strip()
-    if not isinstance(header, dict):
-        raise ConductorError(f"{name}: the header must be `key: value` lines")
-    if "command" in header:
-        raise ConductorError(
-            f"{name}: a role file cannot hold a `command`",
-            "Set it under [agents.NAME] in settings.",
-        )
-    try:
-        keys = _Header.model_validate(header).model_dump(exclude_none=True)
-    except ValidationError as error:
-        known = list(_Header.model_fields)
-        faults = [f"{name}: {explain(fault, fault['loc'], known)}" for fault in error.errors()]
-        raise ConductorError("\n".join(faults), f"A header takes {listing(known)}.") from None
-    return keys | {"prompt": text} if text else keys
-
-
-def _role(name: str, keys: Mapping[str, Any], settings: Settings) -> Role:
-    runner = COMMAND if "command" in keys else keys.get("runner", settings.runner)
-    shared = runner == settings.runner
-    model = keys.get("model") or (settings.model if shared else None)
-    fallbacks = keys.get("fallback_models", settings.fallback_models if shared else [])
-    prompt, command = keys.get("prompt", ""), keys.get("command")
-    agent = Agent(
-        name, runner, model, prompt, command, keys.get("read_only", False), keys.get("web", False)
-    )
-    description = keys.get("description") or one_line(command or prompt, 80)
-    return Role(agent, tuple(fallbacks), description, " + ".join(dict.fromkeys(keys["origins"])))
+        keys = _validate_header(yamltext.load(parts[1], name) or {}, name)
+        body = parts[2].strip()
+    if body:
+        keys["prompt"] = body
+    return keys
 
 
 @cache
-def _built_in() -> dict[str, dict[str, Any]]:
-    return {
-        file.stem: parse(file.read_bytes(), str(file)) for file in sorted(BUILT_IN.glob("*.md"))
-    }
+def built_in_roles() -> dict[str, dict[str, Any]]:
+    files = sorted(BUILT_IN.glob("*.md"))
+    return {file.stem: parse(file.read_bytes(), str(file)) for file in files}
 
 
-def _layers(repo: Repo | None, settings: Settings) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    for name, keys in _built_in().items():
-        yield name, "built-in", keys
-    for file in filter(_is_role, sorted((config_home() / "agents").glob("*"))):
-        yield file.stem, str(file), parse(file.read_bytes(), str(file))
-    for file in filter(_is_role, _project_files(repo, settings.target) if repo else []):
-        if repo and (data := repo.project_file(str(file), settings.target)) is not None:
-            yield file.stem, str(file), parse(data, str(file))
-    for name, role in settings.agents.items():
-        yield name, "settings", role.model_dump(exclude_none=True)
+def _validate_header(header: object, name: str) -> dict[str, Any]:
+    if not isinstance(header, dict):
+        raise ConductorError(f"{name}: the header must be `key: value` lines")
+    if "command" in header:
+        hint = "Set it under [agents.NAME] in settings."
+        raise ConductorError(f"{name}: a role file cannot hold a `command`", hint)
+    try:
+        return _Header.model_validate(header).model_dump(exclude_none=True)
+    except ValidationError as invalid:
+        valid_keys = list(_Header.model_fields)
+        lines = [
+            f"{name}: {explain(error, error['loc'], valid_keys)}" for error in invalid.errors()
+        ]
+        raise ConductorError("\n".join(lines), f"A header takes {listing(valid_keys)}.") from None
 
 
-def _project_files(repo: Repo, target: str | None) -> list[Path]:
-    """The names in the checkout and at the tip alike; `project_file` knows which of the two counts."""
-    names = {file.name for file in (repo.checkout / PROJECT).glob("*")} if repo.checkout else set()
-    tree = f"{f'refs/heads/{target}' if target else 'HEAD'}:{PROJECT}"
-    names.update((repo.git.maybe("ls-tree", "-z", "--name-only", tree) or "").split("\0"))
-    return [Path(PROJECT, name) for name in sorted(names)]
+def _definitions(config: Config) -> Iterator[_Definition]:
+    """Every definition, the weakest first."""
+    for name, keys in built_in_roles().items():
+        yield _Definition(name, "built-in", keys)
+    for file in config.role_files():
+        yield _Definition(file.role, file.origin, parse(file.content, file.origin))
+    for name, table in config.settings.agents.items():
+        if canonical(name) != "reviewer":
+            yield _Definition(name, "settings", table.model_dump(exclude_none=True))
+    for name, table in config.reviewer_settings.agents.items():
+        if canonical(name) == "reviewer":
+            yield _Definition(name, "settings", table.model_dump(exclude_none=True))
 
 
-def _is_role(file: Path) -> bool:
-    return (
-        file.suffix.lower() == ".md"
-        and not file.name.startswith(".")
-        and file.stem.lower() != "readme"
+def _merge(definitions: list[_Definition], settings: Settings) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for definition in definitions:
+        runner = keys.get("runner", settings.runner)
+        if definition.keys.get("runner", runner) != runner:
+            # Each CLI has its own names for models.
+            keys.pop("model", None)
+            keys.pop("fallback_models", None)
+        keys.update(definition.keys)
+    return keys
+
+
+def _build_role(name: str, keys: Mapping[str, Any], origins: list[str], settings: Settings) -> Role:
+    command = keys.get("command")
+    prompt = keys.get("prompt", "")
+    runner = COMMAND if command else keys.get("runner", settings.runner)
+    model = keys.get("model")
+    fallback_models = keys.get("fallback_models", [])
+    if runner == settings.runner:
+        model = model or settings.model
+        fallback_models = keys.get("fallback_models", settings.fallback_models)
+    agent = Agent(
+        role=name,
+        runner=runner,
+        model=model,
+        prompt=prompt,
+        command=command,
+        read_only=keys.get("read_only", False),
+        web=keys.get("web", False),
     )
+    description = keys.get("description") or one_line(command or prompt, 80)
+    return Role(agent, tuple(fallback_models), description, " + ".join(dict.fromkeys(origins)))

@@ -7,11 +7,11 @@ from conductor.text import one_line
 @command("Set up", "agents --json")
 def agents(json: Json = False) -> None:
     """List the roles, with their models and where each is defined."""
-    from conductor.agents.roles import cast
-    from conductor.config.resolver import repo_here, settings_in
+    from conductor.agents.roles import load_roles
+    from conductor.config.resolver import resolve_here
+    from conductor.git.repository import Repo
 
-    repo = repo_here()
-    roles = cast(repo, settings_in(repo))
+    roles = load_roles(resolve_here(Repo.find_if_any()))
     if json:
         shown = ("runner", "model", "command", "read_only", "web", "prompt")
         rows = [

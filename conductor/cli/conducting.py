@@ -11,7 +11,6 @@ import trio
 import typer
 
 from conductor.cli.app import say, say_json
-from conductor.config import settings as settings_file
 from conductor.engine import opening as start
 from conductor.engine.conduct import conduct, recording_failure
 from conductor.errors import ConductorError
@@ -85,11 +84,7 @@ def plan_goal(run: Run) -> start.Proposal:
     from conductor.steps import plan as goal
 
     repo, proposed = run.repo, dict[str, Any]()
-    if (
-        repo.checkout
-        and not run.settings.gates
-        and repo.project_file(settings_file.FILE, run.header.target) is None
-    ):
+    if repo.checkout and not run.settings.gates and run.config.files.project is None:
         proposed = propose(repo.checkout)
     with recording_failure(run):
         plan, own = trio.run(goal.make_plan, run, proposed, Lines(sys.stderr)), run.header

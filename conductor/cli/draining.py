@@ -8,7 +8,8 @@ import trio
 import typer
 
 from conductor.cli.app import say, say_json
-from conductor.config import settings as settings_file
+from conductor.config.resolver import resolve
+from conductor.config.sources import local_files
 from conductor.engine.drain import drain
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -25,7 +26,7 @@ def open_inbox(repo: Repo, name: str, target: str | None) -> Inbox:
     """Read, for the branch that is named, or that the settings name, or else the remote's default one."""
     remote = Remote(repo, name)
     try:
-        target = target or settings_file.load(repo.project_file(settings_file.FILE, None)).target
+        target = target or resolve(local_files(repo, None)).settings.target
         inbox = Inbox(remote, target or remote.default_branch())
         inbox.read()
     except GitError as error:

@@ -69,12 +69,13 @@ def _agent(runner: str | None, model: str | None, asking: bool) -> dict[str, Any
     from typing import get_args
 
     from conductor.config import settings
+    from conductor.config.resolver import resolve
 
-    usual = settings.load(None).runner
+    usual = resolve(None).settings.runner
     choices = [usual, *get_args(settings.RunnerName)]
-    chosen = settings.load(
-        None, {"runner": runner or next(filter(shutil.which, choices), usual)}
-    ).runner
+    chosen = resolve(
+        None, flags={"runner": runner or next(filter(shutil.which, choices), usual)}
+    ).settings.runner
     if asking and not model:
         model = _ask_for_model(chosen)
     keys = {"runner": chosen if runner or chosen != usual else None, "model": model}

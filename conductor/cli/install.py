@@ -29,7 +29,7 @@ def install(
     """Add /orchestrate and the other commands, agents and skills to OpenCode, or upgrade them."""
     import shutil
 
-    from conductor.config.resolver import settings_in
+    from conductor.config.resolver import resolve_here
     from conductor.git.repository import Repo
     from conductor.opencode import installer, pack
 
@@ -38,7 +38,7 @@ def install(
         _show(folder, installer.rollback(folder, dry_run), dry_run)
         return
     repo = Repo.find() if project else None
-    _show(folder, installer.install(folder, pack.build(repo, settings_in(repo)), dry_run), dry_run)
+    _show(folder, installer.install(folder, pack.build(resolve_here(repo)), dry_run), dry_run)
     if not shutil.which("conductor"):
         say(
             "`conductor` is not on PATH, and /orchestrate needs it there. `conductor doctor` says how."

@@ -6,7 +6,7 @@ import typer
 
 from conductor.cli.app import Json, command, own_repo, say, say_json
 from conductor.cli.drain import Remote
-from conductor.cli.run import Target, given
+from conductor.cli.run import Target
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.text import plural
@@ -37,7 +37,9 @@ def enqueue(
 ) -> None:
     """Queue branches or commits, to land at the next drain."""
     from conductor.cli.draining import open_inbox
-    from conductor.engine import preflight
+    from conductor.config.resolver import choose_target, resolve
+    from conductor.config.sources import local_files
+    from conductor.git import branches
     from conductor.git.objects import Objects
     from conductor.landing import enqueue
     from conductor.steps.context import place_queue
@@ -50,13 +52,11 @@ def enqueue(
         waiting = [entry.ticket for entry in inbox.entries.values() if entry.is_waiting]
         aside = {}
     else:
-        settings = preflight.settings_for(
-            repo, given(target=target), fallback=repo.default_branch()
-        )
-        branch = settings.target or ""
+        branch = choose_target(repo, target, repo.default_branch())
+        settings = resolve(local_files(repo, branch)).settings
         # A new branch starts from the default one: HEAD may be the very work that is being queued.
         start = repo.tip(repo.default_branch() or "") if target and not repo.tip(branch) else None
-        tip = preflight.tip_of(repo, branch, may_create=bool(target))
+        tip = branches.tip_or_start(repo, branch, may_create=bool(target))
         tip = start or tip
         queue = repo.spool.contents()
         waiting, aside = (
@@ -76,7 +76,7 @@ def enqueue(
     if inbox and new:
         lines += _publish(inbox, objects, new, tip, allow_secrets)
     elif new:
-        preflight.make_target(repo, branch, tip)
+        branches.create_if_missing(repo, branch, tip)
         place_queue(repo, settings)
         enqueue.submit(repo, new)
     say("\n".join(lines), err=as_json)

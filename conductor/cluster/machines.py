@@ -12,6 +12,8 @@ from conductor.cluster.connection import Link, words
 from conductor.cluster.transfer import public_url
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
+from conductor.git.committed import read_file
+from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.landing.remote.branch import Remote
 from conductor.landing.screen import secrets_in
@@ -47,7 +49,9 @@ class Roster:
         tip = repo.tip(header.target) or header.base
         config_files = [name for runner in cli_runners() for name in runner.config_files]
         self._project = {
-            name: text for name in config_files if (text := repo.committed_file(name, tip))
+            name: text
+            for name in config_files
+            if (text := read_file(Objects(repo.git, repo.common), tip, name))
         }
         self._needed: set[Agent] = set()
         self._names: dict[str, str] = {}

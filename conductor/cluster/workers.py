@@ -58,6 +58,8 @@ class Sent:
 
 
 class Cluster(Roster):
+    name = "the cluster"
+
     def __init__(self, run: Run) -> None:
         super().__init__(run.repo, run.header, run.settings)
         self.run = run

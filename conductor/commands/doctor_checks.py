@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from conductor.agents.roles import Role, canonical, cast, find
-from conductor.config.resolver import repo_here, settings_in
+from conductor.agents.roles import Role, find_role, load_roles
+from conductor.config.resolver import resolve_here
+from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -38,7 +39,7 @@ class Finding:
 def examine() -> Iterator[Finding]:
     yield _git()
     yield _on_path()
-    repo = repo_here()
+    repo = Repo.find_if_any()
     if not repo:
         yield Finding(
             "repository",
@@ -47,9 +48,10 @@ def examine() -> Iterator[Finding]:
             "Run doctor in your project to check that too.",
         )
     try:
-        settings = settings_in(repo)
-        roles = cast(repo, settings)
-        find(roles, settings.conflict_resolution_agent)
+        config = resolve_here(repo)
+        settings = config.settings
+        roles = load_roles(config)
+        find_role(roles, settings.conflict_resolution_agent)
     except (ConductorError, OSError) as error:
         yield Finding(
             "settings",
@@ -67,7 +69,7 @@ def examine() -> Iterator[Finding]:
             [agent for agent in agents if agent.runner == runner],
             (repo and repo.checkout) or Path.cwd(),
         )
-    yield from _packs(repo, settings)
+    yield from _packs(repo)
 
 
 def _git() -> Finding:
@@ -202,7 +204,7 @@ def _runner(agents: list[Agent], cwd: Path) -> Iterator[Finding]:
             )
 
 
-def _packs(repo: Repo | None, settings: Settings) -> Iterator[Finding]:
+def _packs(repo: Repo | None) -> Iterator[Finding]:
     places: list[tuple[Path, Repo | None, str]] = [
         (installer.user_folder(), None, "conductor install")
     ]
@@ -218,7 +220,7 @@ def _packs(repo: Repo | None, settings: Settings) -> Iterator[Finding]:
         )
     for folder, owner, command in installed:
         try:
-            wanted = pack.build(owner, settings if owner else settings_in(None))
+            wanted = pack.build(resolve_here(owner))
             actions = installer.install(folder, wanted, dry_run=True)
         except (ConductorError, NewerFormat, OSError) as error:
             yield Finding(

@@ -6,12 +6,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from conductor.agents.roles import canonical, cast
+from conductor.agents.roles import built_in_roles
+from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
-from conductor.git.repository import config_home
 from conductor.plan import jsontext
 from conductor.text import decode
+from conductor_workers import xdg
 
 SAME_NAME = (
     "max_parallel_workstreams", "queue_directory", "auto_merge", "conflict_resolution_agent", "worktree_prefix",
@@ -23,7 +24,7 @@ ITS_OWN = [("queue_directory", "~/.orxa-queue"), ("worktree_prefix", "orxa")]
 
 
 def locate(root: Path) -> Path | None:
-    places = [root / "orxa.json", config_home().parent / "opencode/orxa/orxa.json"]
+    places = [root / "orxa.json", xdg.config_home() / "opencode/orxa/orxa.json"]
     return next((file for file in places if file.is_file()), None)
 
 
@@ -35,7 +36,7 @@ def take_over(file: Path) -> tuple[dict[str, Any], list[str]]:
         raise ConductorError(str(error), f"{error.hint or 'Mend it.'} Or pass --no-orxa.") from None
     if not isinstance(config, dict):
         raise ConductorError(f"{file} does not hold a JSON object", "Mend it, or pass --no-orxa.")
-    roles = set(cast(None, Settings()))
+    roles = set(built_in_roles())
     settings: dict[str, Any] = {}
     left = []
     for place, value in _entries(config):

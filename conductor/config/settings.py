@@ -1,4 +1,4 @@
-"""Settings: flags over the plan's keys, over `conductor.toml`, over the user's own file."""
+"""The settings, and reading one file of them. `resolver.py` says which apply."""
 
 import tomllib
 from collections.abc import Mapping
@@ -7,24 +7,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from conductor.errors import ConductorError
-from conductor.git.repository import config_home
 from conductor.text import decode, near
 from conductor_workers.runners import CLI_NAMES, DEFAULT_CLI
 
 FILE = "conductor.toml"
+LONGEST_COMMAND = 100_000
+
+Layer = Mapping[str, Any]
+"""The keys that one source of settings sets: a file, a plan or the flags."""
+KeyPath = tuple[int | str, ...]
 
 
-def _runnable(command: str) -> str:
+def _check_command(command: str) -> str:
     if not command.strip():
         raise ValueError("the command is empty")
-    if "\0" in command or len(command.encode()) > 100_000:
+    if "\0" in command or len(command.encode()) > LONGEST_COMMAND:
         raise ValueError(
             "a command cannot hold a NUL character or more than 100 kB; put it in a script"
         )
     return command
 
 
-Command = Annotated[str, AfterValidator(_runnable)]
+Command = Annotated[str, AfterValidator(_check_command)]
 Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
 if TYPE_CHECKING:
@@ -117,65 +121,39 @@ class Settings(Strict):
     )
 
 
-def load(project: bytes | None, *overrides: Mapping[str, Any]) -> Settings:
-    """Combine the user's file, the text of `conductor.toml` and `overrides`, each winning over those before it."""
-    own = config_home() / "config.toml"
-    layers = [parse(own.read_bytes(), str(own))] if own.is_file() else []
-    merged: dict[str, Any] = {}
-    for layer in [*layers, parse(project or b"", FILE), *overrides]:
-        merged = _overlay(merged, layer)
-    return _validate(merged, "the settings")
-
-
-def parse(data: bytes, name: str) -> dict[str, Any]:
-    """The keys that one settings file sets."""
+def parse(data: bytes, name: str) -> Layer:
+    """Read the keys that one settings file sets."""
     try:
         layer = tomllib.loads(decode(data, name))
     except tomllib.TOMLDecodeError as error:
         raise ConductorError(f"{name} is not valid TOML: {error}") from None
-    return _validate(layer, name).model_dump(exclude_unset=True)
+    return validate(layer, name).model_dump(exclude_unset=True)
 
 
-def _overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = {**under, **over}
-    # Gates add up, so that no plan or flag can take one of the repository's away.
-    merged["gates"] = list(dict.fromkeys([*under.get("gates", []), *over.get("gates", [])]))
-    merged["regenerate"] = {**under.get("regenerate", {}), **over.get("regenerate", {})}
-    merged["agents"] = roles = dict(under.get("agents", {}))
-    for name, role in over.get("agents", {}).items():
-        roles[name] = {**roles.get(name, {}), **role}
-    return merged
-
-
-def _validate(layer: Mapping[str, Any], name: str) -> Settings:
+def validate(layer: Layer, name: str) -> Settings:
     try:
         return Settings.model_validate(layer)
-    except ValidationError as error:
-        faults = [
-            f"{name}: {explain(fault, fault['loc'], _keys(fault['loc']))}"
-            for fault in error.errors()
-        ]
-        raise ConductorError("\n".join(faults)) from None
+    except ValidationError as invalid:
+        lines = []
+        for error in invalid.errors():
+            key_path = error["loc"]
+            table = RoleSettings if len(key_path) > 1 else Settings
+            lines.append(f"{name}: {explain(error, key_path, list(table.model_fields))}")
+        raise ConductorError("\n".join(lines)) from None
 
 
-def _keys(place: tuple[int | str, ...]) -> list[str]:
-    return list(RoleSettings.model_fields if len(place) > 1 else Settings.model_fields)
-
-
-def explain(fault: Mapping[str, Any], place: tuple[int | str, ...], keys: list[str]) -> str:
-    """One of pydantic's errors in plain words. `keys` are those that would have been right at `place`."""
-    where = ".".join(map(str, place))
-    if fault["type"] == "extra_forbidden":
-        if len(place) > 1 and place[-1] in Settings.model_fields:
-            return (
-                f"unknown key `{where}` (`{place[-1]}` belongs at the top level, above any table)"
-            )
-        return f"unknown key `{where}`{near(str(place[-1]), keys)}"
-    if fault["type"] == "missing":
-        return f"`{where}` is missing"
-    message = str(fault["msg"]).removeprefix("Value error, ")
-    return (
-        f"`{where}` is {str(fault['input'])[:60]!r}: {message[0].lower()}{message[1:]}"
-        if where
-        else message
-    )
+def explain(error: Mapping[str, Any], key_path: KeyPath, valid_keys: list[str]) -> str:
+    """Put one of pydantic's errors in plain words."""
+    key = ".".join(map(str, key_path))
+    if error["type"] == "extra_forbidden":
+        last = str(key_path[-1])
+        if len(key_path) > 1 and last in Settings.model_fields:
+            return f"unknown key `{key}` (`{last}` belongs at the top level, above any table)"
+        return f"unknown key `{key}`{near(last, valid_keys)}"
+    if error["type"] == "missing":
+        return f"`{key}` is missing"
+    message = str(error["msg"]).removeprefix("Value error, ")
+    if not key:
+        return message
+    value = str(error["input"])[:60]
+    return f"`{key}` is {value!r}: {message[0].lower()}{message[1:]}"

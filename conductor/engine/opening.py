@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from conductor.agents.roles import canonical
 from conductor.cluster.options import chosen
+from conductor.config.resolver import Config, SettingsFiles, choose_target, resolve
+from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
+from conductor.config.sources import local_files
 from conductor.engine import preflight
 from conductor.errors import ConductorError
-from conductor.git import trailers as history
+from conductor.git import branches, trailers
 from conductor.git.repository import Repo
 from conductor.plan.model import Plan, Workstream
 from conductor.state import limits, runs, status
@@ -29,7 +31,7 @@ class Proposal:
 
     repo: Repo
     plan: Plan
-    settings: Settings
+    config: Config
     header: Header
     landed: dict[str, str]
     """The workstreams that are already on the target, with their commits."""
@@ -37,6 +39,10 @@ class Proposal:
     warnings: list[str]
     cluster: str = ""
     """Its machines, once they have been checked."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
 
     def checked(self) -> "Proposal":
         """With its agents' CLIs found and their models filled in."""
@@ -57,22 +63,27 @@ class Proposal:
             return replace(self, agents=agents, warnings=warnings, cluster=roster.describe())
 
 
-def propose(repo: Repo, plan: Plan, header: Header) -> Proposal:
+def propose(
+    repo: Repo, plan: Plan, header: Header, earlier: SettingsFiles | None = None
+) -> Proposal:
     """`header` holds the command line, and for a run that is taken up again its target and base."""
-    fixed = {"target": header.target} if header.target else {}
-    model, fallback = header.options.get("default_model"), repo.current_branch()
-    settings = preflight.settings_for(
-        repo, plan.overrides, header.flags, fixed, fallback=fallback, model=model
+    named = header.target or header.flags.get("target") or plan.overrides.get("target")
+    target = choose_target(repo, named, repo.current_branch())
+    config = resolve(
+        local_files(repo, target),
+        plan=plan.overrides,
+        flags=header.flags,
+        default_model=header.options.get("default_model"),
+        earlier=earlier,
     )
-    assert settings.target
-    tip = preflight.tip_of(
-        repo, settings.target, may_create="target" in header.flags and not header.base
-    )
-    header = replace(header, target=settings.target, base=header.base or tip, goal=plan.goal)
+    settings = config.settings
+    may_create = "target" in header.flags and not header.base
+    tip = branches.tip_or_start(repo, target, may_create)
+    header = replace(header, target=target, base=header.base or tip, goal=plan.goal)
     past = (
-        history.since(repo.git, tip, [header.base])
+        trailers.history_since(repo.git, tip, [header.base])
         if header.options.get("fresh")
-        else history.whole(repo.git, tip)
+        else trailers.whole_history(repo.git, tip)
     )
     landed = {
         each.id: past.sources[each.source]
@@ -80,9 +91,13 @@ def propose(repo: Repo, plan: Plan, header: Header) -> Proposal:
         if each.source in past.sources
     }
     to_run = [each.id for each in plan.workstreams if each.id not in landed]
-    agents = preflight.roles_of(repo, settings, preflight.roles_named(plan, settings, to_run))
-    warnings = [*preflight.check_git(repo, tip), *preflight.budget_warnings(settings, agents)]
-    return Proposal(repo, plan, settings, header, landed, agents, warnings)
+    agents = preflight.roles_of(config, preflight.roles_named(plan, settings, to_run))
+    warnings = [
+        *config.warnings,
+        *preflight.check_git(repo, tip),
+        *preflight.budget_warnings(settings, agents),
+    ]
+    return Proposal(repo, plan, config, header, landed, agents, warnings)
 
 
 def tick(header: Header, landed: list[Workstream]) -> None:
@@ -105,9 +120,9 @@ def begin(proposal: Proposal, planning: Run | None = None) -> tuple[Run, Lock]:
     repo.spool.contents()  # State of a newer format is refused before anything is written.
     with lock(repo.state / "locks/start"):
         _refuse_double(proposal, None)
-        preflight.make_target(repo, proposal.header.target, proposal.header.base)
+        branches.create_if_missing(repo, proposal.header.target, proposal.header.base)
         run = runs.new(repo)
-        run.save(proposal.header, proposal.settings, proposal.plan)
+        run.save(proposal.header, proposal.config, proposal.plan)
         claim = run.claim()
     _take_up(run, proposal)
     if planning:
@@ -127,11 +142,11 @@ def reopen(run: Run, flags: dict[str, Any], options: dict[str, Any] | None = Non
         flags={**run.header.flags, **flags},
         options=options or chosen(run.header.options),
     )
-    proposal = propose(run.repo, run.plan, header)
+    proposal = propose(run.repo, run.plan, header, run.config.files)
     if header.options.get("cluster"):
         proposal = proposal.checked()
     _refuse_double(proposal, run)
-    run.save(proposal.header, proposal.settings)
+    run.save(proposal.header, proposal.config)
     for id, progress in list(run.tally.workstreams.items()):
         if progress.verdict and progress.verdict.environment:
             run.record("continued", id=id)

@@ -5,10 +5,10 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from conductor.agents.roles import canonical, cast, find
-from conductor.config import settings as settings_file
+from conductor.agents.roles import find_role, load_roles
+from conductor.config.resolver import Config
+from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -20,56 +20,10 @@ from conductor_workers.job import Machines
 from conductor_workers.runners import runner_class
 
 
-def settings_for(
-    repo: Repo, *overrides: Mapping[str, Any], fallback: str | None, model: str | None = None
-) -> Settings:
-    """With `target` filled in, by `fallback` if nothing names one. `model` is OpenCode's, where nothing names one."""
-    named = next((layer["target"] for layer in reversed(overrides) if layer.get("target")), None)
-    if not named:
-        here = repo.project_file(
-            settings_file.FILE,
-            None if repo.checkout and fallback == repo.current_branch() else fallback,
-        )
-        named = settings_file.load(here).target or fallback
-    if not named:
-        raise ConductorError(
-            "there is no branch to land on", "Check one out, or name one with --target."
-        )
-    settings = settings_file.load(
-        repo.project_file(settings_file.FILE, named), *overrides, {"target": named}
-    )
-    unset = model and runner_class(settings.runner).takes_default_model and not settings.model
-    return settings.model_copy(update={"model": model}) if unset else settings
-
-
-def tip_of(repo: Repo, target: str, may_create: bool) -> str:
-    """The target's tip, or the commit that a new target would start from."""
-    if (
-        repo.git.maybe("check-ref-format", f"refs/heads/{target}") is None
-        or target.startswith("-")
-        or target == "HEAD"
-    ):
-        raise ConductorError(f"`{target}` cannot be the name of a branch")
-    if tip := repo.tip(target) or (repo.git.commit_of("HEAD") if may_create else None):
-        return tip
-    if not repo.git.commit_of("HEAD") and target == repo.current_branch():
-        raise ConductorError(
-            f"the branch {target} has no commits yet", "Make one first; it may be empty."
-        )
-    branches = repo.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
-    raise ConductorError(
-        f"there is no branch {target}{near(target, branches)}", f"`--target {target}` makes it."
-    )
-
-
-def make_target(repo: Repo, target: str, tip: str) -> None:
-    if not repo.tip(target):
-        repo.committing("update-ref", f"refs/heads/{target}", tip, "")
-
-
-def roles_of(repo: Repo, settings: Settings, names: Mapping[str, str]) -> list[Agent]:
+def roles_of(config: Config, names: Mapping[str, str]) -> list[Agent]:
     """`names` maps each role to who needs it."""
-    roles = cast(repo, settings) if names else {}
+    settings = config.settings
+    roles = load_roles(config) if names else {}
     agents = []
     for name in (
         [*settings.escalation, *settings.escalation.values()]
@@ -80,7 +34,7 @@ def roles_of(repo: Repo, settings: Settings, names: Mapping[str, str]) -> list[A
             raise ConductorError(f"escalation names the unknown role `{name}`{suggestion}")
     for name, needed_by in names.items():
         try:
-            agents.append(find(roles, name).agent)
+            agents.append(find_role(roles, name).agent)
         except ConductorError as error:
             raise ConductorError(f"{needed_by}: {error}", error.hint) from None
     return list(dict.fromkeys(agents))

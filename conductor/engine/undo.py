@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from conductor.errors import ConductorError
-from conductor.git import trailers as history
+from conductor.git import trailers
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.landing import enqueue
@@ -37,7 +37,7 @@ def undo(repo: Repo, name: str | None, run_id: str | None) -> tuple[list[Ticket]
         raise ConductorError(f"run {run.id} is still going", "End it first with `conductor stop`.")
 
     tip = repo.tip(target)
-    past = history.whole(repo.git, tip) if tip else history.History()
+    past = trailers.whole_history(repo.git, tip) if tip else trailers.History()
     names |= {
         id: what for id, commits in past.tickets.items() if skipped in commits
     }  # An earlier run landed it.

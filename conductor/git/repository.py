@@ -1,4 +1,4 @@
-"""The user's repository, and where conductor keeps things for it."""
+"""The user's repository."""
 
 import hashlib
 import os
@@ -9,15 +9,16 @@ from pathlib import Path
 
 from conductor.errors import ConductorError
 from conductor_queue.spool import Spool
+from conductor_workers import xdg
 from conductor_workers.git import Git, complaint
 
-
-def config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "conductor"
-
-
-def state_home() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "conductor"
+_LOCATE = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
+_OWN_IDENTITY = {
+    "GIT_AUTHOR_NAME": "conductor",
+    "GIT_AUTHOR_EMAIL": "conductor@localhost",
+    "GIT_COMMITTER_NAME": "conductor",
+    "GIT_COMMITTER_EMAIL": "conductor@localhost",
+}
 
 
 @dataclass(frozen=True)
@@ -31,100 +32,92 @@ class Repo:
     def find(cls, start: Path | None = None) -> "Repo":
         try:
             git = Git(start or Path.cwd())
-            done = git.run(
-                "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel"
-            )
+            located = git.run(*_LOCATE)
         except FileNotFoundError as error:
-            raise ConductorError(
-                f"cannot run git: {error}", "conductor needs git 2.39 or later on PATH."
-            ) from None
-        common, top, *_ = [*os.fsdecode(done.stdout).split("\n"), ""]
-        if not common:
-            raise ConductorError(complaint(done), "Run conductor inside a git repository.")
+            hint = "conductor needs git 2.39 or later on PATH."
+            raise ConductorError(f"cannot run git: {error}", hint) from None
+        if not located.stdout and "GIT_DIR" in os.environ:
+            # Under `safe.bareRepository = explicit`, git opens a bare repository only by name.
+            located = git.using(GIT_DIR=os.environ["GIT_DIR"]).run(*_LOCATE[:-1])
+        if not located.stdout:
+            hint = "Run conductor inside a git repository, or name a bare one with GIT_DIR."
+            raise ConductorError(complaint(located), hint)
+        common, top = os.fsdecode(located.stdout).split("\n")[:2]
         return cls(Path(common).resolve(), Path(top) if top else None)
+
+    @classmethod
+    def find_if_any(cls) -> "Repo | None":
+        """For commands that also work outside a repository."""
+        try:
+            return cls.find()
+        except ConductorError:
+            return None
 
     @cached_property
     def git(self) -> Git:
-        return Git(self.checkout or self.common)
+        if self.checkout:
+            return Git(self.checkout)
+        return Git(self.common).at_git_directory(self.common)
 
     @cached_property
     def committing(self) -> Git:
         """git with an identity: the user's, or conductor's own on a machine that has none."""
-        if self.git.maybe("var", "GIT_COMMITTER_IDENT") and self.git.maybe(
-            "var", "GIT_AUTHOR_IDENT"
-        ):
+        has_committer = self.git.maybe("var", "GIT_COMMITTER_IDENT")
+        if has_committer and self.git.maybe("var", "GIT_AUTHOR_IDENT"):
             return self.git
-        own = {"NAME": "conductor", "EMAIL": "conductor@localhost"}
-        names = {f"GIT_{who}_{part}": own[part] for who in ("AUTHOR", "COMMITTER") for part in own}
-        return self.git.using(
-            **{name: self.git.env.get(name) or value for name, value in names.items()}
-        )
+        identity = {name: self.git.env.get(name) or own for name, own in _OWN_IDENTITY.items()}
+        return self.git.using(**identity)
+
+    @property
+    def main_checkout(self) -> Path | None:
+        if self.common.name == ".git":
+            return self.common.parent
+        return None
+
+    @property
+    def key(self) -> str:
+        """This repository's name in folders that several share."""
+        name = (self.main_checkout or self.common).name
+        plain_name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:40]
+        digest = hashlib.sha256(bytes(self.common)).hexdigest()[:10]
+        return f"{plain_name}-{digest}"
 
     @property
     def state(self) -> Path:
         return self.common / "conductor"
 
     @property
-    def key(self) -> str:
-        """Names this repository in folders that several share."""
-        name = (self.common.parent if self.common.name == ".git" else self.common).name
-        return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{hashlib.sha256(bytes(self.common)).hexdigest()[:10]}"
-
-    @property
     def worktrees(self) -> Path:
-        return state_home().resolve() / self.key
+        return xdg.state_home().resolve() / "conductor" / self.key
 
     @cached_property
     def spool(self) -> Spool:
         return Spool(self.state)
 
     def refuse_nesting(self) -> None:
-        if os.environ.get("CONDUCTOR_REPOSITORY") == self.key or (
-            self.checkout and self.checkout.parent == self.worktrees
-        ):
-            raise ConductorError(
-                "this is one of conductor's own jobs or worktrees", "Run it from your own checkout."
-            )
+        in_worktree = self.checkout and self.checkout.parent == self.worktrees
+        if in_worktree or os.environ.get("CONDUCTOR_REPOSITORY") == self.key:
+            hint = "Run it from your own checkout."
+            raise ConductorError("this is one of conductor's own jobs or worktrees", hint)
 
     def tip(self, branch: str) -> str | None:
-        return self.git.commit_of(f"refs/heads/{branch}")
+        return self.git.commit_at(f"refs/heads/{branch}")
+
+    def branches(self) -> list[str]:
+        return self.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
 
     def current_branch(self) -> str | None:
-        ref = self.git.maybe("symbolic-ref", "-q", "HEAD")
-        return ref.removeprefix("refs/heads/") if ref else None
+        ref = self.git.optional("symbolic-ref", "-q", "HEAD")
+        if ref is None:
+            return None
+        return ref.removeprefix("refs/heads/")
 
     def default_branch(self) -> str | None:
         """The remote's HEAD, else main, else master."""
-        heads = self.git(
-            "for-each-ref", "--format=%(refname:lstrip=2) %(symref:lstrip=3)", "refs/remotes/*/HEAD"
-        )
-        named = dict(line.split(" ") for line in heads.splitlines())
-        choices = [named.get("origin/HEAD"), *named.values(), "main", "master"]
-        return next((branch for branch in choices if branch and self.tip(branch)), None)
-
-    def project_file(self, path: str, target: str | None) -> bytes | None:
-        """The checkout's copy, tracked or not, when the checkout is on the target; else the one at the target's tip."""
-        if self.checkout and (
-            target is None or target == self.current_branch() or not self.tip(target)
-        ):
-            return self.checkout_file(path)
-        committed = self.committed_file(path, f"refs/heads/{target}" if target else "HEAD")
-        # An untracked copy is the user's own and no ticket's, so its gates still hold where the target has none.
-        main = self.common.parent if self.common.name == ".git" else None
-        for folder in filter(None, [self.checkout, main] if committed is None else []):
-            if (folder / path).is_file() and self.git.at(folder).maybe(
-                "cat-file", "-e", f"HEAD:{path}"
-            ) is None:
-                return (folder / path).read_bytes()
-        return committed
-
-    def checkout_file(self, path: str) -> bytes | None:
-        return (
-            (self.checkout / path).read_bytes()
-            if self.checkout and (self.checkout / path).is_file()
-            else None
-        )
-
-    def committed_file(self, path: str, revision: str) -> bytes | None:
-        done = self.git.run("cat-file", "blob", f"{revision}:{path}")
-        return None if done.returncode else done.stdout
+        line_format = "--format=%(refname:lstrip=2) %(symref:lstrip=3)"
+        lines = self.git("for-each-ref", line_format, "refs/remotes/*/HEAD").splitlines()
+        remote_heads = dict(line.split(" ") for line in lines)
+        for branch in [remote_heads.get("origin/HEAD"), *remote_heads.values(), "main", "master"]:
+            if branch and self.tip(branch):
+                return branch
+        return None

@@ -1,4 +1,4 @@
-"""What has landed, read from the trailers on the target."""
+"""conductor's trailers, and what they say has landed on a target."""
 
 import re
 from collections.abc import Iterable
@@ -7,22 +7,31 @@ from dataclasses import dataclass, field
 from conductor_queue.ticket import Ticket
 from conductor_workers.git import Git
 
-_TRAILER = re.compile(rb"^Conductor-(Ticket|Source): (.+)$", re.MULTILINE)
+_LANDING = re.compile(rb"^Conductor-(?:Ticket|Source): .+$", re.MULTILINE)
+_TICKET = re.compile(rb"^Conductor-Ticket: (.+)$", re.MULTILINE)
+_SOURCE = re.compile(rb"^Conductor-Source: (.+)$", re.MULTILINE)
 _UNDOES = re.compile(rb"^Conductor-Undoes: (.+)$", re.MULTILINE)
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
-_REVERT = re.compile(rb"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
+_REVERTS = re.compile(rb"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
 _ENDS_IN_TRAILERS = re.compile(rb"\n\n(?:[\w-]+: .+\n)*[\w-]+: .+\Z")
+_COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
+_MOST_ARGUMENTS = 1000
 
 
 def with_trailers(message: bytes, ticket: Ticket) -> bytes:
     # A trailer that was there already is a copy or a quotation, and must not count as a landing.
-    message = _TRAILER.sub(rb"Earlier-\g<0>", message).rstrip() or b"(no message)"
+    message = _LANDING.sub(rb"Earlier-\g<0>", message).rstrip() or b"(no message)"
     gap = b"\n" if _ENDS_IN_TRAILERS.search(message[-4000:]) else b"\n\n"
-    return (
-        message
-        + gap
-        + f"Conductor-Source: {ticket.source}\nConductor-Ticket: {ticket.id}\n".encode()
-    )
+    trailers = f"Conductor-Source: {ticket.source}\nConductor-Ticket: {ticket.id}\n"
+    return message + gap + trailers.encode()
+
+
+def undo_message(subject: str, ticket_id: str, commits: list[str]) -> bytes:
+    reverts = "".join(f"This reverts commit {commit}.\n" for commit in commits)
+    return f"{subject}\n\n{reverts}\nConductor-Undoes: {ticket_id}\n".encode()
+
+
+def sources_in(message: bytes) -> list[str]:
+    return _values(_SOURCE, message)
 
 
 @dataclass
@@ -31,68 +40,77 @@ class History:
     tickets: dict[str, list[str]] = field(default_factory=dict)
     """Each landed ticket's commits, newest first."""
     sources: dict[str, str] = field(default_factory=dict)
-    """The last commit of each `Ticket.source` that has landed and still stands."""
+    """The last commit of each `Ticket.source` that has landed and was not undone."""
     reverted: dict[str, str] = field(default_factory=dict)
     """Commits that were undone, and by which."""
     undone_sources: set[str] = field(default_factory=set)
 
-    def holding(self, git: Git, tip: str) -> set[str]:
-        """The commits that the target has, as they are or as the picks of a branch that was enqueued."""
-        stand, undone = (
-            list(filter(_COMMIT.fullmatch, each)) for each in (self.sources, self.undone_sources)
-        )
-        selection = "".join(
-            f"{line}\n" for line in [*stand, *(f"^{commit}" for commit in [tip, *undone])]
-        ).encode()
-        below = (
-            git("rev-list", "--ignore-missing", "--stdin", stdin=selection).split() if stand else []
-        )
-        return {*self.commits, *stand, *below}
+    def standing_commits(self, ticket_id: str) -> list[str]:
+        """The ticket's commits that were not undone, newest first."""
+        commits = self.tickets.get(ticket_id, [])
+        return [commit for commit in commits if commit not in self.reverted]
 
-    def undone_by(self, ticket: str) -> str | None:
-        commits = self.tickets.get(ticket, [])
-        return (
-            self.reverted[commits[0]]
-            if commits and all(commit in self.reverted for commit in commits)
-            else None
-        )
+    def undone_by(self, ticket_id: str) -> str | None:
+        """The commit that took the ticket back, if all of it was taken back."""
+        if ticket_id not in self.tickets or self.standing_commits(ticket_id):
+            return None
+        return self.reverted[self.tickets[ticket_id][0]]
+
+    def landed_commits(self, git: Git, tip: str) -> set[str]:
+        """The commits that the target has, as they are or as the picks of an enqueued branch."""
+        # The source of an enqueued branch is its head.
+        heads = [source for source in self.sources if _COMMIT_ID.fullmatch(source)]
+        if not heads:
+            return set(self.commits)
+        undone = [source for source in self.undone_sources if _COMMIT_ID.fullmatch(source)]
+        selection = [*heads, *(f"^{commit}" for commit in [tip, *undone])]
+        stdin = "".join(f"{line}\n" for line in selection).encode()
+        ancestors = git("rev-list", "--ignore-missing", "--stdin", stdin=stdin).split()
+        return {*self.commits, *heads, *ancestors}
 
 
-def since(git: Git, tip: str, bases: Iterable[str]) -> History:
-    """Everything that came after any of the bases."""
+def history_since(git: Git, tip: str, bases: Iterable[str]) -> History:
+    """Read every commit that came after any of the bases."""
     oldest = sorted(set(bases))
     while len(oldest) > 1:
-        common = git.maybe("merge-base", "--octopus", *oldest[:1000])
-        oldest = [common, *oldest[1000:]] if common else []
+        ancestor = git.maybe("merge-base", "--octopus", *oldest[:_MOST_ARGUMENTS])
+        oldest = [ancestor, *oldest[_MOST_ARGUMENTS:]] if ancestor else []
     if oldest == [tip]:
         return History()
-    return _read(git, "--ignore-missing", tip, *(f"^{base}" for base in oldest))
+    return _read_history(git, "--ignore-missing", tip, *(f"^{base}" for base in oldest))
 
 
-def whole(git: Git, tip: str) -> History:
-    return _read(git, "--extended-regexp", "--grep=^(Conductor-Ticket: |This reverts commit )", tip)
+def whole_history(git: Git, tip: str) -> History:
+    """Read every landing and revert that the tip has."""
+    pattern = "--grep=^(Conductor-Ticket: |This reverts commit )"
+    return _read_history(git, "--extended-regexp", pattern, tip)
 
 
-def _read(git: Git, *selection: str) -> History:
-    history, undone = History(), dict[str, str]()
+def _read_history(git: Git, *selection: str) -> History:
+    """Commits come newest first, so a revert is known by the time that its subject is read."""
+    history = History()
+    undone_tickets: dict[str, str] = {}
     options = ["--topo-order", "--no-commit-header", "--encoding=none", "--format=%H%n%B%x00"]
     for record in git.raw("rev-list", *options, *selection, "--").split(b"\0\n")[:-1]:
-        name, _, message = record.partition(b"\n")
-        commit = name.decode()
+        first_line, _, message = record.partition(b"\n")
+        commit = first_line.decode()
         history.commits.add(commit)
-        trailers = [
-            (kind, value.decode(errors="replace")) for kind, value in _TRAILER.findall(message)
-        ]
-        for kind, value in trailers:
-            if kind == b"Ticket":
-                history.tickets.setdefault(value, []).append(commit)
-                if value in undone:  # By name, which unlike the commit's id outlasts a rebase.
-                    history.reverted[commit] = undone[value]
-        sources = [value for kind, value in trailers if kind == b"Source"]
+        for ticket_id in _values(_TICKET, message):
+            history.tickets.setdefault(ticket_id, []).append(commit)
+            if ticket_id in undone_tickets:
+                # A ticket's id outlasts a rebase, which a commit's does not.
+                history.reverted[commit] = undone_tickets[ticket_id]
         if commit in history.reverted:
-            history.undone_sources.update(sources)
+            history.undone_sources.update(sources_in(message))
             continue
-        history.sources |= {source: commit for source in sources if source not in history.sources}
-        history.reverted |= {other.decode(): commit for other in _REVERT.findall(message)}
-        undone |= {ticket.decode(errors="replace"): commit for ticket in _UNDOES.findall(message)}
+        for source in sources_in(message):
+            history.sources.setdefault(source, commit)
+        for reverted in _values(_REVERTS, message):
+            history.reverted[reverted] = commit
+        for ticket_id in _values(_UNDOES, message):
+            undone_tickets[ticket_id] = commit
     return history
+
+
+def _values(pattern: re.Pattern[bytes], message: bytes) -> list[str]:
+    return [value.decode(errors="replace") for value in pattern.findall(message)]

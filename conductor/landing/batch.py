@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from conductor.config.settings import FILE, Settings
-from conductor.git import trailers as history
+from conductor.git import trailers
 from conductor.git.objects import CannotSign, Objects
 from conductor.git.pick import Conflict, pick, span
 from conductor.landing.checkout import NotNow
@@ -52,8 +52,8 @@ def assemble(
 ) -> Batch:
     """`overtaken` are the earlier tickets that wait for the user's files: only unrelated ones may pass them."""
     batch = Batch(tip)
-    past = history.since(objects.git, tip, {ticket.base for ticket in tickets})
-    landed = past.holding(objects.git, tip)
+    past = trailers.history_since(objects.git, tip, {ticket.base for ticket in tickets})
+    landed = past.landed_commits(objects.git, tip)
     reserved = {path: outcome.ticket.name for outcome in overtaken for path in outcome.paths}
 
     def add(ticket: Ticket) -> bool:
@@ -89,7 +89,7 @@ def assemble(
         picked = (
             Conflict(rebuilt)
             if rebuilt
-            else pick(objects, change, onto, partial(history.with_trailers, ticket=ticket))
+            else pick(objects, change, onto, partial(trailers.with_trailers, ticket=ticket))
         )
         if isinstance(picked, Conflict):
             # Only a conflict with the real tip counts: the picks before it may yet turn out red.

@@ -3,16 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import trio
-
 from conductor.config.settings import Settings
 from conductor.state.runs import Run
 from conductor.text import clip
-from conductor_workers import process
 from conductor_workers.git import GitError
-from conductor_workers.prepare import Setup, prepare
-from conductor_workers.slots import GATES, SlotPool, lease
-from conductor_workers.worktree import NO_HOOKS
+from conductor_workers.slots import GATES, SlotPool
+from conductor_workers.workspace import Setup, WorkspaceSpec, open_workspace
 
 
 @dataclass(frozen=True)
@@ -51,26 +47,24 @@ async def _run(
     run: Run,
     key: str,
 ) -> Red | None:
-    async with lease(site, GATES) as slot:
-        if failed := await prepare(slot, commit, setup_of(settings), who, log):
+    spec = WorkspaceSpec(commit, setup_of(settings), *who, log, save_as=None, slot=GATES)
+    async with open_workspace(site, spec) as workspace:
+        if failed := workspace.setup_failure:
             return Red(f"setup {failed}", clip(failed.output, 8000), failed.cannot_start)
-        good_setup, used = slot.note.setup, False
+        used = False
         for gate in settings.gates:
             for retries in range(settings.gate_retries, -1, -1):
-                if used:  # A gate that rewrites files, as a formatter does, must not change what the next one tests.
-                    await trio.to_thread.run_sync(
-                        slot.git, *NO_HOOKS, "reset", "-q", "--hard", commit
-                    )
-                done = await process.shell(
-                    gate, slot.place(*who), log=log, timeout=settings.gate_timeout_minutes * 60
-                )
+                if used:  # A gate that rewrites files must not change what the next one tests.
+                    await workspace.discard_changes()
+                done = await workspace.run(gate, settings.gate_timeout_minutes * 60)
                 used = True
                 if done.ok:
                     break
                 if done.cannot_start or not retries:
-                    slot.remember(setup="" if done.stopped else good_setup)
-                    return Red(
-                        f"the gate `{gate}` {done}", clip(done.output, 8000), done.cannot_start
-                    )
+                    if not done.stopped:
+                        workspace.keep_setup()
+                    reason = f"the gate `{gate}` {done}"
+                    return Red(reason, clip(done.output, 8000), done.cannot_start)
                 run.record("flaky", key=key, reason=f"the gate `{gate}` {done}, and was run again")
+        workspace.keep_setup()
     return None

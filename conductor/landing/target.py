@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
+from conductor.config.sources import ProjectFiles, local_files
 from conductor.git.objects import Change, Objects
 from conductor.git.repository import Repo
 from conductor.landing.checkout import Checkout, NotNow, checkouts
@@ -48,7 +49,7 @@ class Target(Protocol):
 
     def tip(self) -> str | None: ...
 
-    def project_file(self, path: str) -> bytes | None: ...
+    def project_files(self) -> ProjectFiles: ...
 
     def survey(self) -> InTheWay:
         """Raises NotNow if nothing can land."""
@@ -65,8 +66,8 @@ class Branch:
     def tip(self) -> str | None:
         return self.repo.tip(self.name)
 
-    def project_file(self, path: str) -> bytes | None:
-        return self.repo.project_file(path, self.name)
+    def project_files(self) -> ProjectFiles:
+        return local_files(self.repo, self.name)
 
     def survey(self) -> InTheWay:
         states = [(checkout, checkout.dirty()) for checkout in checkouts(self.repo, self.name)]
@@ -94,7 +95,9 @@ class Branch:
     def _move(self, old: str, new: str, objects: Objects, held: Lock) -> list[Checkout]:
         found = checkouts(self.repo, self.name)
         # Run in a checkout, the transaction locks its HEAD too, and so shuts out `git commit` and `git switch`.
-        git = self.repo.committing.at(found[0].git.cwd if found else self.repo.common)
+        git = self.repo.committing.at_git_directory(self.repo.common)
+        if found:
+            git = git.at(found[0].git.cwd)
         intent = {
             "branch": self.name,
             "old": old,

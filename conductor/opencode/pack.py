@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conductor.agents.roles import Role, cast
-from conductor.config.settings import Settings
-from conductor.git.repository import Repo
+from conductor.agents.roles import Role, load_roles
+from conductor.config.resolver import Config
 from conductor_workers.runners.base import OWN_TOOLS
 
 HERE = Path(__file__).parent
@@ -29,10 +29,11 @@ MANAGER_COMMANDS = (
 GIT_READS = ("status", "diff", "log", "show", "blame", "ls-files")
 
 
-def build(repo: Repo | None, settings: Settings) -> dict[str, str]:
+def build(config: Config) -> dict[str, str]:
     """Each file's text by its path in OpenCode's folder."""
     # Without a model of its own, an agent uses the one that the user is talking to.
-    roles = cast(repo, settings.model_copy(update={"model": None}))
+    settings = config.settings.model_copy(update={"model": None})
+    roles = load_roles(replace(config, settings=settings, reviewer_settings=settings))
     files = {
         f"agents/conductor-{name}.md": _agent(role)
         for name, role in roles.items()

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from conductor.errors import ConductorError
 from conductor.git import refs as pins
-from conductor.git import trailers as history
+from conductor.git import trailers
 from conductor.git.repository import Repo
 from conductor.state import runs
 from conductor.state.runs import MissingRun, Run
@@ -95,7 +95,7 @@ def landed(repo: Repo, work: Work) -> list[str]:
     ticket = work.ticket or (closed.ticket if closed else None)
     if not (ticket and (tip := repo.tip(ticket.target))):
         return []
-    past = history.since(repo.git, tip, [ticket.base])
+    past = trailers.history_since(repo.git, tip, [ticket.base])
     return [commit for commit in past.tickets.get(ticket.id, []) if commit not in past.reverted]
 
 

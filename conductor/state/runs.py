@@ -17,6 +17,7 @@ from conductor_queue import files
 from conductor_queue.locks import Lock, is_held, lock, try_lock
 
 if TYPE_CHECKING:
+    from conductor.config.resolver import Config
     from conductor.config.settings import Settings
     from conductor.plan.model import Plan, Workstream
 
@@ -74,10 +75,16 @@ class Run:
         )
 
     @cached_property
-    def settings(self) -> "Settings":
-        from conductor.config.settings import Settings
+    def config(self) -> "Config":
+        from conductor.config.resolver import Config
 
-        return Settings.model_validate(self._read("settings.json")["settings"])
+        record = self._read("settings.json")
+        settings = record["settings"]
+        return Config.from_record({"reviewer_settings": settings, "files": {}, **record})
+
+    @property
+    def settings(self) -> "Settings":
+        return self.config.settings
 
     def forget_plan(self) -> None:
         for name in ("plan", "workstreams"):
@@ -92,7 +99,7 @@ class Run:
             ) from None
 
     def save(
-        self, header: Header, settings: "Settings | None" = None, plan: "Plan | None" = None
+        self, header: Header, config: "Config | None" = None, plan: "Plan | None" = None
     ) -> None:
         if plan:
             files.write(
@@ -102,13 +109,9 @@ class Run:
             )
             self.forget_plan()
             self.plan = plan
-        if settings:
-            files.write(
-                self.folder / "settings.json",
-                {"settings": settings.model_dump(exclude_unset=True)},
-                durable=True,
-            )
-            self.settings = settings
+        if config:
+            files.write(self.folder / "settings.json", config.as_record(), durable=True)
+            self.config = config
         files.write(
             self.folder / "run.json", vars(header), durable=True
         )  # Last: it is what makes the run exist.

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from typing import Literal
 
 from conductor.git import refs as pins
-from conductor.git import trailers as history
+from conductor.git import trailers
 from conductor.state.progress import Launch, Progress, left_out
 from conductor.state.runs import Run
 from conductor.text import listing
@@ -80,9 +80,9 @@ def rows(run: Run, spool: Spool | None = None) -> list[Row]:
     past = None
     if tip:
         past = (
-            history.whole(repo.git, tip)
+            trailers.whole_history(repo.git, tip)
             if skipped
-            else history.since(repo.git, tip, [run.header.base])
+            else trailers.history_since(repo.git, tip, [run.header.base])
         )
     kept = pins.kept(repo.git)
 
@@ -173,7 +173,7 @@ def _from_source(row: Row, commit: str | None, progress: Progress, target: str) 
         row.reason = f"an earlier run landed it, but it is no longer on {target}"
 
 
-def _from_git(row: Row, past: history.History, target: str) -> None:
+def _from_git(row: Row, past: trailers.History, target: str) -> None:
     commits = past.tickets.get(row.ticket or "")
     if commits and not (undone := past.undone_by(row.ticket or "")):
         row.reason = row.reason if row.state == "landed" else ""

@@ -4,12 +4,12 @@ import contextlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from conductor.agents import memory as notes
-from conductor.agents.roles import Role, cast
-from conductor.config import settings as settings_file
+from conductor.agents.roles import Role, load_roles
+from conductor.config.resolver import Config, resolve, resolve_stored
 from conductor.config.settings import Settings
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
@@ -52,7 +52,6 @@ class Session:
         self.held = contextlib.ExitStack()
         self._runs: dict[str, Run] = {}
         self._sites: dict[tuple[str, int], SlotPool] = {}
-        self._load = lru_cache(8)(settings_file.load)
 
     def conduct(self, run: Run) -> "Context":
         self.own = self._open(run)
@@ -79,22 +78,12 @@ class Session:
             self.held.enter_context(self._open(today).claim())
         return self._runs[today.id]
 
+    def config(self, run: str | None, target: str) -> Config:
+        project = self.target(target).project_files()
+        return resolve_stored(self.run(run).config, project) if run else resolve(project)
+
     def rules(self, run: str | None, target: str) -> Settings:
-        """The settings of a ticket's run, with any gates or need for approval that the repository has gained since."""
-        current = self._load(self.target(target).project_file(settings_file.FILE))
-        if run is None:
-            return current
-        stored = self.run(run).settings
-        gained = [gate for gate in current.gates if gate not in stored.gates]
-        update: dict[str, object] = {"gates": [*stored.gates, *gained]}
-        if gained and not stored.setup:
-            update |= {"setup": current.setup, "setup_inputs": current.setup_inputs}
-        if (
-            current.require_merge_approval
-            and "require_merge_approval" not in stored.model_fields_set
-        ):
-            update["require_merge_approval"] = True
-        return stored.model_copy(update=update)
+        return self.config(run, target).settings
 
     def site(self, settings: Settings) -> SlotPool:
         key = settings.worktree_prefix, settings.max_parallel_workstreams
@@ -102,11 +91,10 @@ class Session:
 
     def context(self, run: Run, target: str) -> "Context":
         if (run.id, target) not in self.contexts:
-            settings = self.rules(None, target) if run.header.kind == "drain" else run.settings
+            config = self.config(None if run.header.kind == "drain" else run.id, target)
+            settings = config.settings
             workers = LocalWorkers(self.site(settings))
-            self.contexts[run.id, target] = Context(
-                self, run, settings, self.target(target), workers
-            )
+            self.contexts[run.id, target] = Context(self, run, config, self.target(target), workers)
         return self.contexts[run.id, target]
 
     def can_repair(self, ticket: Ticket) -> bool:
@@ -141,7 +129,7 @@ class Context:
 
     session: Session
     run: Run
-    settings: Settings
+    config: Config
     target: Target
     workers: Workers
     busy: set[str] = field(default_factory=set)
@@ -157,12 +145,16 @@ class Context:
         return self.run.repo
 
     @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
     def site(self) -> SlotPool:
         return self.session.site(self.settings)
 
     @cached_property
     def roles(self) -> dict[str, Role]:
-        return cast(self.repo, self.settings.model_copy(update={"target": self.target.name}))
+        return load_roles(self.config)
 
     def room(self, active: int, at_home: bool = False) -> int:
         """How many more may start, beside `active` ones. A cluster's slots and this machine's are counted apart."""

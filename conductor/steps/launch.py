@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from conductor.agents.roles import find
+from conductor.agents.roles import find_role
 from conductor.errors import ConductorError
 from conductor.git import refs as pins
 from conductor.landing.gates import setup_of
@@ -24,7 +24,7 @@ async def available(context: Context, name: str, workers: Workers | None = None)
     if reason := over_budget(context):
         raise Halt(reason)
     try:
-        role = find(context.roles, name)
+        role = find_role(context.roles, name)
     except ConductorError as error:
         raise Unusable(str(error)) from None
     workers = workers or LocalWorkers(context.site)

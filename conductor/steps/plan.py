@@ -10,11 +10,14 @@ from typing import Any
 import trio
 
 from conductor.agents import background, briefs
-from conductor.agents.roles import find
+from conductor.agents.roles import find_role
+from conductor.config.resolver import choose_target, resolve
+from conductor.config.sources import local_files
 from conductor.engine import preflight
 from conductor.engine.conduct import INTERRUPTED, attending, until_signal
 from conductor.engine.loop import TICK
 from conductor.errors import ConductorError
+from conductor.git import branches
 from conductor.git.repository import Repo
 from conductor.plan.model import Plan
 from conductor.plan.read import parse
@@ -34,23 +37,22 @@ MOST_REVIEWS = 3
 
 def begin(repo: Repo, header: Header) -> tuple[Run, Lock]:
     model = header.options.get("default_model")
-    settings = preflight.settings_for(
-        repo, header.flags, fallback=repo.current_branch(), model=model
-    )
-    assert settings.target
-    tip = preflight.tip_of(repo, settings.target, may_create="target" in header.flags)
+    target = choose_target(repo, header.flags.get("target"), repo.current_branch())
+    config = resolve(local_files(repo, target), flags=header.flags, default_model=model)
+    settings = config.settings
+    tip = branches.tip_or_start(repo, target, may_create="target" in header.flags)
     names = ["strategist", "planner", *(["reviewer"] if header.options.get("review") else [])]
-    agents = preflight.roles_of(repo, settings, dict.fromkeys(names, "planning"))
+    agents = preflight.roles_of(config, dict.fromkeys(names, "planning"))
     preflight.check_agents(LocalWorkers(site_of(repo, settings)), settings, agents)
     if header.options.get("cluster"):  # Before the planning is paid for.
         from conductor.cluster.machines import Roster
 
         with contextlib.closing(
-            Roster(repo, replace(header, target=settings.target, base=tip), settings)
+            Roster(repo, replace(header, target=target, base=tip), settings)
         ) as roster:
             roster.muster()
     run = runs.new(repo)
-    run.save(replace(header, target=settings.target, base=tip), settings)
+    run.save(replace(header, target=target, base=tip), config)
     claim = run.claim()
     limits.forget(repo)
     run.record("opened")
@@ -96,7 +98,7 @@ async def _obey_stop(run: Run, scope: trio.CancelScope) -> None:
 
 
 async def _plan(context: Context) -> Plan:
-    goal, rules = context.run.header.goal, background.rules(context.repo, context.target.name)
+    goal, rules = context.run.header.goal, background.rules(context.repo, context.config)
     roles = {
         name: role.description
         for name, role in context.roles.items()
@@ -116,7 +118,7 @@ async def _plan(context: Context) -> Plan:
                 raise ConductorError("the message holds no JSON object with `workstreams`")
             plan = parse(draft, "the plan")
             for role in filter(None, (workstream.role for workstream in plan.workstreams)):
-                if find(context.roles, role).agent.role not in roles:
+                if find_role(context.roles, role).agent.role not in roles:
                     raise ConductorError(f"the role `{role}` takes no workstreams")
         except ConductorError as error:
             faults = f"{error}\n{error.hint}".strip()

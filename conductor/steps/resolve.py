@@ -2,11 +2,12 @@
 
 import platform
 from dataclasses import replace
+from functools import partial
 
 import trio
 
 from conductor.agents import background, briefs
-from conductor.git import trailers as history
+from conductor.git import trailers
 from conductor.git.pick import Span, pick, span
 from conductor.landing.conflict import checks as resolution
 from conductor.landing.conflict import files as conflict
@@ -17,11 +18,9 @@ from conductor.steps.context import Context
 from conductor.steps.launch import Launching, available
 from conductor.text import clip, listing, one_line
 from conductor_queue.ticket import Kind, Outcome, Ticket
-from conductor_workers import process, worktree
-from conductor_workers.agent import Unusable
-from conductor_workers.ask import ask
-from conductor_workers.prepare import prepare
-from conductor_workers.slots import Slot, lease
+from conductor_workers import worktree
+from conductor_workers.agent import Agent, Unusable
+from conductor_workers.workspace import SaveAs, Workspace, WorkspaceSpec, open_workspace
 
 MOST_REFUSALS = 2
 
@@ -31,9 +30,9 @@ class Refused(Exception):
 
 
 def lacking(context: Context, ticket: Ticket, tip: str) -> Span:
-    past = history.since(context.repo.git, tip, [ticket.base])
+    past = trailers.history_since(context.repo.git, tip, [ticket.base])
     return span(
-        context.objects(), ticket.base, ticket.head, tip, past.holding(context.repo.git, tip)
+        context.objects(), ticket.base, ticket.head, tip, past.landed_commits(context.repo.git, tip)
     )
 
 
@@ -52,8 +51,7 @@ async def resolve(context: Context, aside: Outcome) -> None:
     aside = replace(aside, paths=list(dict.fromkeys(paths)))
     clash = f"it conflicts with {ticket.target} in {listing(aside.paths)}"
     try:
-        async with lease(context.site) as slot:
-            head = await _resolve_in(slot, context, aside, change, tip)
+        head = await _try(context, aside, change, tip)
     except Unusable as error:
         reason = f"{clash}, and {context.settings.conflict_resolution_agent} cannot run: {one_line(str(error), 400)}"
         session.settle(replace(aside, kind="held", reason=reason))
@@ -68,7 +66,7 @@ async def resolve(context: Context, aside: Outcome) -> None:
         session.spool.add(replace(ticket, base=tip, head=head))
 
 
-async def _resolve_in(slot: Slot, context: Context, aside: Outcome, change: Span, tip: str) -> str:
+async def _try(context: Context, aside: Outcome, change: Span, tip: str) -> str:
     ticket, settings, objects = aside.ticket, context.settings, context.objects()
     by_hand = set(aside.paths) - set(conflict.to_rebuild(objects, settings, change, tip))
     agent = await available(context, settings.conflict_resolution_agent) if by_hand else None
@@ -76,30 +74,35 @@ async def _resolve_in(slot: Slot, context: Context, aside: Outcome, change: Span
     launch = Launching(
         context, ticket.name, ticket.id, "resolve", agent, attempt=who[1], title=ticket.title
     )
-    launch.placed(platform.node(), slot.number)
+    save_as = SaveAs(launch.ref, tip, context.run.id)
+    spec = WorkspaceSpec(tip, setup_of(settings), *who, launch.log, save_as)
+    on_slot = partial(launch.placed, platform.node())
     # The target alone may well fail its setup; the gates will say whether the resolution does.
-    await prepare(slot, tip, setup_of(settings), who, launch.log)
-    slot.remember(setup="")
-    kept, place, reply = set(slot.note.kept), slot.place(*who), None
+    async with open_workspace(context.site, spec, on_slot) as workspace:
+        return await _resolve_in(workspace, context, aside, change, launch, agent)
+
+
+async def _resolve_in(
+    workspace: Workspace,
+    context: Context,
+    aside: Outcome,
+    change: Span,
+    launch: Launching,
+    agent: Agent | None,
+) -> str:
+    ticket, settings, objects = aside.ticket, context.settings, context.objects()
+    slot, tip, reply = workspace.slot, workspace.spec.commit, None
+    kept = slot.kept
     conflicted = await trio.to_thread.run_sync(
         conflict.check_out, slot.git, objects, settings, change, tip, kept
     )
-    slot.guard(launch.ref, tip, context.run.id)
     timeout, silence = settings.workstream_timeout_minutes * 60, settings.idle_timeout_minutes * 60
 
     tree = None
     try:
         if agent:
             brief = _brief(context, aside, conflicted)
-            reply = await ask(
-                agent,
-                brief,
-                place,
-                log=launch.log,
-                timeout=timeout,
-                silence=silence,
-                watcher=launch.watch,
-            )
+            reply = await workspace.ask(agent, brief, timeout, silence, launch.watch)
             if reply.trouble or not reply.finished:
                 raise Refused(reply.detail or f"{agent.role} ended without finishing")
         tree = await trio.to_thread.run_sync(worktree.write_tree, slot.git, kept)
@@ -111,9 +114,7 @@ async def _resolve_in(slot: Slot, context: Context, aside: Outcome, change: Span
         for command in dict.fromkeys(
             c for path in conflicted.rebuilt for c in conflict.commands_for(settings, path)
         ):
-            if not (
-                done := await process.shell(command, place, log=launch.log, timeout=timeout)
-            ).ok:
+            if not (done := await workspace.run(command, timeout)).ok:
                 raise (Unusable if done.cannot_start else Refused)(
                     f"`{command}` {done}: {one_line(done.output[-300:])}"
                 )
@@ -202,7 +203,7 @@ def _brief(context: Context, aside: Outcome, conflicted: Conflicted) -> str:
         for message in messages(f"{change.base}..{conflicted.tip}", "--", *paths[:100])
     ]
     theirs = "\n\n---\n\n".join(clip(text, 3000) for text in dict.fromkeys(landed))
-    rules = background.rules(context.repo, ticket.target)
+    rules = background.rules(context.repo, context.config)
     return briefs.resolve(
         ticket.target, paths, intent, theirs, aside.output if aside.refusals else "", rules
     )

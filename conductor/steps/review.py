@@ -67,7 +67,7 @@ async def review(context: Context, workstream: Workstream) -> None:
 async def _ask_reviewer(context: Context, workstream: Workstream, built: Built) -> tuple[str, str]:
     """The findings if it sends the work back, and a reason to hold the work if it gives no verdict."""
     ticket = context.run.of(workstream.id).ticket or ""
-    rules = background.rules(context.repo, context.target.name)
+    rules = background.rules(context.repo, context.config)
     brief = briefs.review(workstream, built.summary, _diff(context, built, "--stat"), rules)
     for _ in range(2):
         reply = await consult(

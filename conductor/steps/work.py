@@ -6,7 +6,8 @@ import trio
 
 from conductor.agents import background, briefs
 from conductor.agents import memory as notes
-from conductor.agents.roles import canonical, find
+from conductor.agents.roles import find_role
+from conductor.config.role_names import canonical
 from conductor.git.pick import pick, span
 from conductor.landing.screen import deleted_tests
 from conductor.plan.model import Workstream
@@ -27,7 +28,10 @@ def ladder(context: Context, role: str) -> list[str]:
     }
     names = [canonical(role)]
     while (senior := steps.get(names[-1])) and senior not in names and senior in context.roles:
-        if context.roles[senior].agent.read_only and not find(context.roles, role).agent.read_only:
+        if (
+            context.roles[senior].agent.read_only
+            and not find_role(context.roles, role).agent.read_only
+        ):
             break  # It could only ever end the task as `unchanged`.
         names.append(senior)
     return names
@@ -65,7 +69,9 @@ async def _attempt(context: Context, workstream: Workstream, ticket: str) -> Non
     if agent:
         if not agent.read_only:
             base, start = await trio.to_thread.run_sync(_continuation, context, progress, base)
-        told = background.of_workstream(context.run, workstream, base, agent.runner, context.busy)
+        told = background.of_workstream(
+            context.run, context.config, workstream, base, agent.runner, context.busy
+        )
         brief = briefs.work(
             workstream,
             agent.read_only,

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from conductor.git import refs as pins
+from conductor.git import refs
 from conductor.git.repository import Repo
 from conductor.state.status import of_outcome
 from conductor.text import one_line
@@ -77,7 +77,7 @@ def listed(ticket: Ticket, outcome: Outcome | None, remote: str | None = None) -
 def stuck(repo: Repo, outcome: Outcome, remote: str | None) -> str:
     ticket = outcome.ticket
     state, following = _standing(ticket, outcome, remote)
-    ref = pins.holding(repo.git, ticket.id, ticket.head)
+    ref = refs.ref_at(repo.git, ticket.id, ticket.head)
     pointers = "   ".join(filter(None, [ref and f"work kept at {ref}", f"continue: {following}"]))
     return f"\n{INDENT}".join(
         [f"{state:<10}{ticket.name}: {one_line(outcome.reason, 1000)}", *_output(outcome), pointers]

@@ -3,13 +3,16 @@ import json
 import pytest
 
 from conductor.agents import roles
-from conductor.config.settings import Settings
+from conductor.config.resolver import resolve
+from conductor.config.sources import local_files
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 
 
 def cast(repo, **settings):
-    return roles.cast(Repo.find(repo.path), Settings(**settings))
+    return roles.load_roles(
+        resolve(local_files(Repo.find(repo.path), settings.get("target")), flags=settings)
+    )
 
 
 def test_built_in_roles_that_only_look_are_read_only(repo):
@@ -30,7 +33,7 @@ def test_built_in_roles_that_only_look_are_read_only(repo):
 )
 def test_orxas_names_resolve(repo, alias, name):
     assert (
-        roles.find(cast(repo, agents={alias: {"model": "a/b"}}), alias).agent
+        roles.find_role(cast(repo, agents={alias: {"model": "a/b"}}), alias).agent
         == cast(repo, model="a/b")[name].agent
     )
 
@@ -93,9 +96,9 @@ def test_off_the_target_the_targets_files_count(repo):
 def test_a_missing_role_is_explained(repo):
     found = cast(repo, agents={"writer": {"disabled": True}})
     with pytest.raises(ConductorError, match="`writer` is disabled"):
-        roles.find(found, "writer")
+        roles.find_role(found, "writer")
     with pytest.raises(ConductorError, match="did you mean `coder`"):
-        roles.find(found, "codr")
+        roles.find_role(found, "codr")
     with pytest.raises(ConductorError, match="did you mean `coder`"):
         cast(repo, agents={"codr": {"model": "a/b"}})
 

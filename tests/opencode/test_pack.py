@@ -5,8 +5,8 @@ import re
 import pytest
 
 from agent_clis import OPENCODES
-from conductor.agents.roles import cast
-from conductor.config.settings import Settings
+from conductor.agents.roles import load_roles
+from conductor.config.resolver import resolve
 from conductor.opencode import pack
 
 
@@ -16,7 +16,7 @@ def delegate(cli, agent):
 
 
 def test_commands_and_skills_name_only_what_exists(repo):
-    files = pack.build(None, Settings())
+    files = pack.build(resolve(None))
     ours = {re.sub(r"^\w+/|/SKILL|\.md$", "", name) for name in files}
     assert {
         name for text in files.values() for name in re.findall(r"`(conductor-[a-z-]+)`", text)
@@ -35,7 +35,7 @@ def test_agents_and_skills_load_and_denied_actions_are_refused(repo, agents, cli
     repo.git("remote", "add", "origin", repo.outside / "remote")
     repo.git("worktree", "add", "-q", "--detach", repo.outside / "tree")
     repo.write({"README": "edited\n", ".env": "KEY=dummy-secret\n"})
-    roles = {name: role.agent.prompt[:60] for name, role in cast(None, Settings()).items()}
+    roles = {name: role.agent.prompt[:60] for name, role in load_roles(resolve(None)).items()}
     refused = [
         "touch no",
         "conductor approve x",

@@ -1,5 +1,6 @@
 """Turning what a worker left in its slot into commits that may land."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import trio
@@ -9,112 +10,140 @@ from conductor_workers.process import ProcessContext, supervise
 from conductor_workers.slots import Slot
 
 COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+HOOK_REFUSED = 1
+SUBMODULE_MODE = "160000"
+
+
+@dataclass(frozen=True)
+class Committed:
+    head: str
+    changed: list[str]
+    """The paths that differ from the base."""
 
 
 class Uncommittable(Exception):
-    def __init__(self, reason: str, output: str = "", mendable: bool = True) -> None:
+    def __init__(self, reason: str, output: str = "", worker_can_fix: bool = True) -> None:
         super().__init__(reason)
         self.output = output
-        self.mendable = mendable
+        self.worker_can_fix = worker_can_fix
 
 
 async def commit_all(
-    slot: Slot, base: str, message: str, place: ProcessContext, log: Path, timeout: float
-) -> tuple[str, list[str]]:
-    """Commit with the user's hooks, filters and signing. Returns the head, and the paths that differ from `base`."""
+    slot: Slot, message: str, context: ProcessContext, log: Path, timeout: float
+) -> Committed:
+    """Commit everything in a guarded slot, with the user's hooks, filters and signing."""
     text = message.encode(errors="replace")
-    if done := await trio.to_thread.run_sync(_commit_plainly, slot, base, text):
-        return done
-    for again in (False, True):  # A formatting hook fails once, having mended the files.
-        if again and not await trio.to_thread.run_sync(_stage_mended, slot):
-            break
-        argv = ["git", "commit", "-q", "--cleanup=whitespace", "-F", "-"]
-        if (result := await supervise(argv, place, log=log, timeout=timeout, stdin=text)).code != 1:
-            break
-    if not result.ok and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
-        # A hook's refusal is exit 1. Anything else, such as a signer that fails or hangs, no worker can mend.
-        raise Uncommittable(f"`git commit` {result}", result.output, mendable=result.code == 1)
-    return await trio.to_thread.run_sync(
-        lambda: _inspect(slot, base, slot.git("rev-parse", "HEAD"))
-    )
+    committed = await trio.to_thread.run_sync(_commit_without_hooks, slot, text)
+    if committed:
+        return committed
+
+    argv = ["git", "commit", "-q", "--cleanup=whitespace", "-F", "-"]
+    exit = await supervise(argv, context, log=log, timeout=timeout, stdin=text)
+    # A hook that formats fails once, and has fixed the files.
+    if exit.code == HOOK_REFUSED and await trio.to_thread.run_sync(_stage_what_hooks_fixed, slot):
+        exit = await supervise(argv, context, log=log, timeout=timeout, stdin=text)
+    if not exit.ok and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
+        # No worker can fix anything but a hook's refusal, such as a signer that fails or hangs.
+        worker_can_fix = exit.code == HOOK_REFUSED
+        raise Uncommittable(f"`git commit` {exit}", exit.output, worker_can_fix)
+    return await trio.to_thread.run_sync(lambda: _inspect(slot, slot.git("rev-parse", "HEAD")))
 
 
-def _commit_plainly(slot: Slot, base: str, message: bytes) -> tuple[str, list[str]] | None:
-    """Stages everything. Where `git commit` would only look at every file once more, it finishes the job too."""
-    git, (head, staged) = slot.git, _stage(slot)
-    if staged:
-        hooks = [slot.site.common / "hooks" / name for name in COMMIT_HOOKS]
-        configured = git.maybe(
-            "config", "--get-regexp", r"^(commit\.gpgsign$|core\.hookspath$|hook\.)"
-        )
-        if configured or any(
-            path.exists() for path in [*hooks, Path(slot.note.directory, "MERGE_HEAD")]
-        ):
+def _commit_without_hooks(slot: Slot, message: bytes) -> Committed | None:
+    """Stage everything, and commit it unless that needs `git commit`, which rereads every file."""
+    head, has_changes = _stage(slot)
+    if has_changes:
+        if _needs_git_commit(slot):
             return None
-        head = git("commit-tree", "-p", head, git("write-tree"), stdin=message)
-        git("update-ref", "--no-deref", "HEAD", head)
-    return _inspect(slot, base, head)
+        head = slot.git("commit-tree", "-p", head, slot.git("write-tree"), stdin=message)
+        slot.git("update-ref", "--no-deref", "HEAD", head)
+    return _inspect(slot, head)
 
 
-def _stage_mended(slot: Slot) -> bool:
-    return slot.git.run("diff-files", "--quiet").returncode != 0 and _stage(slot)[1]
+def _needs_git_commit(slot: Slot) -> bool:
+    if Path(slot.record.directory, "MERGE_HEAD").exists():
+        return True
+    if any((slot.pool.common / "hooks" / name).exists() for name in COMMIT_HOOKS):
+        return True
+    signing_or_hooks = r"^(commit\.gpgsign$|core\.hookspath$|hook\.)"
+    return bool(slot.git.maybe("config", "--get-regexp", signing_or_hooks))
+
+
+def _stage_what_hooks_fixed(slot: Slot) -> bool:
+    if slot.git.run("diff-files", "--quiet").returncode == 0:
+        return False
+    _, has_changes = _stage(slot)
+    return has_changes
 
 
 def _stage(slot: Slot) -> tuple[str, bool]:
-    """Returns the head, and whether there is anything to commit on it."""
-    git, kept = slot.git, set(slot.note.kept)
-    worktree.reattach(slot.path, Path(slot.note.directory))
-    found = worktree.status(git)
-    if found.unmerged or any(Path(slot.note.directory).glob("rebase-*")):
+    """Stage everything. Returns the head, and whether there is anything to commit on it."""
+    git = slot.git
+    kept = slot.kept
+    directory = Path(slot.record.directory)
+    worktree.reattach(slot.path, directory)
+    status = worktree.status(git)
+    if status.unmerged or any(directory.glob("rebase-*")):
         raise Uncommittable("it left a merge or rebase unfinished")
-    new = [path for path in found.untracked if not worktree.covered(path, kept)]
-    _refuse_nested(slot, [*found.submodules, *(path for path in new if path.endswith("/"))])
-    if nested := [path for path in new if path.endswith("/")]:
+
+    new_paths = [path for path in status.untracked if not worktree.covered(path, kept)]
+    repositories = [path for path in new_paths if path.endswith("/")]
+    _refuse_nested_work(slot, [*status.submodules, *repositories])
+    if repositories:
         raise Uncommittable(
-            f"it left another repository in {nested[0]}; make that a submodule or plain files"
+            f"it left another repository in {repositories[0]}; make that a submodule or plain files"
         )
-    base = slot.note.start
-    if found.head != base and (fork := git.maybe("merge-base", base, found.head)) != base:
-        if fork not in git("rev-parse", f"{base}^@").split():
-            raise Uncommittable(
-                f"it rewrote commits that the target already has; its work must build on {base}"
-            )
-        # It amended the commit that it was given. What it means is the difference from that.
-        git("update-ref", f"{slot.note.ref}-amended", found.head)
-        git("update-ref", "--no-deref", "HEAD", base)
+
+    if _take_back_amend(slot, status.head):
         return _stage(slot)
-    if not (found.changed or found.submodules or new):
-        return found.head, False
-    if found.on_branch:  # It may be one of the user's.
-        git("update-ref", "--no-deref", "HEAD", found.head)
-    worktree.stage_all(git, found, kept)
-    return found.head, True
+    if not (status.changed or status.submodules or new_paths):
+        return status.head, False
+    if status.on_branch:
+        # The branch may be one of the user's, and must not move.
+        git("update-ref", "--no-deref", "HEAD", status.head)
+    worktree.stage_all(git, status, kept)
+    return status.head, True
 
 
-def _refuse_nested(slot: Slot, paths: list[str]) -> None:
-    if pinned := worktree.pin_nested(slot.git, slot.note.ref, paths):
+def _take_back_amend(slot: Slot, head: str) -> bool:
+    """If the worker amended its base, put HEAD back there: what it means is the difference."""
+    base = slot.record.start
+    if head == base:
+        return False
+    fork = slot.git.maybe("merge-base", base, head)
+    if fork == base:
+        return False
+    if fork not in slot.git("rev-parse", f"{base}^@").split():
+        raise Uncommittable(
+            f"it rewrote commits that the target already has; its work must build on {base}"
+        )
+    slot.git("update-ref", f"{slot.record.ref}-amended", head)
+    slot.git("update-ref", "--no-deref", "HEAD", base)
+    return True
+
+
+def _refuse_nested_work(slot: Slot, paths: list[str]) -> None:
+    pinned = worktree.pin_nested(slot.git, slot.record.ref, paths)
+    if pinned:
         raise Uncommittable(
             f"it changed the nested repository {pinned[0]}, whose commits cannot land from here"
         )
 
 
-def _inspect(slot: Slot, base: str, head: str) -> tuple[str, list[str]]:
+def _inspect(slot: Slot, head: str) -> Committed:
+    """Take setup's files out of the commits, and list what they change."""
     git = slot.git
+    base = slot.record.start
     if head == base:
-        return head, []
-    if head != (head := worktree.without(git, base, head, set(slot.note.kept))):
-        git("update-ref", "--no-deref", "HEAD", head)
+        return Committed(head, [])
+    cleaned = worktree.without(git, base, head, slot.kept)
+    if cleaned != head:
+        git("update-ref", "--no-deref", "HEAD", cleaned)
         git("read-tree", "--reset", "HEAD")
-    raw = git.fields(
-        "diff-tree",
-        "-r",
-        "-z",
-        "--no-renames",
-        "--ignore-submodules=none",
-        "--merge-base",
-        base,
-        head,
-    )
-    changes = dict(zip(raw[1::2], raw[::2], strict=True))
-    _refuse_nested(slot, [path for path, entry in changes.items() if entry.split()[1] == "160000"])
-    return head, list(changes)
+    options = ["-r", "-z", "--no-renames", "--ignore-submodules=none", "--merge-base"]
+    fields = git.fields("diff-tree", *options, base, cleaned)
+    new_modes = {}
+    for details, path in zip(fields[::2], fields[1::2], strict=True):
+        new_modes[path] = details.split()[1]
+    _refuse_nested_work(slot, [path for path, mode in new_modes.items() if mode == SUBMODULE_MODE])
+    return Committed(cleaned, list(new_modes))

@@ -71,14 +71,28 @@ class Git:
         return os.fsdecode(self.raw(*args, stdin=stdin)).split("\0")[:-1]
 
     def maybe(self, *args: str) -> str | None:
-        """The output, or None where git says no."""
+        """The output, or None if git fails in any way."""
         done = self.run(*args)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
     def commit_of(self, revision: str) -> str | None:
+        """The commit that a person's words name, or None if git cannot make one of them."""
         return self.maybe(
             "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
         )
+
+    def optional(self, *args: str) -> str | None:
+        """The output, or None where git answers "none" with exit 1. Any other failure raises."""
+        done = self.run(*args)
+        if done.returncode == 1:
+            return None
+        if done.returncode:
+            raise GitError(complaint(done))
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
+    def commit_at(self, ref: str) -> str | None:
+        """The commit of a ref, or None if there is no such ref. A failure of git raises."""
+        return self.optional("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", older, newer) is not None

@@ -1,20 +1,23 @@
 """Job in, commit out."""
 
 import platform
+import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
-import trio
-
 from conductor_workers import process, worktree
 from conductor_workers.agent import Agent, Reply, Watcher
-from conductor_workers.ask import ask, check, reports_cost
-from conductor_workers.commit import Uncommittable, commit_all
+from conductor_workers.ask import check, reports_cost
+from conductor_workers.commit import Uncommittable
 from conductor_workers.git import GitError
-from conductor_workers.prepare import Setup, inputs_digest, prepare, stamps
-from conductor_workers.slots import Slot, SlotPool, lease
+from conductor_workers.slots import SlotPool
+from conductor_workers.workspace import SaveAs, Setup, Workspace, WorkspaceSpec, open_workspace
+
+NEARLY_FULL_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True)
@@ -54,149 +57,146 @@ class Result:
     output: str = ""
     reply: Reply | None = None
     left_out: list[str] = field(default_factory=list)
-    """What it changed of the files that setup or `.worktreeinclude` put there, which are never committed."""
+    """The files of setup or `.worktreeinclude` that it changed. They are never committed."""
 
 
 Placed = Callable[[str, int], None]
-"""Told the machine and the slot, when a job has one."""
+"""Is told the machine and the slot, when a job has one."""
 
 
 class Machines(Protocol):
     """What can be asked before any job starts. Both calls block."""
 
     def check(self, agent: Agent) -> Agent:
-        """Returns the agent with its model filled in, or raises Unusable."""
+        """Return the agent with its model filled in, or raise Unusable."""
 
     def reports_cost(self, agent: Agent) -> bool: ...
 
 
 class Workers(Machines, Protocol):
-    """Where jobs run."""
+    """Where jobs run: this machine's slots, or a cluster's."""
+
+    @property
+    def name(self) -> str:
+        """Workers with the same name share their slots."""
 
     @property
     def capacity(self) -> int: ...
 
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
-        """Cancelling it ends the job's processes, and leaves what it had made at `job.ref`."""
+        """Do a job. Cancelling this ends its processes, and leaves what it made at `job.ref`."""
 
 
 @dataclass(frozen=True)
 class LocalWorkers:
-    site: SlotPool
+    pool: SlotPool
+
+    @property
+    def name(self) -> str:
+        return "this machine"
 
     @property
     def capacity(self) -> int:
-        return self.site.count
+        return self.pool.count
 
     def check(self, agent: Agent) -> Agent:
-        return check(agent, self.site.git.cwd, process.job_environment())
+        return check(agent, self.pool.git.cwd, process.job_environment())
 
     def reports_cost(self, agent: Agent) -> bool:
-        return reports_cost(agent, self.site.git.cwd)
+        return reports_cost(agent, self.pool.git.cwd)
 
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
-        async with lease(self.site) as slot:
-            placed(platform.node(), slot.number)
-            try:
-                return await work(slot, job, log, watcher)
-            except GitError as error:
-                process.log_line(log, str(error))
-                return Result(fault="environment", reason=str(error))
-
-
-async def work(slot: Slot, job: Job, log: Path, watcher: Watcher) -> Result:
-    who = job.workstream, job.attempt
-    failed_setup = await prepare(slot, job.start, job.setup, who, log)
-    if (
-        failed_setup and job.start == job.base
-    ):  # Otherwise its own earlier work may have broken it, and it can mend that.
-        return Result(
-            fault="environment", reason=f"setup {failed_setup}", output=failed_setup.output
-        )
-    if job.start != job.base:
-        worktree.reopen_snapshot(slot.git)
-    good_setup, place = slot.note.setup, slot.place(*who)
-    slot.remember(setup="")
-    slot.guard(job.ref, job.base, job.run)
-
-    before, read_only = stamps(slot), isinstance(job.task, Agent) and job.task.read_only
-    result = await _perform(job, place, log, watcher)
-    if result.fault or read_only:
-        result = replace(result, head=await trio.to_thread.run_sync(slot.rescue))
-    else:
-        result = await _commit(slot, job, result, place, log)
-    if good_setup and not result.fault and inputs_digest(slot, job.setup) == good_setup:
-        slot.remember(setup=good_setup)
-
-    if before and not (result.fault or read_only):
-        after = stamps(slot)
-        result = replace(
-            result, left_out=sorted(path for path in before if after.get(path) != before[path])
-        )
-    return (
-        await _verify(slot, job, job.verify, result, log)
-        if job.verify and not result.fault
-        else result
-    )
-
-
-async def _verify(slot: Slot, job: Job, command: str, result: Result, log: Path) -> Result:
-    who = job.workstream, job.attempt
-    # What setup built before the work would now be stale.
-    if (
-        job.setup.command
-        and result.changed
-        and (failed := await prepare(slot, result.head or "", job.setup, who, log))
-    ):
-        return replace(
-            result, fault="verify", reason=f"after its change, setup {failed}", output=failed.output
-        )
-    done = await process.shell(command, slot.place(*who), log=log, timeout=job.timeout)
-    if done.ok:
+        save_as = SaveAs(job.ref, job.base, job.run)
+        spec = WorkspaceSpec(job.start, job.setup, job.workstream, job.attempt, log, save_as)
+        on_slot = partial(placed, platform.node())
+        try:
+            async with open_workspace(self.pool, spec, on_slot) as workspace:
+                result = await _work_in(workspace, job, watcher)
+        except GitError as error:
+            process.log_line(log, str(error))
+            return Result(fault="environment", reason=str(error))
+        if result.fault and _ran_out_of_disk(result, self.pool):
+            return replace(result, fault="environment")
         return result
-    own_script = any(word.removeprefix("./") in result.changed for word in command.split())
-    fault: Fault = "environment" if done.cannot_start and not own_script else "verify"
-    return replace(
-        result, fault=fault, reason=f"its verify command `{command}` {done}", output=done.output
-    )
 
 
-async def _perform(job: Job, place: process.ProcessContext, log: Path, watcher: Watcher) -> Result:
+async def _work_in(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
+    failure = workspace.setup_failure
+    if job.start != job.base:
+        # If setup failed, the earlier work may be the cause, and the worker can fix that.
+        worktree.reopen_snapshot(workspace.git)
+    elif failure:
+        return Result(fault="environment", reason=f"setup {failure}", output=failure.output)
+
+    is_read_only = isinstance(job.task, Agent) and job.task.read_only
+    times_before = workspace.times_of_kept_files()
+    result = await _run_task(workspace, job, watcher)
+    if result.fault or is_read_only:
+        result = replace(result, head=await workspace.save())
+    else:
+        result = await _commit(workspace, job, result)
+    if result.fault:
+        return result
+
+    workspace.keep_setup()
+    if times_before and not is_read_only:
+        times_after = workspace.times_of_kept_files()
+        written = [path for path, time in times_before.items() if times_after.get(path) != time]
+        result = replace(result, left_out=sorted(written))
+    if job.verify:
+        return await _verify(workspace, job, job.verify, result)
+    return result
+
+
+async def _run_task(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
     if isinstance(job.task, str):
-        done = await process.shell(job.task, place, log=log, timeout=job.timeout)
-        return (
-            Result()
-            if done.ok
-            else Result(fault="work", reason=f"its command {done}", output=done.output)
-        )
-    reply = await ask(
-        job.task,
-        job.brief,
-        place,
-        log=log,
-        timeout=job.timeout,
-        silence=job.silence,
-        watcher=watcher,
-    )
+        exit = await workspace.run(job.task, job.timeout)
+        if exit.ok:
+            return Result()
+        return Result(fault="work", reason=f"its command {exit}", output=exit.output)
+    reply = await workspace.ask(job.task, job.brief, job.timeout, job.silence, watcher)
     if reply.finished and not reply.trouble:
         return Result(reply=reply)
-    return Result(
-        fault="work", reason=reply.detail or "the agent ended without finishing", reply=reply
-    )
+    reason = reply.detail or "the agent ended without finishing"
+    return Result(fault="work", reason=reason, reply=reply)
 
 
-async def _commit(
-    slot: Slot, job: Job, result: Result, place: process.ProcessContext, log: Path
-) -> Result:
+async def _commit(workspace: Workspace, job: Job, result: Result) -> Result:
     try:
-        head, changed = await commit_all(
-            slot, job.base, job.message, place, log, min(job.commit_timeout, job.timeout)
-        )
-    except (Uncommittable, GitError) as error:
-        unfinished = await trio.to_thread.run_sync(slot.rescue)
-        if isinstance(error, GitError):
-            return replace(result, head=unfinished, fault="environment", reason=str(error))
-        fault: Fault = "work" if error.mendable else "environment"
-        return replace(result, head=unfinished, fault=fault, reason=str(error), output=error.output)
-    await trio.to_thread.run_sync(slot.pin, head)
-    return replace(result, head=head if head != job.base else None, changed=changed)
+        committed = await workspace.commit(job.message, min(job.commit_timeout, job.timeout))
+    except GitError as error:
+        return replace(result, head=await workspace.save(), fault="environment", reason=str(error))
+    except Uncommittable as error:
+        fault: Fault = "work" if error.worker_can_fix else "environment"
+        head = await workspace.save()
+        return replace(result, head=head, fault=fault, reason=str(error), output=error.output)
+    if committed.head == job.base:
+        return result
+    return replace(result, head=committed.head, changed=committed.changed)
+
+
+async def _verify(workspace: Workspace, job: Job, command: str, result: Result) -> Result:
+    if job.setup.command and result.head and result.changed:
+        # What setup built before the work is now out of date.
+        failure = await workspace.move_to(result.head)
+        if failure:
+            reason = f"after its change, setup {failure}"
+            return replace(result, fault="verify", reason=reason, output=failure.output)
+    exit = await workspace.run(command, job.timeout)
+    if exit.ok:
+        return result
+    runs_own_script = any(word.removeprefix("./") in result.changed for word in command.split())
+    fault: Fault = "verify"
+    if exit.cannot_start and not runs_own_script:
+        fault = "environment"
+    reason = f"its verify command `{command}` {exit}"
+    return replace(result, fault=fault, reason=reason, output=exit.output)
+
+
+def _ran_out_of_disk(result: Result, pool: SlotPool) -> bool:
+    """The words alone prove nothing, because a test of error handling prints them too."""
+    if "No space left on device" not in result.output:
+        return False
+    folders = [pool.folder, pool.common, Path(tempfile.gettempdir()), Path.home()]
+    present = [folder for folder in folders if folder.is_dir()]
+    return any(shutil.disk_usage(folder).free < NEARLY_FULL_BYTES for folder in present)

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 
+from conductor.config.sources import ProjectFiles
 from conductor.errors import ConductorError
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
@@ -105,13 +106,8 @@ class RemoteBranch:
         """As of the last fetch."""
         return self.remote.repo.git.commit_of(self.remote.copy_of(self.ref))
 
-    def project_file(self, path: str) -> bytes | None:
-        """The remote's copy, unless the checkout has one of its own: a clone's branch may be long out of date."""
-        repo = self.remote.repo
-        own = repo.checkout_file(path) if repo.current_branch() == self.name else None
-        if own is not None and own != repo.committed_file(path, "HEAD"):
-            return own
-        return repo.committed_file(path, self.remote.copy_of(self.ref))
+    def project_files(self) -> ProjectFiles:
+        return ProjectFiles(self.remote.repo, self.name, self.tip, is_remote=True)
 
     def survey(self) -> InTheWay:
         return lambda changes: ""
