@@ -1,62 +1,147 @@
-"""The outline of a Markdown text: its headings, its code fences, and the lines that are task items."""
+"""The outline of a Markdown text: its headings, its code fences and its task items."""
+
+from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from conductor.errors import ConductorError
-from conductor.plan import limits
+from conductor.plan import size_limits
 from conductor.text import printable
 
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+# Converting a file to CRLF more than once leaves several CRs before each LF.
 LINE_END = re.compile(r"((?<!\r)\r++\n|\n|\r)")
-ITEM = re.compile(
-    r"[\s\ufeff\u200b]*+(?:[-*+\u2022\u2013]|\d+[.)])\s*+\[(?P<box>\s*+(?:[xX]|[^\w\]])?\s*+)\](?![(\[])(?:\*(?=\s))?"
+ITEM_START = re.compile(
+    r"""
+    [\s\ufeff\u200b]*+                          # indentation
+    (?:[-*+\u2022\u2013]|\d+[.)])\s*+           # a bullet or a number
+    \[(?P<box>\s*+(?:[xX]|[^\w\]])?\s*+)\]      # the box
+    (?![(\[])                                   # which is not the text of a link
+    (?:\*(?=\s))?                               # a star that marks the item as optional
+    """,
+    re.VERBOSE,
 )
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ \t].*\n)*)+---\n")
 
 
-@dataclass
+class Heading(NamedTuple):
+    level: int
+    title: str
+
+
+class ItemLine(NamedTuple):
+    box: str
+    """What stands between the brackets, without spaces."""
+    text: str
+
+
+@dataclass(frozen=True)
 class Outline:
-    """Lines count from 0. `fences` holds each fence's text by the line on which that text starts."""
+    """The parts of a text, by line number. Lines count from 0."""
 
     lines: list[str]
-    headings: dict[int, tuple[int, str]] = field(default_factory=dict)
-    fences: dict[int, str] = field(default_factory=dict)
-    items: dict[int, re.Match[str]] = field(default_factory=dict)
+    headings: dict[int, Heading]
+    fences: dict[int, str]
+    """The text in each code fence, by the line on which that text starts."""
+    items: dict[int, ItemLine]
+
+    @property
+    def title(self) -> str | None:
+        """The `#` heading, if there is exactly one."""
+        titles = [heading.title for heading in self.headings.values() if heading.level == 1]
+        if len(titles) == 1:
+            return titles[0]
+        return None
 
 
 def outline(text: str, name: str) -> Outline:
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt  # Slow to import, and most plans are not Markdown.
 
-    text = _FRONT_MATTER.sub(
-        lambda found: "\n" * found[0].count("\n"), printable(LINE_END.sub("\n", text))
-    )
-    limits.check(name, text.count("\n"), limits.MARKDOWN_LINES, "lines of Markdown")
-    page = Outline(text.split("\n"))
-    # Items are found by line, since CommonMark takes `-[ ] a` for prose and a well-indented list for code.
-    page.items = {
-        number: found for number, line in enumerate(page.lines) if (found := ITEM.match(line))
-    }
+    text = printable(LINE_END.sub("\n", text))
+    text = _FRONT_MATTER.sub(_blank_lines, text)
+    size_limits.check(name, text.count("\n"), size_limits.MARKDOWN_LINES, "lines of Markdown")
+    lines = text.split("\n")
     tokens = MarkdownIt().disable(["inline", "reference"]).parse(text)
-    for place, token in enumerate(tokens):
-        start, end = token.map or (0, 0)
+    items = _item_lines(lines)
+
+    # A text that is nothing but one fence was copied from a chat, fence and all.
+    if len(tokens) == 1 and tokens[0].type == "fence":
+        fence = tokens[0]
+        if items and fence.info.strip() in ("", "md", "markdown"):
+            first_line = _line_numbers(fence).start + 1
+            return outline("\n" * first_line + fence.content, name)
+    else:
+        items = _outside_fences_and_comments(items, tokens, lines, name)
+    return Outline(lines, _headings(tokens), _fences(tokens), items)
+
+
+def _blank_lines(match: re.Match[str]) -> str:
+    return "\n" * match[0].count("\n")
+
+
+def _item_lines(lines: list[str]) -> dict[int, ItemLine]:
+    """Find the task items line by line.
+
+    The parser would miss some: CommonMark reads `-[ ] a` as prose, and an indented list as code.
+    """
+    items = {}
+    for number, line in enumerate(lines):
+        start = ITEM_START.match(line)
+        if start:
+            items[number] = ItemLine(box=start["box"].strip(), text=line[start.end() :].strip())
+    return items
+
+
+def _outside_fences_and_comments(
+    items: dict[int, ItemLine], tokens: list[Token], lines: list[str], name: str
+) -> dict[int, ItemLine]:
+    hidden: set[int] = set()
+    for token in tokens:
+        if token.type != "fence" and not _is_comment(token):
+            continue
+        numbers = _line_numbers(token)
+        inside = [number for number in numbers if number in items]
+        # Left open, it would silently hide every task down to the end of the file.
+        if inside and not _is_closed(token, lines):
+            raise ConductorError(
+                f"{name}, line {numbers.start + 1}: a code fence or comment is never closed"
+            )
+        hidden.update(inside)
+    return {number: item for number, item in items.items() if number not in hidden}
+
+
+def _is_comment(token: Token) -> bool:
+    return token.type == "html_block" and token.content.lstrip().startswith("<!--")
+
+
+def _is_closed(token: Token, lines: list[str]) -> bool:
+    numbers = _line_numbers(token)
+    if token.type == "fence":
+        return token.markup in "".join(lines[numbers.start + 1 : numbers.stop])
+    return "-->" in "".join(lines[numbers.start : numbers.stop])
+
+
+def _headings(tokens: list[Token]) -> dict[int, Heading]:
+    """Find the headings that are not inside a list or a quotation."""
+    headings = {}
+    for index, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0:
-            page.headings[start] = int(token.tag[1]), tokens[place + 1].content
-        if token.type == "fence":
-            page.fences[start + 1] = token.content
-        comment = token.type == "html_block" and token.content.lstrip().startswith("<!--")
-        # A text that is nothing but one fence was copied from a chat, fence and all.
-        if (token.type == "fence" and len(tokens) > 1) or comment:
-            hidden = [
-                page.items.pop(number) for number in range(start, end) if number in page.items
-            ]
-            if hidden and (token.markup or "-->") not in "".join(
-                page.lines[start + bool(token.markup) : end]
-            ):
-                raise ConductorError(
-                    f"{name}, line {start + 1}: a code fence or comment is never closed"
-                )
-    if [token.type for token in tokens] == ["fence"] and page.items:
-        [(start, inside)] = page.fences.items()
-        if tokens[0].info.strip() in ("", "md", "markdown"):
-            return outline("\n" * start + inside, name)
-    return page
+            level = int(token.tag.removeprefix("h"))
+            title = tokens[index + 1].content
+            headings[_line_numbers(token).start] = Heading(level, title)
+    return headings
+
+
+def _fences(tokens: list[Token]) -> dict[int, str]:
+    return {
+        _line_numbers(token).start + 1: token.content for token in tokens if token.type == "fence"
+    }
+
+
+def _line_numbers(token: Token) -> range:
+    start, end = token.map or (0, 0)
+    return range(start, end)

@@ -11,12 +11,18 @@ from conductor.config.settings import Command, Minutes, Settings, Strict, about
 
 
 def is_id(id: str) -> bool:
-    plain = id[:1].isalnum() and all(letter.isalnum() or letter in "._-" for letter in id)
-    return plain and ".." not in id and len(id.encode()) <= 100
+    """Say whether an id can be part of a ref and of a file name."""
+    if not id[:1].isalnum() or ".." in id:
+        return False
+    if not all(character.isalnum() or character in "._-" for character in id):
+        return False
+    return len(id.encode()) <= 100
 
 
 def source_of(id: str, task: str) -> str:
-    return f"{id} {hashlib.sha256(task.strip().encode(errors='replace')).hexdigest()[:12]}"
+    """Return the `Workstream.source` of the workstream with this id and task."""
+    digest = hashlib.sha256(task.strip().encode(errors="replace")).hexdigest()
+    return f"{id} {digest[:12]}"
 
 
 def _fits_in_arguments_and_commits(text: str) -> str:
@@ -50,7 +56,8 @@ class Workstream(Strict):
     def _fits_in_refs_and_file_names(cls, id: str) -> str:
         if not is_id(id):
             raise ValueError(
-                "an id is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit"
+                "an id is up to 100 letters, digits, `.`, `_` and `-`, "
+                "and starts with a letter or digit"
             )
         return id
 
@@ -65,17 +72,22 @@ class Workstream(Strict):
     @property
     def role(self) -> str | None:
         """The role that starts on it, or None for a command."""
-        return None if self.command else self.agent or "build"
+        if self.command:
+            return None
+        return self.agent or "build"
 
     @property
     def title(self) -> str:
-        return (self.name or self.description or self.command or "").strip().partition("\n")[
-            0
-        ] or self.id
+        text = self.name or self.description or self.command or ""
+        first_line = text.strip().partition("\n")[0]
+        return first_line or self.id
 
     @property
     def source(self) -> str:
-        """Its id and a digest of its task. Landed commits carry this, which is how a later run knows to skip it."""
+        """Its id and a digest of its task.
+
+        Landed commits carry this, which is how a later run knows to skip the workstream.
+        """
         return source_of(self.id, self.command or self.description or "")
 
 
@@ -93,15 +105,20 @@ class Plan(Strict):
         return cls(goal=file.goal, workstreams=file.workstreams, overrides=overrides)
 
     def as_data(self) -> dict[str, Any]:
-        """The plan as its file has it, with only the keys that were set."""
-        data: dict[str, Any] = {"goal": self.goal} if self.goal else {}
+        """Return the plan as its file has it, with only the keys that were set."""
+        data: dict[str, Any] = {}
+        if self.goal:
+            data["goal"] = self.goal
         data |= self.overrides
-        data["workstreams"] = [each.model_dump(exclude_unset=True) for each in self.workstreams]
+        data["workstreams"] = [
+            workstream.model_dump(exclude_unset=True) for workstream in self.workstreams
+        ]
         return data
 
 
 class PlanFile(Settings):
     # The keys of a plan's file, in which settings stand beside the plan's own keys.
+    # This is not a docstring, because pydantic would copy that into the JSON Schema.
     model_config = ConfigDict(title="Plan")
 
     goal: Text = about("What the plan as a whole is for.", "")

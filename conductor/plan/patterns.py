@@ -1,95 +1,137 @@
-"""The `files` patterns of workstreams. Libraries match a pattern with a path; none matches it with another pattern."""
+"""The `files` patterns of workstreams.
+
+Libraries match a pattern with a path, but none matches a pattern with another pattern.
+"""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import product
 from posixpath import splitext
 
-Parts = tuple[str, ...]
+Glob = tuple[str, ...]
+"""A pattern with no `{a,b}` in it, split at its slashes."""
+
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MOST_CHOICES = 256
+_MAX_CHOICES = 256
 
 
 def overlap(a: list[str], b: list[str]) -> bool:
-    """Whether some file could be named by both lists."""
-    return any(
-        _share_a_file(x, y) for one in a for other in b for x in _forms(one) for y in _forms(other)
-    )
+    """Say whether some file could be named by both lists."""
+    return any(_share_a_file(glob_a, glob_b) for glob_a, glob_b in product(_globs(a), _globs(b)))
 
 
 def outside(patterns: list[str], paths: list[str]) -> list[str]:
-    """The paths that no pattern covers. No patterns means no claim, so nothing is outside."""
-    forms = [(*form, "**") for pattern in patterns for form in _forms(pattern)]
-    return [
-        path
-        for path in paths
-        if forms and not any(_paths_meet(form, path.split("/")) for form in forms)
-    ]
+    """Return the paths that no pattern covers. With no patterns, nothing is outside."""
+    if not patterns:
+        return []
+    # A pattern that names a folder covers everything in it.
+    globs = [(*glob, "**") for glob in _globs(patterns)]
+    return [path for path in paths if not _is_covered(path, globs)]
+
+
+def _is_covered(path: str, globs: list[Glob]) -> bool:
+    names = path.split("/")
+    return any(_paths_intersect(glob, names) for glob in globs)
+
+
+def _globs(patterns: list[str]) -> list[Glob]:
+    globs = []
+    for pattern in patterns:
+        globs += _expand(pattern)
+    return globs
 
 
 @lru_cache(maxsize=1 << 16)
-def _forms(pattern: str) -> list[Parts]:
-    """The pattern's parts, once for each choice in `{a,b}`."""
+def _expand(pattern: str) -> list[Glob]:
+    """Return a glob for each choice in the pattern's `{a,b}`."""
     pending = [pattern.strip().replace("\\", "/")]
-    forms: list[Parts] = []
+    globs: list[Glob] = []
     while pending:
         text = pending.pop()
-        if (choice := _CHOICE.search(text)) and len(pending) + len(forms) < _MOST_CHOICES:
-            pending += [
-                text[: choice.start()] + word.strip() + text[choice.end() :]
-                for word in choice[1].split(",")
-            ]
-            continue
-        parts = [part for part in _CHOICE.sub("*", text).split("/") if part not in ("", ".")]
-        if "/" not in text and _is_wild(text):
-            parts.insert(0, "**")
-        if not parts or text.endswith("/") or not (splitext(parts[-1])[1] or _is_wild(parts[-1])):
-            parts.append("**")
-        forms.append(tuple(parts))
-    return forms
+        choice = _CHOICE.search(text)
+        if choice and len(pending) + len(globs) < _MAX_CHOICES:
+            for word in choice[1].split(","):
+                pending.append(text[: choice.start()] + word.strip() + text[choice.end() :])
+        else:
+            globs.append(_to_glob(text))
+    return globs
 
 
-def _is_wild(name: str) -> bool:
+def _to_glob(text: str) -> Glob:
+    # Choices are left in the text only if there were too many. `*` covers them all.
+    names = [name for name in _CHOICE.sub("*", text).split("/") if name not in ("", ".")]
+    if "/" not in text and _has_wildcard(text):
+        # As in .gitignore, `*.md` matches in every folder.
+        names.insert(0, "**")
+    if not names or text.endswith("/") or _looks_like_folder(names[-1]):
+        names.append("**")
+    return tuple(names)
+
+
+def _looks_like_folder(name: str) -> bool:
+    suffix = splitext(name)[1]
+    return not suffix and not _has_wildcard(name)
+
+
+def _has_wildcard(name: str) -> bool:
     # Brackets are plain characters, since web frameworks name folders `[id]`.
     return "*" in name or "?" in name
 
 
-def _share_a_file(a: Parts, b: Parts) -> bool:
-    # A name with a suffix is taken for a file, or `*.md` would meet `x.py` at `x.py/y.md`. It may still
-    # be a folder, as `conf.d` is, when the other pattern goes on below it.
-    for x, y in zip(a, b, strict=False):
-        if "**" in (x, y):
-            return _paths_meet(a, b)
-        if not _names_meet(x, y):
+def _share_a_file(a: Glob, b: Glob) -> bool:
+    for name_a, name_b in zip(a, b, strict=False):
+        if "**" in (name_a, name_b):
+            # From here a name with a suffix counts as a file. If it could be a folder, `*.md` and
+            # `x.py` would share `x.py/y.md`.
+            return _paths_intersect(a, b)
+        if not _names_intersect(name_a, name_b):
             return False
+    # If one glob is longer, it goes on below the other, which is then a folder such as `conf.d`.
     return True
 
 
-def _paths_meet(a: Sequence[str], b: Sequence[str]) -> bool:
-    return _meet(a, b, "**", _names_meet)
+def _paths_intersect(a: Sequence[str], b: Sequence[str]) -> bool:
+    return _intersect(a, b, "**", _names_intersect)
 
 
-def _names_meet(a: str, b: str) -> bool:
-    return a == b or ((_is_wild(a) or _is_wild(b)) and _wild_names_meet(a, b))
+def _names_intersect(a: str, b: str) -> bool:
+    if a == b:
+        return True
+    if _has_wildcard(a) or _has_wildcard(b):
+        return _wildcard_names_intersect(a, b)
+    return False
 
 
 @lru_cache(maxsize=1 << 14)
-def _wild_names_meet(a: str, b: str) -> bool:
-    return _meet(a, b, "*", lambda x, y: x == y or "?" in (x, y))
+def _wildcard_names_intersect(a: str, b: str) -> bool:
+    return _intersect(a, b, "*", _characters_intersect)
 
 
-def _meet(a: Sequence[str], b: Sequence[str], star: str, same: Callable[[str, str], bool]) -> bool:
-    """Whether one sequence fits both patterns, in which `star` stands for any run of elements."""
-    pending, seen = [(0, 0)], set()
+def _characters_intersect(a: str, b: str) -> bool:
+    return a == b or "?" in (a, b)
+
+
+def _intersect(
+    a: Sequence[str], b: Sequence[str], star: str, elements_intersect: Callable[[str, str], bool]
+) -> bool:
+    """Say whether some sequence matches both patterns, in which `star` matches any elements.
+
+    This searches the pairs of positions in `a` and `b` for a way from both starts to both ends.
+    """
+    pending = [(0, 0)]
+    visited = set()
     while pending:
-        i, j = place = pending.pop()
-        if place == (len(a), len(b)):
+        i, j = pending.pop()
+        if i == len(a) and j == len(b):
             return True
-        if place in seen or i > len(a) or j > len(b):
+        if (i, j) in visited or i > len(a) or j > len(b):
             continue
-        seen.add(place)
+        visited.add((i, j))
         if star in a[i : i + 1] or star in b[j : j + 1]:
-            pending += [(i + 1, j), (i, j + 1)]
-        elif i < len(a) and j < len(b) and same(a[i], b[j]):
+            # The star either ends here or takes in the other pattern's next element.
+            pending.append((i + 1, j))
+            pending.append((i, j + 1))
+        elif i < len(a) and j < len(b) and elements_intersect(a[i], b[j]):
             pending.append((i + 1, j + 1))
     return False

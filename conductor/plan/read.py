@@ -4,47 +4,52 @@ import sys
 from typing import Any
 
 from conductor.errors import ConductorError
-from conductor.plan import forms, jsontext, limits
-from conductor.plan.importers import checklist, foreign
+from conductor.plan import forms, jsontext, size_limits
+from conductor.plan.importers import checklist, recognise
 from conductor.plan.model import Plan
 from conductor.plan.validate import validate
 from conductor.text import decode
 
 
 def read(source: str, tag: str | None = None) -> Plan:
-    """`source` is a path, or `-` for stdin. `tag` chooses one of a Task Master file's lists."""
+    """Read the plan at a path, or from stdin for `-`. `tag` chooses a Task Master file's list."""
     name = "stdin" if source == "-" else source
     try:
-        if source == "-":
-            data = sys.stdin.buffer.read(limits.BYTES + 1) if sys.stdin else b""
-        else:
-            with open(source, "rb") as file:
-                data = file.read(limits.BYTES + 1)
+        # One byte more than the limit is enough to show that it is exceeded.
+        data = _read_bytes(source, size_limits.BYTES + 1)
     except OSError as error:
         raise ConductorError(f"cannot read the plan {name}: {error.strerror}") from None
-    limits.check(name, len(data), limits.BYTES, "bytes")
+    size_limits.check(name, len(data), size_limits.BYTES, "bytes")
     return parse(decode(data, name), name, tag)
 
 
 def parse(text: str, name: str, tag: str | None = None) -> Plan:
-    """The plan in a text, which may have prose around it. `name` says in messages where the text came from."""
-    # An agent's message can hold half a surrogate pair, which libyaml cannot take.
-    data = text.encode(errors="replace")
-    limits.check(name, len(data), limits.BYTES, "bytes")
-    form, text = forms.find(data.decode(), name)
-    if form != "checklist":
-        return validate(foreign.convert(_load(form, text, name), name, tag), name)
-    if tag is not None:
-        raise foreign.no_tags(name)
-    return validate(checklist.convert(text, name), name)
+    """Read the plan in a text, which may have prose around it.
+
+    `name` says in messages where the text came from.
+    """
+    # An agent's message can hold half a surrogate pair, which libyaml cannot read.
+    encoded = text.encode(errors="replace")
+    size_limits.check(name, len(encoded), size_limits.BYTES, "bytes")
+    form = forms.find(encoded.decode(), name)
+    return validate(_to_our_format(form, name, tag), name)
 
 
-def _load(form: str, text: str, name: str) -> Any:
-    if form == "yaml":
-        from conductor.plan import yamltext
+def _read_bytes(source: str, limit: int) -> bytes:
+    if source != "-":
+        with open(source, "rb") as file:
+            return file.read(limit)
+    if not sys.stdin:  # It was closed when conductor started.
+        return b""
+    return sys.stdin.buffer.read(limit)
 
-        return yamltext.load(text, name)
-    try:
-        return jsontext.load(text, name)
-    except RecursionError:
-        raise limits.too_deep(name) from None
+
+def _to_our_format(form: forms.Form, name: str, tag: str | None) -> dict[str, Any]:
+    if form.syntax == "checklist":
+        recognise.refuse_tag(name, tag)
+        return checklist.convert(form.text, name)
+    if form.syntax == "yaml":
+        from conductor.plan import yamltext  # Slow to import, and most plans are JSON.
+
+        return recognise.convert(yamltext.load(form.text, name), name, tag)
+    return recognise.convert(jsontext.load(form.text, name), name, tag)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from conductor.config.settings import Settings
-from conductor.plan import limits
+from conductor.plan import size_limits
 from conductor.plan.model import PlanFile
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -19,7 +19,7 @@ def of_plan() -> dict[str, Any]:
         "type": "string",
         "description": "Where an editor finds this schema.",
     }
-    schema["properties"]["workstreams"] |= {"minItems": 1, "maxItems": limits.WORKSTREAMS}
+    schema["properties"]["workstreams"] |= {"minItems": 1, "maxItems": size_limits.WORKSTREAMS}
     schema["$defs"]["Workstream"]["anyOf"] = [
         {"required": ["description"]},
         {"required": ["command"]},

@@ -10,16 +10,18 @@ SAMPLES = Path(__file__).with_name("samples")
 TASKS = (SAMPLES / "tasks.md").read_text(encoding="utf-8")
 
 
-def needs(text):
-    return {each.id: each.dependencies for each in parse(text, "tasks.md").workstreams}
+def dependencies(text):
+    return {
+        workstream.id: workstream.dependencies for workstream in parse(text, "tasks.md").workstreams
+    }
 
 
 def sources(text):
-    return {each.id: each.source for each in parse(text, "tasks.md").workstreams}
+    return {workstream.id: workstream.source for workstream in parse(text, "tasks.md").workstreams}
 
 
 def test_open_items_become_workstreams_in_order():
-    assert needs(TASKS) == {
+    assert dependencies(TASKS) == {
         "T002": [],
         "T004": ["T002"],
         "T005": ["T002"],
@@ -33,20 +35,32 @@ def test_open_items_become_workstreams_in_order():
     assert menu.acceptance_criteria == ["Breads"]
 
 
+def test_sources_are_those_that_landed_commits_carry():
+    assert sources(TASKS) == {
+        "T002": "T002 4b0ce575a971",
+        "T004": "T004 933c6bb4b9c8",
+        "T005": "T005 227461af3de9",
+        "run-the-tests": "run-the-tests c083b32e2114",
+    }
+
+
 @pytest.mark.parametrize(
     "between",
     ["## Next\n- [ ] T3 [P] c", "- [x] T2 b\n- [ ] T3 [P] c", "- [ ] T3 [P] c (depends on T1)"],
 )
 def test_what_keeps_parallel_items_apart(between):
-    assert needs(f"- [ ] T1 [P] a\n{between}") == {"T1": [], "T3": ["T1"]}
+    assert dependencies(f"- [ ] T1 [P] a\n{between}") == {"T1": [], "T3": ["T1"]}
 
 
 def test_large_parallel_groups_meet_at_a_join():
-    found = needs(
-        "".join(f"## {g}\n" + "".join(f"- [ ] {g}.{n} [P] x\n" for n in range(100)) for g in (1, 2))
-    )
-    assert found["2.99"] == ["join"] and found["join"] == [f"1.{n}" for n in range(100)]
-    assert sum(map(len, found.values())) == 200
+    text = ""
+    for group in (1, 2):
+        text += f"## {group}\n"
+        text += "".join(f"- [ ] {group}.{number} [P] x\n" for number in range(100))
+    by_id = dependencies(text)
+    assert by_id["2.99"] == ["join"]
+    assert by_id["join"] == [f"1.{number}" for number in range(100)]
+    assert sum(len(ids) for ids in by_id.values()) == 200
 
 
 @pytest.mark.parametrize(
@@ -62,7 +76,10 @@ def test_large_parallel_groups_meet_at_a_join():
     ],
 )
 def test_items_as_people_type_them(line):
-    assert needs(f"- [ ] T1 a\n{line}\n- [X] T3 c\n- [a link](x)\n") == {"T1": [], "T2": ["T1"]}
+    assert dependencies(f"- [ ] T1 a\n{line}\n- [X] T3 c\n- [a link](x)\n") == {
+        "T1": [],
+        "T2": ["T1"],
+    }
 
 
 @pytest.mark.parametrize("wrap", ["```markdown\n{}\n```\n", "---\ndescription: a list\n---\n{}\n"])
@@ -71,7 +88,7 @@ def test_a_list_in_a_fence_or_under_front_matter(wrap):
 
 
 def test_an_open_item_under_a_finished_one_is_not_lost():
-    assert needs("- [x] 1. a\n  - [ ] 1.1 b\n  - [ ] 1.2 c\n") == {"1.1": [], "1.2": ["1.1"]}
+    assert dependencies("- [x] 1. a\n  - [ ] 1.1 b\n  - [ ] 1.2 c\n") == {"1.1": [], "1.2": ["1.1"]}
 
 
 @pytest.mark.parametrize(
@@ -92,9 +109,8 @@ def test_ticking_an_item_leaves_the_others_as_they_were():
     before = sources(text)
     assert list(before) == ["test", "test-2", "1.1", "1.1-2"]
     del before["test"]
-    assert (
-        sources(text.replace("[ ] Test", "[x] Test", 1).replace("[ ] part", "[x] part")) == before
-    )
+    ticked = text.replace("[ ] Test", "[x] Test", 1).replace("[ ] part", "[x] part")
+    assert sources(ticked) == before
 
 
 @pytest.mark.parametrize(
@@ -106,7 +122,8 @@ def test_mark_done_changes_only_the_boxes(tmp_path, mark, codec, end):
     path = tmp_path / "tasks.md"
     text = mark + TASKS.replace("\n", end, 12)
     path.write_bytes(text.encode(codec))
-    landed = [each.source for each in read(str(path)).workstreams if each.id in ("T004", "T005")]
+    source_of = {workstream.id: workstream.source for workstream in read(str(path)).workstreams}
+    landed = [source_of["T004"], source_of["T005"]]
     assert mark_done(path, landed) == 2
     for box in ("[ ] T004", "[ ] Breads", "[~] T005"):
         text = text.replace(box, "[x]" + box[3:])
@@ -126,7 +143,8 @@ def test_mark_done_changes_only_the_boxes(tmp_path, mark, codec, end):
 def test_a_list_edited_during_the_run_is_never_ticked_wrongly(tmp_path, before, meanwhile, after):
     path = tmp_path / "tasks.md"
     path.write_text(meanwhile)
-    mark_done(path, [next(iter(sources(before).values()))])
+    first = parse(before, "tasks.md").workstreams[0]
+    mark_done(path, [first.source])
     assert path.read_text() == after
 
 
@@ -134,4 +152,5 @@ def test_a_checklist_is_known_by_its_content(tmp_path):
     (tmp_path / "TODO").write_text(TASKS, encoding="utf-8")
     (tmp_path / "plan.md").write_text('- [ ] a risk\n\n```\n{"workstreams": []}\n```\n')
     assert is_checklist(tmp_path / "TODO")
-    assert not any(map(is_checklist, [tmp_path / "plan.md", SAMPLES / "plan.yaml", tmp_path / "-"]))
+    for path in (tmp_path / "plan.md", SAMPLES / "plan.yaml", tmp_path / "-"):
+        assert not is_checklist(path)

@@ -16,10 +16,8 @@ def nowhere(repo):
 
 
 def test_import_writes_a_plan_that_reads_the_same(nowhere):
-    assert (
-        "4 workstreams"
-        in nowhere.conductor("import", SAMPLES / "tasks.md", "--output", "plan.json").stdout
-    )
+    result = nowhere.conductor("import", SAMPLES / "tasks.md", "--output", "plan.json")
+    assert "4 workstreams" in result.stdout
     written = nowhere.path / "plan.json"
     assert read(str(written)) == read(str(SAMPLES / "tasks.md"))
     piped = nowhere.conductor("import", "-", stdin=(SAMPLES / "tasks.md").read_text("utf-8")).stdout
@@ -60,18 +58,13 @@ def test_names_stay_text(nowhere):
 
 
 def test_the_schemas_tell_right_from_wrong(nowhere):
-    plan, settings = (
-        json.loads(nowhere.conductor("schema", *words).stdout) for words in ([], ["settings"])
-    )
+    plan = json.loads(nowhere.conductor("schema").stdout)
+    settings = json.loads(nowhere.conductor("schema", "settings").stdout)
     jsonschema.validate({"$schema": "x", **json.loads((SAMPLES / "plan.json").read_bytes())}, plan)
     jsonschema.validate({"agents": {"architect": {"command": "x"}}}, settings)
     for wrong, schema in [({"workstreams": [{"id": "a"}]}, plan), ({"gate": []}, settings)]:
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(wrong, schema)
-    parts = [plan, *plan["$defs"].values()]
-    assert [
-        key
-        for part in parts
-        for key, field in part["properties"].items()
-        if "description" not in field
-    ] == []
+    for part in [plan, *plan["$defs"].values()]:
+        for key, field in part["properties"].items():
+            assert "description" in field, key

@@ -3,11 +3,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 
 from conductor.errors import ConductorError
-from conductor.plan import limits
+from conductor.plan import size_limits
 from conductor.plan.model import Plan, Workstream
 from conductor.plan.read import parse, read
 
@@ -19,14 +20,17 @@ CLEAN = Plan.from_data(json.loads(JSON))
 
 
 def refusal(text, name="plan"):
+    """Return the error and hint for a text, or for data that is first written as JSON."""
+    if not isinstance(text, str):
+        text = json.dumps(text)
     with pytest.raises(ConductorError) as caught:
-        parse(text if isinstance(text, str) else json.dumps(text), name)
+        parse(text, name)
     assert caught.value.code == 2
     return f"{caught.value}\n{caught.value.hint}"
 
 
-def job(id, *needs, **keys):
-    return {"id": id, "command": "true", "dependencies": needs, **keys}
+def job(id, *dependencies, **keys):
+    return {"id": id, "command": "true", "dependencies": dependencies, **keys}
 
 
 def jobs(*rows):
@@ -38,9 +42,8 @@ def jobs(*rows):
     "codec, end", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")]
 )
 def test_encoding_and_line_ends_make_no_difference(tmp_path, name, codec, end):
-    (tmp_path / name).write_bytes(
-        (SAMPLES / name).read_text(encoding="utf-8").replace("\n", end).encode(codec)
-    )
+    text = (SAMPLES / name).read_text(encoding="utf-8")
+    (tmp_path / name).write_bytes(text.replace("\n", end).encode(codec))
     assert read(str(tmp_path / name)) == read(str(SAMPLES / name))
 
 
@@ -50,8 +53,12 @@ FORMS = {
     "yaml amid prose": f"Here is the plan:\n\n{YAML}\nTell me if it suits.",
     "yaml fence": f"Plan: see below\n\n```yaml\n{YAML}```\nDone.",
     "fence": f"```json\n{JSON}```",
-    "fence amid other fences": f'```sh\nls\n```\n- [ ] a risk\n\n```\n{JSON}```\n```json\n{{"a": 1}}\n```',
-    "prose with stray syntax": f'A 5" screen, src/*.py and {{"a": 1}} or {{"b"}}: {JSON} That is {{all}}.',
+    "fence amid other fences": (
+        f'```sh\nls\n```\n- [ ] a risk\n\n```\n{JSON}```\n```json\n{{"a": 1}}\n```'
+    ),
+    "prose with stray syntax": (
+        f'A 5" screen, src/*.py and {{"a": 1}} or {{"b"}}: {JSON} That is {{all}}.'
+    ),
     "prose after": f"{JSON}\nThat's it.",
     "comments and commas": "// mine\n" + JSON.replace('["no"]}', '["no",], /* a\n"b */}, // last'),
     "commas amid prose": 'One " quote\n' + JSON.replace('["no"]', '["no",]'),
@@ -69,11 +76,9 @@ def test_forms_give_the_clean_plan(form):
 
 
 def test_a_fence_inside_a_description_is_only_text():
-    text = 'workstreams:\n- id: a\n  description: |\n    ```\n    {"workstreams": []}\n    ```\n    - [ ] step\n'
-    assert (
-        parse(text, "stdin").workstreams[0].description
-        == '```\n{"workstreams": []}\n```\n- [ ] step\n'
-    )
+    description = '```\n{"workstreams": []}\n```\n- [ ] step\n'
+    text = "workstreams:\n- id: a\n  description: |\n" + indent(description, "    ")
+    assert parse(text, "stdin").workstreams[0].description == description
 
 
 def test_yaml_anchors_share_keys():
@@ -178,14 +183,14 @@ def test_a_file_that_cannot_be_read_is_bad_input(tmp_path):
 
 
 def test_a_long_cycle_and_many_faults_are_cut_short():
-    assert "(9992 more)" in refusal(
-        jobs(*(job(f"w{n}", f"w{(n + 1) % 10_000}") for n in range(10_000)))
-    )
-    assert len(refusal(jobs(*(job(f"w{n}", "x") for n in range(100)))).splitlines()) == 21
+    cycle = [job(f"w{number}", f"w{(number + 1) % 10_000}") for number in range(10_000)]
+    assert "(9992 more)" in refusal(jobs(*cycle))
+    with_missing_dependency = [job(f"w{number}", "x") for number in range(100)]
+    assert len(refusal(jobs(*with_missing_dependency)).splitlines()) == 21
 
 
 def test_limits(tmp_path):
-    (tmp_path / "big").write_text(JSON + " " * limits.BYTES)
+    (tmp_path / "big").write_text(JSON + " " * size_limits.BYTES)
     with pytest.raises(ConductorError, match="10,000,000 bytes"):
         read(str(tmp_path / "big"))
     assert "20,000 workstreams" in refusal(jobs(*(job(f"w{n}") for n in range(20_001))))
@@ -201,28 +206,28 @@ def test_deep_nesting_is_refused(depth, name):
 
 
 def test_yaml_aliases_count_as_what_they_stand_for():
-    bomb = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
-    assert "1,000,000 YAML values" in refusal(bomb, "p.yaml")
-    assert "10,000,000 characters" in refusal(
-        f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 101}]", "p.yaml"
-    )
+    many_values = "a0: &a0 []\n"
+    for level in range(1, 21):
+        aliases = f"*a{level - 1}, " * 9
+        many_values += f"a{level}: &a{level} [{aliases}]\n"
+    assert "1,000,000 YAML values" in refusal(many_values, "p.yaml")
+    much_text = f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 101}]"
+    assert "10,000,000 characters" in refusal(much_text, "p.yaml")
+
+
+def modules_loaded_by(code):
+    program = f"import sys; {code}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
 
 
 def test_plain_json_loads_no_other_parser():
-    code = (
-        "import sys; from conductor.plan.read import read; read(sys.argv[1]); print(*sys.modules)"
-    )
-    loaded = subprocess.check_output(
-        [sys.executable, "-c", code, SAMPLES / "plan.json"], text=True
-    ).split()
-    assert not {"yaml", "markdown_it"} & set(loaded)
+    path = str(SAMPLES / "plan.json")
+    loaded = modules_loaded_by(f"from conductor.plan.read import read; read({path!r})")
+    assert not {"yaml", "markdown_it"} & loaded
 
 
 def test_the_model_loads_no_graph_library():
-    code = "import sys, conductor.plan.model; print(*sys.modules)"
-    assert (
-        "networkx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    )
+    assert "networkx" not in modules_loaded_by("import conductor.plan.model")
 
 
 @pytest.mark.parametrize("page", ["plans.md", "importing.md"])

@@ -1,124 +1,147 @@
-"""What all readers of other tools' plans share: finished work drops out, order is kept, ids are made valid."""
+"""From any tool's tasks to workstreams: finished work is left out, and the order is kept."""
 
-import re
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
-from typing import Any, Literal
-from unicodedata import normalize
+from typing import Any, Literal, NamedTuple
 
 import networkx as nx
 
 from conductor.errors import ConductorError
-from conductor.plan import limits
-from conductor.plan.model import is_id
-from conductor.plan.validate import refusal
+from conductor.plan import problems, size_limits
+from conductor.plan.importers.ids import valid_ids
 from conductor.text import near
 
-# From what comes first to what waits for it. An end that is a tuple is a junction: no work, only a point
-# at which everything before it is done.
-Edge = tuple[Hashable, Hashable]
+_MAX_DIRECT_EDGES = 400
+_JOIN_KEYS = {"name": "Wait for the group before", "command": "true"}
+
 State = Literal["open", "finished", "deferred"]
-_MOST_DIRECT_EDGES = 400
 
 
-@dataclass
+@dataclass(frozen=True)
 class Task:
-    """`id` and `needs` are spelled as in the other tool; `keys` are the rest of a workstream."""
+    """One task of another tool. `id` and `dependencies` are spelled as they are there."""
 
     id: str
     keys: dict[str, Any]
-    needs: list[str] = field(default_factory=list)
+    """The other keys of its workstream."""
+    dependencies: list[str] = field(default_factory=list)
     state: State = "open"
 
 
+class Junction(NamedTuple):
+    """A node that is not work: only the point at which everything before it is done."""
+
+    kind: str
+    name: str
+
+
+Node = str | Junction
+"""A task's id, or a junction."""
+Edge = tuple[Node, Node]
+"""What comes first, and what waits for it."""
+
+
 def in_stages(stages: Iterable[Sequence[str]]) -> Iterator[Edge]:
-    """Each stage waits for the whole of the one before."""
-    for number, (before, after) in enumerate(pairwise(filter(None, stages))):
-        yield from ((id, ("stage", number)) for id in before)
-        yield from ((("stage", number), id) for id in after)
+    """Yield the edges that make each stage wait for the whole of the one before."""
+    stages_with_tasks = [stage for stage in stages if stage]
+    for number, (before, after) in enumerate(pairwise(stages_with_tasks)):
+        junction = Junction("stage", str(number))
+        for id in before:
+            yield id, junction
+        for id in after:
+            yield junction, id
 
 
 def assemble(tasks: list[Task], name: str, edges: Iterable[Edge] = ()) -> list[dict[str, Any]]:
-    """The open tasks as workstreams."""
-    limits.check(name, len(tasks), limits.WORKSTREAMS, "workstreams")
-    limits.check(name, sum(len(task.needs) for task in tasks), limits.DEPENDENCIES, "dependencies")
-    if error := refusal(name, _faults(tasks)):
-        raise error
-    rows: dict[Hashable, dict[str, Any]] = {
-        task.id: task.keys for task in tasks if task.state == "open"
-    }
-    if tasks and not rows:
+    """Turn the open tasks into workstreams, ordered by their dependencies and by `edges`."""
+    size_limits.check_workstreams(name, len(tasks))
+    size_limits.check_dependencies(name, sum(len(task.dependencies) for task in tasks))
+    problems.raise_if_any(name, _problems(tasks))
+    open_tasks = [task for task in tasks if task.state == "open"]
+    if tasks and not open_tasks:
         raise ConductorError(
             f"{name} has nothing left to do: every task in it is finished or set aside"
         )
-    graph: nx.DiGraph[Hashable] = nx.DiGraph()
-    graph.add_nodes_from(rows)
-    graph.add_edges_from(
-        (id, task.id) for task in tasks if task.id in rows for id in task.needs if id in rows
-    )
+
+    graph = _dependency_graph(open_tasks)
     graph.add_edges_from(edges)
-    wishes = [task.id for task in tasks]
-    ids: dict[Hashable, str] = dict(zip(wishes, valid_ids(wishes), strict=True))
-    joins = _dissolve(graph, name)
-    ids |= zip(joins, valid_ids([*ids.values(), *["join"] * len(joins)])[len(ids) :], strict=True)
-    rows |= {join: {"name": "Wait for the group before", "command": "true"} for join in joins}
-    return [
-        {"id": ids[node]}
-        | keys
-        | ({"dependencies": needs} if (needs := [ids[id] for id in graph.pred[node]]) else {})
-        for node, keys in rows.items()
-    ]
+    joins = _bypass_junctions(graph, name)
+    ids = _workstream_ids(tasks, joins)
+
+    def workstream(node: Node, keys: dict[str, Any]) -> dict[str, Any]:
+        row = {"id": ids[node], **keys}
+        dependencies = [ids[dependency] for dependency in graph.predecessors(node)]
+        if dependencies:
+            row["dependencies"] = dependencies
+        return row
+
+    workstreams = [workstream(task.id, task.keys) for task in open_tasks]
+    workstreams += [workstream(join, _JOIN_KEYS) for join in joins]
+    return workstreams
 
 
-def valid_ids(wishes: list[str]) -> list[str]:
-    """A different valid id for each wish, which is the wish itself wherever that can be."""
-    reserved, taken, ids = set(wishes), set(), []
-    tries: Counter[str] = Counter()
-    for wish in wishes:
-        id = stem = wish if is_id(wish) else slug(wish)
-        while id in taken or (id != wish and id in reserved):
-            tries[stem] += 1
-            id = f"{stem.encode()[:90].decode(errors='ignore')}-{tries[stem] + 1}"
-        taken.add(id)
-        ids.append(id)
-    return ids
+def _problems(tasks: list[Task]) -> Iterator[str]:
+    for id, count in Counter(task.id for task in tasks).items():
+        if count > 1:
+            yield f"duplicate id `{id}`: {count} tasks have it"
 
-
-def slug(text: str) -> str:
-    words = "-".join(re.findall(r"[^\W_]+", normalize("NFC", text[:200]))).encode()
-    return (words if len(words) <= 32 else words[:33].rsplit(b"-", 1)[0]).decode(
-        errors="ignore"
-    ) or "task"
-
-
-def _faults(tasks: list[Task]) -> Iterator[str]:
     states = {task.id: task.state for task in tasks}
-    counts = Counter(task.id for task in tasks)
-    yield from (
-        f"duplicate id `{id}`: {count} tasks have it" for id, count in counts.items() if count > 1
-    )
     for task in tasks:
-        for id in task.needs if task.state == "open" else []:
-            if id not in states:
-                yield f"task `{task.id}` depends on a missing task `{id}`{near(id[:100], states.keys() - {task.id})}"
-            elif states[id] == "deferred":
-                yield f"task `{task.id}` depends on `{id}`, which is deferred: reopen that one, or defer this one too"
+        if task.state != "open":
+            continue
+        for dependency in task.dependencies:
+            if dependency not in states:
+                suggestion = near(dependency[:100], states.keys() - {task.id})
+                yield f"task `{task.id}` depends on a missing task `{dependency}`{suggestion}"
+            elif states[dependency] == "deferred":
+                yield (
+                    f"task `{task.id}` depends on `{dependency}`, which is deferred: "
+                    "reopen that one, or defer this one too"
+                )
 
 
-def _dissolve(graph: "nx.DiGraph[Hashable]", name: str) -> list[Hashable]:
-    """Replace junctions by direct edges, and return those that stay because the edges would be too many."""
-    kept: list[Hashable] = []
-    made = 0
-    for junction in [node for node in graph if isinstance(node, tuple)]:
-        before, after = list(graph.pred[junction]), list(graph.succ[junction])
-        if len(before) * len(after) > max(_MOST_DIRECT_EDGES, len(before) + len(after)):
+def _dependency_graph(open_tasks: list[Task]) -> nx.DiGraph[Node]:
+    graph: nx.DiGraph[Node] = nx.DiGraph()
+    graph.add_nodes_from(task.id for task in open_tasks)
+    for task in open_tasks:
+        for dependency in task.dependencies:
+            # A dependency that is not in the graph is finished.
+            if dependency in graph:
+                graph.add_edge(dependency, task.id)
+    return graph
+
+
+def _bypass_junctions(graph: nx.DiGraph[Node], name: str) -> list[Junction]:
+    """Replace junctions by direct edges. Return those that stay, since they would need too many."""
+    junctions = [node for node in graph if isinstance(node, Junction)]
+    kept = []
+    edges_added = 0
+    for junction in junctions:
+        before = list(graph.predecessors(junction))
+        after = list(graph.successors(junction))
+        direct_edges = len(before) * len(after)
+        edges_through_junction = len(before) + len(after)
+        if direct_edges > max(_MAX_DIRECT_EDGES, edges_through_junction):
             kept.append(junction)
-        else:
-            limits.check(
-                name, made := made + len(before) * len(after), limits.DEPENDENCIES, "dependencies"
-            )
-            graph.add_edges_from(product(before, after))
-            graph.remove_node(junction)
+            continue
+        edges_added += direct_edges
+        size_limits.check_dependencies(name, edges_added)
+        graph.add_edges_from(product(before, after))
+        graph.remove_node(junction)
     return kept
+
+
+def _workstream_ids(tasks: list[Task], joins: list[Junction]) -> dict[Node, str]:
+    """Give every node a valid id.
+
+    Finished tasks get one too, so that finishing a task changes the id of no other.
+    """
+    originals = [task.id for task in tasks]
+    task_ids = valid_ids(originals)
+    join_names = ["join" for _ in joins]
+    nodes: list[Node] = [*originals, *joins]
+    return dict(zip(nodes, valid_ids(task_ids + join_names), strict=True))

@@ -11,8 +11,8 @@ def load(data, tag=None):
     return parse(json.dumps(data), "theirs.json", tag)
 
 
-def needs(plan):
-    return {each.id: each.dependencies for each in plan.workstreams}
+def dependencies_in(plan):
+    return {workstream.id: workstream.dependencies for workstream in plan.workstreams}
 
 
 def task(id, *dependencies, status="pending", **keys):
@@ -21,7 +21,8 @@ def task(id, *dependencies, status="pending", **keys):
 
 def bead(id, kind="task", parent=None, blocks=()):
     links = [{"depends_on_id": other, "type": "blocks"} for other in blocks]
-    links += [{"depends_on_id": parent, "type": "parent-child"}] if parent else []
+    if parent:
+        links.append({"depends_on_id": parent, "type": "parent-child"})
     return {"id": id, "title": id, "status": "open", "issue_type": kind, "dependencies": links}
 
 
@@ -36,7 +37,7 @@ def test_orxa_groups_run_one_after_another():
         spec("c", dependencies=["b"]),
     ]
     plan = load({"workstreams": rows, "parallel_groups": [["ws 1"], [], ["b", "c"]]})
-    assert needs(plan) == {"ws-1": [], "b": ["ws-1"], "c": ["b", "ws-1"]}
+    assert dependencies_in(plan) == {"ws-1": [], "b": ["ws-1"], "c": ["b", "ws-1"]}
     assert (plan.workstreams[0].agent, plan.workstreams[0].files) == ("orxa-worker", ["a.py"])
 
 
@@ -44,16 +45,11 @@ def test_orxa_groups_run_one_after_another():
     "wrap", [list, lambda rows: {"session_id": "s", "created_at": "now", "workstreams": rows}]
 )
 def test_orxa_saved_specs_need_only_a_description(wrap):
-    plan = load(
-        wrap(
-            [
-                {"description": "a"},
-                spec(None, recommended_agent="coder", dependencies=["workstream-1"]),
-            ]
-        )
-    )
-    assert needs(plan) == {"workstream-1": [], "workstream-2": ["workstream-1"]}
-    assert [each.role for each in plan.workstreams] == ["build", "coder"]
+    first = {"description": "a"}
+    second = spec(None, recommended_agent="coder", dependencies=["workstream-1"])
+    plan = load(wrap([first, second]))
+    assert dependencies_in(plan) == {"workstream-1": [], "workstream-2": ["workstream-1"]}
+    assert [workstream.role for workstream in plan.workstreams] == ["build", "coder"]
 
 
 def test_task_master_skips_finished_work():
@@ -68,20 +64,17 @@ def test_task_master_skips_finished_work():
         task(7, "2.1"),
     ]
     plan = load({"tasks": rows})
-    assert needs(plan) == {"2": [], "3": ["2"], "6": ["2"], "7": []}
+    assert dependencies_in(plan) == {"2": [], "3": ["2"], "6": ["2"], "7": []}
     assert plan.workstreams[0].description == "Task 2\n\nStep: Task 2\nUse a pool"
     assert plan.workstreams[0].acceptance_criteria == ["It connects"]
-    assert (
-        load({"only": {"tasks": rows}})
-        == plan
-        == load({"a": {"tasks": []}, "b": {"tasks": rows}}, "b")
-    )
+    assert load({"only": {"tasks": rows}}) == plan
+    assert load({"a": {"tasks": []}, "b": {"tasks": rows}}, "b") == plan
 
 
 def test_beads_are_ordered_only_by_blocks():
     plan = read(str(Path(__file__).with_name("samples") / "issues.jsonl"))
-    assert needs(plan) == {"cafe-3": [], "cafe-4": ["cafe-3"], "cafe-6": []}
-    assert needs(load(bead("alone"))) == {"alone": []}
+    assert dependencies_in(plan) == {"cafe-3": [], "cafe-4": ["cafe-3"], "cafe-6": []}
+    assert dependencies_in(load(bead("alone"))) == {"alone": []}
 
 
 def test_order_passes_through_epics():
@@ -95,8 +88,8 @@ def test_order_passes_through_epics():
         bead("E3", "epic", parent="E2"),
         bead("c", parent="E3"),
     ]
-    found = needs(load([*first, *second]))
-    assert {id: sorted(before) for id, before in found.items()} == {
+    by_id = dependencies_in(load([*first, *second]))
+    assert {id: sorted(before) for id, before in by_id.items()} == {
         "a": [],
         "b": [],
         "c": ["a", "b"],
@@ -105,19 +98,20 @@ def test_order_passes_through_epics():
 
 def test_ralph_stories_build_on_each_other_unless_they_say_otherwise():
     stories = [
-        {"id": id, "title": id, "priority": p, "passes": id == "b"}
-        for id, p in [("c", 10), ("a", 1), ("b", 2)]
+        {"id": "c", "title": "c", "priority": 10, "passes": False},
+        {"id": "a", "title": "a", "priority": 1, "passes": False},
+        {"id": "b", "title": "b", "priority": 2, "passes": True},
     ]
-    assert needs(load({"userStories": stories})) == {"a": [], "c": ["a"]}
+    assert dependencies_in(load({"userStories": stories})) == {"a": [], "c": ["a"]}
     stories[0] |= {"dependsOn": ["b"], "acceptanceCriteria": ["Works"]}
     plan = load({"userStories": stories})
-    assert needs(plan) == {"a": [], "c": []}
+    assert dependencies_in(plan) == {"a": [], "c": []}
     assert plan.workstreams[1].acceptance_criteria == ["Works"]
 
 
 def test_ids_are_made_valid_and_stay_apart():
     plan = load({"tasks": [task("a/b"), task("a-b", "a/b"), task("?", "a-b")]})
-    assert needs(plan) == {"a-b-2": [], "a-b": ["a-b-2"], "task": ["a-b"]}
+    assert dependencies_in(plan) == {"a-b-2": [], "a-b": ["a-b-2"], "task": ["a-b"]}
 
 
 TAGGED = {"master": {"tasks": [task(1)]}, "mobile": {"tasks": [task(1, 16)]}}
