@@ -8,6 +8,9 @@ from conductor.config.detect import propose
 PYTEST = ".venv/bin/python -m pytest -q"
 TESTS = {"tests/test_app.py": ""}
 PACKAGE = '[build-system]\n[project]\nname = "app"\n'
+DEV_EXTRA = 'optional-dependencies.dev = ["pytest", "ruff"]\n'
+TEST_GROUP = '[dependency-groups]\ntest = ["pytest>=8"]\n'
+POETRY_DEV_GROUP = '[tool.poetry.group.dev.dependencies]\npytest = "*"\n'
 
 
 def node(**scripts):
@@ -18,34 +21,23 @@ def node(**scripts):
     ("files", "gates", "setup"),
     [
         (
-            TESTS
-            | {
-                "pyproject.toml": PACKAGE
-                + 'optional-dependencies.dev = ["pytest", "ruff"]\n[tool.ruff]'
-            },
+            TESTS | {"pyproject.toml": PACKAGE + DEV_EXTRA + "[tool.ruff]"},
             [".venv/bin/ruff check .", PYTEST],
             "python3 -m venv .venv && .venv/bin/pip install -q -e '.[dev]'",
         ),
         (
             TESTS | {"requirements.txt": "flask\n", "pyproject.toml": "[tool.ruff]"},
             [PYTEST],
-            "python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt && .venv/bin/pip install -q pytest",
+            "python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt"
+            " && .venv/bin/pip install -q pytest",
         ),
         (
-            TESTS
-            | {
-                "uv.lock": "",
-                "pyproject.toml": PACKAGE + '[dependency-groups]\ntest = ["pytest>=8"]',
-            },
+            TESTS | {"uv.lock": "", "pyproject.toml": PACKAGE + TEST_GROUP},
             [PYTEST],
             "uv sync --locked --group test",
         ),
         (
-            TESTS
-            | {
-                "poetry.lock": "",
-                "pyproject.toml": '[tool.poetry.group.dev.dependencies]\npytest = "*"',
-            },
+            TESTS | {"poetry.lock": "", "pyproject.toml": POETRY_DEV_GROUP},
             [PYTEST],
             "python3 -m venv .venv && poetry install --no-interaction",
         ),
@@ -104,9 +96,7 @@ def test_what_init_writes_catches_a_breaking_change(repo):
     repo.commit({"package.json": json.dumps(manifest), "test.js": test, **library})
     repo.at(repo.home).write({".npmrc": "offline=true\naudit=false\nupdate-notifier=false\n"})
     repo.conductor("init", "--yes")
-    good, bad = (
-        {"id": "good", "command": "touch a"},
-        {"id": "bad", "command": "echo 'module.exports = 2' >lib/index.js"},
-    )
+    good = {"id": "good", "command": "touch a"}
+    bad = {"id": "bad", "command": "echo 'module.exports = 2' >lib/index.js"}
     repo.run(good, bad, code=1)
     assert repo.states() == {"good": "landed", "bad": "failed"}
