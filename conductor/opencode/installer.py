@@ -1,13 +1,14 @@
-"""Puts files into OpenCode's folder and takes them out again, touching only those that the manifest proves ours.
+"""Puts files into OpenCode's folder and takes them out again.
 
-The manifest is written before the files, with the hashes of both the old and the new ones, so a change that is cut
-off leaves every file recognisable.
+Only files that the manifest proves to be ours are touched. The manifest is written before the
+files, with the hashes of both the old and the new ones, so a change that is interrupted leaves
+every file recognisable.
 """
 
 import contextlib
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,13 +19,14 @@ from conductor.errors import ConductorError
 from conductor.plan import jsontext
 from conductor.text import decode
 from conductor_queue import files
+from conductor_workers import xdg
 
 MANIFEST = ".conductor-manifest.json"
 # A project's manifest comes with a clone, so it must not be able to name a file anywhere else.
 Name = Annotated[str, Field(pattern=r"^(agents|commands|skills)(/[^/.\x00][^/\x00]*)+\.md$")]
 Folder = Annotated[str, Field(pattern=r"^(\.|agents|commands|skills(/[\w-]+)?)$")]
 Action = Literal["add", "update", "remove", "keep"]
-"""`keep` is a file of the user's that stands where ours would."""
+"""`keep` is for a file of the user's that stands where ours would."""
 
 
 class Manifest(Strict):
@@ -32,122 +34,194 @@ class Manifest(Strict):
     pending: dict[Name, str] | None = None
     """The hashes that an unfinished change was writing."""
     folders: list[Folder] = []
-    """Those that conductor made."""
+    """The folders that conductor made."""
     previous: dict[Name, str] | None = None
     """The text of our files before the last change."""
 
 
 def user_folder() -> Path:
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return Path(os.environ.get("OPENCODE_CONFIG_DIR") or config / "opencode")
+    return Path(os.environ.get("OPENCODE_CONFIG_DIR") or xdg.config_home() / "opencode")
 
 
-def read_manifest(folder: Path) -> Manifest | None:
-    try:
-        return Manifest.model_validate(files.read(folder / MANIFEST))
-    except FileNotFoundError:
-        return None
-    except (files.Damaged, ValidationError):
+def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False) -> dict[str, Action]:
+    """Make our files in `folder` equal `wanted`, and return what differed. Empty uninstalls."""
+    return _change(folder, _read_manifest(folder), wanted, dry_run, rolling_back=False)
+
+
+def rollback(folder: Path, dry_run: bool = False) -> dict[str, Action]:
+    """Undo the last install that changed something, and return what differed."""
+    manifest = _read_manifest(folder)
+    if manifest.previous is None:
         raise ConductorError(
-            f"{folder / MANIFEST} is damaged, so conductor cannot tell its own files from yours",
-            "Delete it and those of conductor's files that you have not edited, then run `conductor install`.",
-        ) from None
+            f"there is no change to roll back in {folder}", "Only the last install can be undone."
+        )
+    return _change(folder, manifest, manifest.previous, dry_run, rolling_back=True)
 
 
-def install(
-    folder: Path, wanted: Mapping[str, str], dry_run: bool = False, undoing: bool = False
+def _change(
+    folder: Path, manifest: Manifest, wanted: Mapping[str, str], dry_run: bool, rolling_back: bool
 ) -> dict[str, Action]:
-    """Make our files in `folder` be `wanted`, which is empty to uninstall. Returns what differed."""
-    manifest = read_manifest(folder) or Manifest()
-    known = [manifest.hashes, manifest.pending or {}]
-    ours: dict[str, str] = {}
-    actions: dict[str, Action] = {}
-    for name in sorted({*wanted, *known[0], *known[1]}):
-        path = folder / name
-        data = path.read_bytes() if path.is_file() else None
-        if (
-            data is not None
-            and not path.is_symlink()
-            and _hash(data) in [hashes.get(name) for hashes in known]
-        ):
-            ours[name] = data.decode(errors="replace")
-            if ours[name] != wanted.get(name):
-                actions[name] = "update" if name in wanted else "remove"
-        elif os.path.lexists(path):
-            if name not in wanted or data != wanted[name].encode():
-                actions[name] = "keep"
-        elif name in wanted:
-            rival = _defined_elsewhere(folder, name)
-            actions |= {rival: "keep"} if rival else {name: "add"}
+    recorded = {*manifest.hashes, *(manifest.pending or {})}
+    ours = _our_files(folder, recorded, manifest)
+    actions = _actions(folder, recorded, ours, wanted)
+    if dry_run:
+        return actions
 
     writes = {name: wanted[name] for name, action in actions.items() if action in ("add", "update")}
     removals = [name for name, action in actions.items() if action == "remove"]
-    unfinished = manifest.pending is not None
-    if dry_run or not (
-        writes or removals or unfinished or undoing or (not wanted and (folder / MANIFEST).exists())
-    ):
+    interrupted = manifest.pending is not None
+    uninstalling = not wanted and (folder / MANIFEST).exists()
+    if not (writes or removals or interrupted or rolling_back or uninstalling):
         return actions
 
-    missing = {
-        str(parent)
-        for name in writes
-        for parent in Path(name).parents
-        if not (folder / parent).exists()
-    }
+    previous: dict[str, str] | None = ours
+    if interrupted or rolling_back:
+        # Until this change is complete, a rollback must still lead to the same files as before.
+        previous = manifest.previous
     during = Manifest(
         hashes=manifest.hashes | _hashes(ours),
         pending=_hashes(writes),
-        folders=sorted({*manifest.folders, *missing}),
-        previous=manifest.previous if unfinished or undoing else ours,
+        folders=sorted({*manifest.folders, *_missing_folders(folder, writes)}),
+        previous=previous,
     )
-    for name in known[1]:
+
+    # A change that was killed may have left a draft of any file that it was writing.
+    for name in manifest.pending or {}:
         _draft(folder / name).unlink(missing_ok=True)
-    _write(folder / MANIFEST, files.dumps(during.model_dump()))
+    _write_manifest(folder, during)
     for name, text in writes.items():
         _write(folder / name, text.encode())
     for name in removals:
         (folder / name).unlink()
-    _prune(folder, during.folders)
+    _remove_empty_folders(folder, during.folders)
+
     if wanted:
-        hashes = {
-            name: digest for name, digest in during.hashes.items() if name not in removals
-        } | _hashes(writes)
-        after = Manifest(
-            hashes=hashes, folders=during.folders, previous=None if undoing else during.previous
-        )
-        _write(folder / MANIFEST, files.dumps(after.model_dump()))
+        _write_manifest(folder, _completed(during, removals, rolling_back))
     else:
         (folder / MANIFEST).unlink()
-        _prune(folder, during.folders)
+        # Only now can `folder` itself be empty.
+        _remove_empty_folders(folder, during.folders)
     return actions
 
 
-def rollback(folder: Path, dry_run: bool = False) -> dict[str, Action]:
-    manifest = read_manifest(folder)
-    if not manifest or manifest.previous is None:
-        raise ConductorError(
-            f"there is no change to roll back in {folder}", "Only the last install can be undone."
-        )
-    return install(folder, manifest.previous, dry_run, undoing=True)
+def _completed(during: Manifest, removals: list[str], rolling_back: bool) -> Manifest:
+    """Return the manifest for when the change that `during` records is complete."""
+    hashes = {name: digest for name, digest in during.hashes.items() if name not in removals}
+    hashes |= during.pending or {}
+    if rolling_back:
+        # A rollback cannot itself be rolled back.
+        return Manifest(hashes=hashes, folders=during.folders)
+    return Manifest(hashes=hashes, folders=during.folders, previous=during.previous)
+
+
+def _our_files(folder: Path, recorded: set[str], manifest: Manifest) -> dict[str, str]:
+    """Read the recorded files that are still as conductor wrote them."""
+    pending = manifest.pending or {}
+    ours = {}
+    for name in sorted(recorded):
+        path = folder / name
+        if path.is_symlink() or not path.is_file():
+            continue
+        data = path.read_bytes()
+        if _hash(data) in (manifest.hashes.get(name), pending.get(name)):
+            ours[name] = data.decode(errors="replace")
+    return ours
+
+
+def _actions(
+    folder: Path, recorded: set[str], ours: Mapping[str, str], wanted: Mapping[str, str]
+) -> dict[str, Action]:
+    actions: dict[str, Action] = {}
+    for name in sorted({*recorded, *wanted}):
+        path = folder / name
+        if name in ours:
+            if name not in wanted:
+                actions[name] = "remove"
+            elif ours[name] != wanted[name]:
+                actions[name] = "update"
+        elif os.path.lexists(path):
+            if name not in wanted or not _holds(path, wanted[name]):
+                actions[name] = "keep"
+        elif name in wanted:
+            users_own = _defined_elsewhere(folder, name)
+            if users_own:
+                actions[users_own] = "keep"
+            else:
+                actions[name] = "add"
+    return actions
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()
 
 
 def _defined_elsewhere(folder: Path, name: str) -> str | None:
-    """Where the user has something of this name that our file would hide."""
+    """Say where the user has something of this name that our file would hide."""
+    # OpenCode also reads `agent/`, `command/` and `skill/`.
     singular = name.replace("s/", "/", 1)
     if (folder / singular).exists():
         return singular
-    for config in (
-        (folder / "opencode.json", folder / "opencode.jsonc")
-        if name.startswith("commands/")
-        else ()
-    ):
-        with contextlib.suppress(OSError, LookupError, TypeError, ConductorError):
-            if (
-                Path(name).stem
-                in jsontext.load(decode(config.read_bytes(), config.name), config.name)["command"]
-            ):
-                return f"/{Path(name).stem} in {config.name}"
+    if name.startswith("commands/"):
+        command = Path(name).stem
+        for config_name in ("opencode.json", "opencode.jsonc"):
+            if _defines_command(folder / config_name, command):
+                return f"/{command} in {config_name}"
     return None
+
+
+def _defines_command(config_file: Path, command: str) -> bool:
+    try:
+        text = decode(config_file.read_bytes(), config_file.name)
+        config = jsontext.load(text, config_file.name)
+        return command in config["command"]
+    except (OSError, LookupError, TypeError, ConductorError):
+        return False
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        return Manifest.model_validate(files.read(folder / MANIFEST))
+    except FileNotFoundError:
+        return Manifest()
+    except (files.Damaged, ValidationError):
+        raise ConductorError(
+            f"{folder / MANIFEST} is damaged, so conductor cannot tell its own files from yours",
+            "Delete it and those of conductor's files that you have not edited, "
+            "then run `conductor install`.",
+        ) from None
+
+
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
+    _write(folder / MANIFEST, files.dumps(manifest.model_dump()))
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft(path)
+    draft.unlink(missing_ok=True)
+    files.replace(path, data, draft=draft)
+
+
+def _draft(path: Path) -> Path:
+    """Name a file's draft. The name is fixed, so that a draft left by a kill can be found."""
+    return path.with_name(f".{path.name}.draft")
+
+
+def _missing_folders(folder: Path, names: Iterable[str]) -> set[str]:
+    """Return the folders that writing these files will make. `.` is `folder` itself."""
+    missing = set()
+    for name in names:
+        for parent in Path(name).parents:
+            if not (folder / parent).exists():
+                missing.add(str(parent))
+    return missing
+
+
+def _remove_empty_folders(folder: Path, sorted_names: list[str]) -> None:
+    # In reverse order, each folder comes before its parent.
+    for name in reversed(sorted_names):
+        with contextlib.suppress(OSError):
+            (folder / name).rmdir()
 
 
 def _hash(data: bytes) -> str:
@@ -156,20 +230,3 @@ def _hash(data: bytes) -> str:
 
 def _hashes(texts: Mapping[str, str]) -> dict[str, str]:
     return {name: _hash(text.encode()) for name, text in texts.items()}
-
-
-def _draft(path: Path) -> Path:
-    return path.with_name(f".{path.name}.draft")
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _draft(path).unlink(missing_ok=True)
-    _draft(path).write_bytes(data)
-    _draft(path).replace(path)
-
-
-def _prune(folder: Path, made: list[str]) -> None:
-    for name in reversed(made):
-        with contextlib.suppress(OSError):
-            (folder / name).rmdir()

@@ -1,5 +1,8 @@
 import json
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,18 +11,40 @@ from conductor.opencode import installer
 
 OLD = {"commands/a.md": "old a", "commands/gone.md": "gone", "skills/s/SKILL.md": "skill"}
 NEW = {"commands/a.md": "new a", "agents/b.md": "b", "skills/s/SKILL.md": "skill"}
+# Installs into a folder, and is killed after it has replaced the given number of files.
+INSTALL_UNTIL_KILLED = """
+import json, os, signal, sys
+from pathlib import Path
+from conductor.opencode import installer
+
+folder, wanted, cut = sys.argv[1:]
+renames = []
+
+def kill_before_rename(event, arguments):
+    if event == "os.rename":
+        if len(renames) == int(cut):
+            os.kill(os.getpid(), signal.SIGKILL)
+        renames.append(arguments)
+
+sys.dont_write_bytecode = True  # Writing a .pyc file renames too.
+sys.addaudithook(kill_before_rename)
+installer.install(Path(folder), json.loads(wanted))
+"""
 
 
 def snapshot(folder):
-    return {
-        str(path.relative_to(folder)): path.is_file() and path.read_bytes()
-        for path in folder.rglob("*")
-    }
+    """Map everything in a folder to its bytes, or to None if it is not a file."""
+    contents = {}
+    for path in folder.rglob("*"):
+        name = str(path.relative_to(folder))
+        contents[name] = path.read_bytes() if path.is_file() else None
+    return contents
 
 
 def texts(folder):
-    found = {name: data.decode() for name, data in snapshot(folder).items() if data}
-    return {name: text for name, text in found.items() if name != installer.MANIFEST}
+    contents = snapshot(folder)
+    contents.pop(installer.MANIFEST, None)
+    return {name: data.decode() for name, data in contents.items() if data}
 
 
 @pytest.fixture
@@ -78,10 +103,8 @@ def test_files_that_the_user_wrote_or_edited_are_named_and_left(repo, config):
     config.write({"opencode.json": '{"command": {"commit": {"template": "Mine."}}, /* note */}'})
     (config.path / "commands/plan.md").symlink_to("nowhere")
     first = repo.conductor("install").text
-    assert all(
-        name in first
-        for name in ("commands/test.md", "command/fix.md", "commands/plan.md", "/commit")
-    )
+    for name in ("commands/test.md", "command/fix.md", "commands/plan.md", "/commit"):
+        assert name in first
     assert not {"commands/fix.md", "commands/commit.md"} & texts(config.path).keys()
 
     config.write(
@@ -105,11 +128,8 @@ def test_a_users_copy_of_our_file_is_still_theirs(tmp_path):
 def test_rollback_undoes_the_last_install_that_changed_something(repo, config):
     repo.conductor("install")
     first = texts(config.path)
-    config.write(
-        {
-            "../conductor/config.toml": '[agents.coder]\nmodel = "a/c"\n[agents.git]\ndisabled = true\n'
-        }
-    )
+    settings = '[agents.coder]\nmodel = "a/c"\n[agents.git]\ndisabled = true\n'
+    config.write({"../conductor/config.toml": settings})
     repo.conductor("install")
     assert 'model: "a/c"' in texts(config.path)["agents/conductor-coder.md"]
     assert not {"agents/conductor-git.md", "commands/commit.md"} & texts(config.path).keys()
@@ -136,23 +156,19 @@ def test_rollback_leaves_an_edit_made_since(tmp_path):
 
 @pytest.mark.parametrize("cut", range(4))
 @pytest.mark.parametrize("then", ["install", "uninstall", "rollback"])
-def test_an_upgrade_that_was_cut_off_can_be_finished_or_undone(tmp_path, monkeypatch, cut, then):
+def test_an_upgrade_that_was_cut_off_can_be_finished_or_undone(tmp_path, cut, then):
     folder = tmp_path / "opencode"
     installer.install(folder, OLD)
-    replace, allowed = Path.replace, iter(range(cut))
+    arguments = [folder, json.dumps(NEW), str(cut)]
+    killed = subprocess.run([sys.executable, "-c", INSTALL_UNTIL_KILLED, *arguments])
+    assert killed.returncode == -signal.SIGKILL
+    assert list(folder.rglob(".*.draft"))
 
-    def cut_off(draft, target):
-        if next(allowed, None) is None:
-            raise KeyboardInterrupt
-        return replace(draft, target)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Path, "replace", cut_off)
-        installer.install(folder, NEW)
     if then == "install":
         assert "keep" not in installer.install(folder, NEW).values()
         assert texts(folder) == NEW
-    if then != "uninstall" and (cut or then == "install"):
+    # With no file replaced, the upgrade had not begun, and there is none to roll back.
+    if then == "install" or (then == "rollback" and cut > 0):
         installer.rollback(folder)
         assert texts(folder) == OLD
     installer.install(folder, {})
