@@ -26,7 +26,7 @@ def init(
         bool, typer.Option("--no-orxa", help="Take nothing from an orxa.json.")
     ] = False,
 ) -> None:
-    """Propose a conductor.toml with this project's gates and setup, a model, and your Orxa settings."""
+    """Propose a conductor.toml with this project's gates and setup, a model, and Orxa settings."""
     import os
 
     from conductor.config import detect, draft, orxa, settings
@@ -39,7 +39,7 @@ def init(
     asking = sys.stdin.isatty() and not yes and not exists
     proposal = _agent(runner, model, asking) | detect.propose(root)
     if not no_orxa and (source := orxa_file or orxa.locate(root)):
-        taken, left = orxa.take_over(source)
+        taken, left = _take_over_orxa(source)
         gates = list(dict.fromkeys([*proposal.get("gates", []), *taken.pop("gates", [])]))
         proposal |= taken | ({"gates": gates} if gates else {})
         say(
@@ -61,6 +61,22 @@ def init(
     with file.open("xb") as new:
         new.write(data)
     say(f"Wrote {file}. Commit it to share it; `conductor doctor` checks the rest.")
+
+
+def _take_over_orxa(file: Path) -> tuple[dict[str, Any], list[str]]:
+    """Read an `orxa.json`. Return its settings, and a line for each entry that was left out."""
+    from conductor.agents.roles import built_in_roles
+    from conductor.config import orxa
+    from conductor.plan import jsontext
+    from conductor.text import decode
+
+    name = str(file)
+    try:
+        config = jsontext.load(decode(file.read_bytes(), name), name)
+    except ConductorError as error:
+        hint = error.hint or "Fix it."
+        raise ConductorError(str(error), f"{hint} Or pass --no-orxa.") from None
+    return orxa.take_over(config, name, roles=built_in_roles())
 
 
 def _agent(runner: str | None, model: str | None, asking: bool) -> dict[str, Any]:

@@ -1,35 +1,39 @@
 """The text of a first `conductor.toml`."""
 
-import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-NOTES = {
+import tomlkit
+
+_COMMENTS = {
     "gates": "Work lands only when all of these pass on it.",
     "setup": "Makes a fresh worktree ready for agents and gates.",
     "setup_inputs": "Setup runs again only when one of these has changed.",
     "regenerate": "Files that are rebuilt, not merged, when they conflict.",
 }
-UNTESTED = '# No tests were found, so work lands untested until you name a gate.\n# gates = ["make test"]\n'
+_NO_GATES = """\
+# No tests were found, so work lands untested until you name a gate.
+# gates = ["make test"]
+"""
 
 
 def render(settings: Mapping[str, Any]) -> str:
-    return ("" if settings.get("gates") else UNTESTED) + "".join(_lines(settings, ())).lstrip("\n")
+    # In TOML, the plain keys have to come before the first table.
+    plain_keys = ""
+    tables = []
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            tables.append(_with_comment(key, value))
+        else:
+            plain_keys += _with_comment(key, value)
+    text = "\n".join(section for section in [plain_keys, *tables] if section)
+    if not settings.get("gates"):
+        return _NO_GATES + text
+    return text
 
 
-def _lines(table: Mapping[str, Any], place: tuple[str, ...]) -> Iterator[str]:
-    for key, value in sorted(table.items(), key=lambda item: isinstance(item[1], dict)):
-        note = f"# {NOTES[key]}\n" if key in NOTES and not place else ""
-        name = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
-        if not isinstance(value, dict):
-            yield f"{note}{name} = {_value(value)}\n"
-            continue
-        if key != "agents":
-            yield f"\n{note}[{'.'.join([*place, name])}]\n"
-        yield from _lines(value, (*place, name))
-
-
-def _value(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for one control character."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+def _with_comment(key: str, value: Any) -> str:
+    setting = tomlkit.dumps({key: value})
+    if key in _COMMENTS:
+        return f"# {_COMMENTS[key]}\n{setting}"
+    return setting

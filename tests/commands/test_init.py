@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -23,6 +24,30 @@ def test_without_a_terminal_it_writes_only_on_yes(repo):
     repo.at(repo.path / "src").conductor("init", "--yes", "--model", "a/b")
     regenerate = {"Cargo.lock": "cargo update --workspace"}
     assert written(repo) == {"model": "a/b", "gates": ["cargo test"], "regenerate": regenerate}
+
+
+def test_settings_are_explained_and_tables_come_last(repo):
+    orxa = {
+        "subagents": {"overrides": {"coder": {"model": "a/b"}, "build": {"model": "a/c"}}},
+        "orchestration": {"max_retries": 1},
+    }
+    repo.write({"go.mod": "", "go.sum": "", "orxa.json": json.dumps(orxa)})
+    repo.conductor("init", "--yes")
+    assert (repo.path / "conductor.toml").read_text().splitlines() == [
+        "# Work lands only when all of these pass on it.",
+        'gates = ["go test ./..."]',
+        "max_retries = 1",
+        "",
+        "# Files that are rebuilt, not merged, when they conflict.",
+        "[regenerate]",
+        '"go.sum" = "go mod tidy"',
+        "",
+        "[agents.coder]",
+        'model = "a/b"',
+        "",
+        "[agents.build]",
+        'model = "a/c"',
+    ]
 
 
 def test_an_existing_file_is_left_even_if_it_is_broken(repo):
@@ -62,7 +87,7 @@ def test_orxas_settings_are_taken_over_and_the_rest_is_named(repo, encoding):
         {".config/opencode/orxa/orxa.json": f"// mine\n{ORXA.read_text()}".encode(encoding)}
     )
     repo.write({"go.mod": ""})
-    said = repo.conductor("init", "--yes").text
+    output = repo.conductor("init", "--yes").text
     assert written(repo) == {
         "gates": ["go test ./...", "grep -q \"café\" 'a b.txt'"],
         "max_parallel_workstreams": 3,
@@ -72,14 +97,14 @@ def test_orxas_settings_are_taken_over_and_the_rest_is_named(repo, encoding):
         "agents": {"coder": {"model": "acme/small"}},
         "escalation": {"coder": "architect", "build": "architect", "explorer": "librarian"},
     }
-    left = [line for line in said.splitlines() if "left out" in line]
+    left_out = [line for line in output.splitlines() if "left out" in line]
     names = ["queue_directory", "max_retries", "customValidators.2", "poet", "memory"]
-    assert all(name in line for name, line in zip(names, left, strict=True))
-    assert "dummy-secret" not in said
+    assert all(name in line for name, line in zip(names, left_out, strict=True))
+    assert "dummy-secret" not in output
     assert "acme/small" in repo.conductor("agents").text
 
 
-@pytest.mark.parametrize("text", ["{", "[]", ""])
+@pytest.mark.parametrize("text", ["{", "[]", "", pytest.param("[" * 100_000, id="deep")])
 def test_a_broken_orxa_file_can_be_passed_over(repo, text):
     repo.write({"orxa.json": text})
     assert "--no-orxa" in repo.conductor("init", "--yes", code=2).text
