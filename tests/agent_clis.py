@@ -27,16 +27,17 @@ class Agents:
         self.model = model
 
     def use(self, cli, **config):
-        """Puts a CLI on the sandbox's PATH and returns its runner's name.
+        """Put a CLI on the sandbox's PATH and return its runner's name.
 
-        OpenCode has the models mock/m1 (its default) and mock/m2, at $0.0045 a turn, and mock/free, which has no
-        price. `config` changes top-level keys of its opencode.json; None removes one.
+        OpenCode has the models mock/m1 (its default) and mock/m2, at $0.0045 a turn, and mock/free,
+        which has no price. `config` changes top-level keys of its opencode.json; None removes one.
         """
         runner = cli.rstrip("12")
         if not (TOOLS / cli / "installed").exists():
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-                f"no {cli}: run scripts/install-agents"
-            )
+            message = f"no {cli}: run scripts/install-agents"
+            if os.environ.get("CI") == "true":
+                pytest.fail(message)
+            pytest.skip(message)
         variables = getattr(self, f"_{runner}")(**config)
         exports = " ".join(f'{name}="{value}"' for name, value in variables.items())
         program = shlex.quote(str(TOOLS / cli / "node_modules/.bin" / runner))

@@ -3,18 +3,18 @@ from conductor_workers.process import ProcessContext
 
 
 def asker(sandbox):
-    """`ask` in a sandbox, logging to $OUT/log."""
+    """Return an `ask` that runs in the sandbox and logs to $OUT/log."""
 
-    async def asked(agent, brief="", *, env=None, timeout=120, silence=120, watcher=None):
-        place = ProcessContext(sandbox.path, sandbox.env | (env or {}))
+    async def ask_in_sandbox(agent, brief="", *, env=None, timeout=120, silence=120, watcher=None):
+        context = ProcessContext(sandbox.path, sandbox.env | (env or {}))
         return await ask(
             agent,
             brief,
-            place,
+            context,
             log=sandbox.outside / "log",
             timeout=timeout,
             silence=silence,
             watcher=watcher,
         )
 
-    return asked
+    return ask_in_sandbox

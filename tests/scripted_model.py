@@ -9,8 +9,8 @@ A script is a list of steps, one for each turn of the model:
     {"status": 429, "headers": {...}, "error": {...}}    fail with this HTTP status
     "sleep": seconds                   delays any step
 
-Past the end of its script, or with none, the model answers "ok". A script reaches the server inside the prompt
-(`script(...)`), or is registered (`model.when(...)`).
+Past the end of its script, or with none, the model answers "ok". A script reaches the server inside
+the prompt (`script(...)`), or is registered (`model.when(...)`).
 """
 
 import base64
@@ -25,20 +25,26 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 MARK = re.compile(r"SCRIPT:([\w=-]+)")
 SHELLS = ("bash", "shell", "Bash", "exec_command", "shell_command", "run_shell_command")
 WRITERS = ("write", "Write", "write_file")
-TOKENS_IN, TOKENS_OUT = 1000, 100
+KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key")
+TOKENS_IN = 1000
+TOKENS_OUT = 100
 
 
 def script(*steps):
-    """A word that makes the model follow these steps when it is in the prompt."""
+    """Return a word that makes the model follow these steps when it is in the prompt."""
     return "SCRIPT:" + base64.urlsafe_b64encode(json.dumps(steps).encode()).decode()
 
 
 def strings(value):
+    """Return all the strings in a JSON value, one on each line."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict):
-        value = list(value.values())
+        return strings(list(value.values()))
     if isinstance(value, list):
-        return "\n".join(filter(None, map(strings, value)))
-    return value if isinstance(value, str) else ""
+        texts = [strings(item) for item in value]
+        return "\n".join(text for text in texts if text)
+    return ""
 
 
 @dataclass
@@ -56,12 +62,27 @@ class Request:
 def parse(path, body):
     messages = body.get("messages") or body.get("input") or body.get("contents") or []
     system = [body.get(key) for key in ("system", "instructions", "systemInstruction")]
-    turns = [
-        index
-        for index, message in enumerate(messages)
-        if message.get("role") in ("assistant", "model")
-        or message.get("type") in ("function_call", "custom_tool_call")
-    ]
+    turns = [index for index, message in enumerate(messages) if is_from_model(message)]
+    opening = messages[: turns[0]] if turns else messages
+    model_in_path = path.rpartition("/")[2].partition(":")[0]
+    return Request(
+        model=body.get("model") or model_in_path,
+        prompt=strings([system, opening]),
+        text=strings([system, messages]),
+        tools=parse_tools(body),
+        turn=len(turns),
+        body=body,
+    )
+
+
+def is_from_model(message):
+    if message.get("role") in ("assistant", "model"):
+        return True
+    return message.get("type") in ("function_call", "custom_tool_call")
+
+
+def parse_tools(body):
+    """Return each tool's parameters, by the tool's name."""
     tools = {}
     for entry in body.get("tools") or []:
         for tool in entry.get("functionDeclarations") or [entry.get("function", entry)]:
@@ -72,32 +93,27 @@ def parse(path, body):
                 or {}
             )
             tools[tool.get("name", tool.get("type"))] = schema.get("properties", {})
-    model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
-    opening = messages[: turns[0]] if turns else messages
-    return Request(
-        model, strings([system, opening]), strings([system, messages]), tools, len(turns), body
-    )
+    return tools
+
+
+def first_offered(names, offered, default):
+    return next((name for name in names if name in offered), default)
 
 
 def as_tool_call(step, tools):
+    """Turn a `sh` or `write` step into a call of the tool that this CLI offers for it."""
     if "sh" in step:
-        name = next((name for name in SHELLS if name in tools), "bash")
-        return {
-            **step,
-            "tool": name,
-            "args": {"cmd" if name == "exec_command" else "command": step["sh"]}
-            | step.get("args", {}),
-        }
+        name = first_offered(SHELLS, tools, "bash")
+        key = "cmd" if name == "exec_command" else "command"
+        return {**step, "tool": name, "args": {key: step["sh"], **step.get("args", {})}}
     if "write" in step:
         path, content = step["write"]
-        if "exec_command" in tools:  # Codex has no such tool.
+        if "exec_command" in tools:  # Codex has no tool for writing.
             encoded = base64.b64encode(content.encode()).decode()
-            return as_tool_call(
-                {"sh": f"mkdir -p \"$(dirname '{path}')\"; echo {encoded} | base64 -d >'{path}'"},
-                tools,
-            )
-        name = next((name for name in WRITERS if name in tools), "write")
-        key = next((key for key in ("filePath", "file_path") if key in tools.get(name, {})), "path")
+            command = f"mkdir -p \"$(dirname '{path}')\"; echo {encoded} | base64 -d >'{path}'"
+            return as_tool_call({"sh": command}, tools)
+        name = first_offered(WRITERS, tools, "write")
+        key = first_offered(("filePath", "file_path"), tools.get(name, {}), "path")
         return {**step, "tool": name, "args": {key: path, "content": content}}
     return step
 
@@ -156,7 +172,8 @@ def anthropic_messages(step, uid):
         block = {"type": "tool_use", "id": uid, "name": step["tool"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step["args"])}
     else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": step["text"]}
     message = {
         "id": f"msg_{uid}",
         "type": "message",
@@ -180,12 +197,14 @@ def anthropic_messages(step, uid):
     yield {"type": "message_stop"}
 
 
+def content_part(step):
+    if "tool" in step:
+        return {"functionCall": {"name": step["tool"], "args": step["args"]}}
+    return {"text": step["text"]}
+
+
 def generate_content(step, uid):
-    part = (
-        {"functionCall": {"name": step["tool"], "args": step["args"]}}
-        if "tool" in step
-        else {"text": step["text"]}
-    )
+    part = content_part(step)
     yield {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
         "usageMetadata": {
@@ -204,6 +223,22 @@ DIALECTS = {
 }
 
 
+def dialect_of(path):
+    for ending, dialect in DIALECTS.items():
+        if ending in path:
+            return dialect
+    return None
+
+
+def server_sent_event(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    data = f"data: {json.dumps(event)}\n\n"
+    if "type" in event:
+        return f"event: {event['type']}\n{data}"
+    return data
+
+
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -216,30 +251,32 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content.encode())
 
+    def send_failure(self, step):
+        status = step["status"]
+        error = {"message": f"scripted error {status}", "code": status, **step.get("error", {})}
+        self.send(status, json.dumps({"error": error}), step.get("headers", {}))
+
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        dialect = next(
-            (dialect for ending, dialect in DIALECTS.items() if ending in self.path), None
-        )
-        key = "".join(
-            self.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key")
-        )
-        step = self.server.next_step(parse(self.path, body), key) if dialect else {"status": 404}
+        length = int(self.headers.get("Content-Length", 0))
+        body = json.loads(self.rfile.read(length) or "{}")
+        dialect = dialect_of(self.path)
+        if not dialect:
+            self.send_failure({"status": 404})
+            return
+
+        key = "".join(self.headers.get(name, "") for name in KEY_HEADERS)
+        step = self.server.next_step(parse(self.path, body), key)
         self.server.closing.wait(step.get("sleep", 0))
-        if status := step.get("status"):
-            error = {"message": f"scripted error {status}", "code": status, **step.get("error", {})}
-            return self.send(status, json.dumps({"error": error}), step.get("headers", {}))
+        if step.get("status"):
+            self.send_failure(step)
+            return
+
         events = list(dialect(step, f"call_{uuid.uuid4().hex}"))
         if ":generateContent" in self.path:
-            return self.send(200, json.dumps(events[0]), {})
-        stream = "".join(
-            f"data: {event}\n\n"
-            if isinstance(event, str)
-            else (f"event: {event['type']}\n" if "type" in event else "")
-            + f"data: {json.dumps(event)}\n\n"
-            for event in events
-        )
-        self.send(200, stream, {"Content-Type": "text/event-stream"})
+            self.send(200, json.dumps(events[0]), {})
+        else:
+            stream = "".join(server_sent_event(event) for event in events)
+            self.send(200, stream, {"Content-Type": "text/event-stream"})
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -261,14 +298,15 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def when(self, words, *scripts, model=None):
-        """Conversations whose system prompt or brief holds `words` get these scripts in turn; the last repeats.
+        """Give these scripts, in turn, to conversations whose system prompt or brief has `words`.
 
-        The first rule that matches wins, also over a script in the prompt, which a brief may merely be quoting.
+        The last script repeats. The first rule that matches wins, also over a script in the prompt,
+        which a brief may merely be quoting.
         """
         self._rules.append((words, model, list(scripts)))
 
     def prompts(self, words=""):
-        """The system prompt and brief of each conversation that holds `words`."""
+        """Return the system prompt and brief of each conversation that holds `words`."""
         return [request.prompt for request in self.conversations if words in request.prompt]
 
     def next_step(self, request, key):
@@ -276,17 +314,17 @@ class ScriptedModel(ThreadingHTTPServer):
             self.requests.append(request)
             if not request.tools:  # A title, or some other aside of the CLI's.
                 return {"text": "ok"}
-            # Each start of a CLI has a key of its own, which tells its retries from a new conversation.
-            conversation = (key, tuple(MARK.findall(request.prompt)), self._rule(request))
+            marks = tuple(MARK.findall(request.prompt))
+            rule = self._rule(request)
+            # Each start of a CLI has its own key, which tells its retries from a new conversation.
+            conversation = (key, marks, rule)
             if conversation not in self._scripts:
                 self.conversations.append(request)
-                self._scripts[conversation] = self._choose(*conversation[1:])
+                self._scripts[conversation] = self._choose(marks, rule)
             steps = self._scripts[conversation]
-        return (
-            as_tool_call(steps[request.turn], request.tools)
-            if request.turn < len(steps)
-            else {"text": "ok"}
-        )
+        if request.turn >= len(steps):
+            return {"text": "ok"}
+        return as_tool_call(steps[request.turn], request.tools)
 
     def _rule(self, request):
         for index, (words, model, _) in enumerate(self._rules):
@@ -296,6 +334,10 @@ class ScriptedModel(ThreadingHTTPServer):
 
     def _choose(self, marks, rule):
         if rule is not None:
-            scripts = self._rules[rule][2]
-            return scripts.pop(0) if len(scripts) > 1 else scripts[0]
-        return json.loads(base64.urlsafe_b64decode(marks[0])) if marks else []
+            _words, _model, scripts = self._rules[rule]
+            if len(scripts) > 1:
+                return scripts.pop(0)
+            return scripts[0]
+        if marks:
+            return json.loads(base64.urlsafe_b64decode(marks[0]))
+        return []

@@ -2,17 +2,20 @@
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from conductor.agents.roles import Role, load_roles
 from conductor.config.resolver import Config
-from conductor_workers.runners.base import OWN_TOOLS
+from conductor_workers.agent import Agent
+from conductor_workers.runners import opencode_permissions as rules
+from conductor_workers.runners.permissions import role_programs
 
 HERE = Path(__file__).parent
-# A list of what is allowed, so that approve, discard, undo and any command added later stay with a person.
+
+# A list of what is allowed, so that approve, discard, undo and any command that is added later
+# are left to a person.
 MANAGER_COMMANDS = (
     "plan",
     "run",
@@ -27,70 +30,79 @@ MANAGER_COMMANDS = (
     "agents",
 )
 GIT_READS = ("status", "diff", "log", "show", "blame", "ls-files")
+READING_PERMISSIONS: dict[str, Any] = {
+    "*": "deny",
+    # Allowing every read would switch off OpenCode's own protection of `.env` files.
+    "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+    **rules.allow(["glob", "grep", "list", "skill"]),
+}
 
 
 def build(config: Config) -> dict[str, str]:
-    """Each file's text by its path in OpenCode's folder."""
+    """Return each file's text, by its path in OpenCode's folder."""
     # Without a model of its own, an agent uses the one that the user is talking to.
     settings = config.settings.model_copy(update={"model": None})
     roles = load_roles(replace(config, settings=settings, reviewer_settings=settings))
-    files = {
-        f"agents/conductor-{name}.md": _agent(role)
-        for name, role in roles.items()
-        if role.agent.prompt
-    }
-    for file in sorted((HERE / "commands").glob("*.md")):
-        text = file.read_text()
-        if all(
-            f"agents/{agent}.md" in files
-            for agent in re.findall(r"^agent: (.*)", text, re.MULTILINE)
-        ):
-            files[f"commands/{file.name}"] = text
-    return files | {
-        f"skills/{file.stem}/SKILL.md": file.read_text()
-        for file in sorted((HERE / "skills").glob("*.md"))
-    }
+    files = {}
+    for name, role in roles.items():
+        if role.agent.prompt:
+            files[f"agents/conductor-{name}.md"] = _agent_file(role)
+    for command in sorted((HERE / "commands").glob("*.md")):
+        text = command.read_text()
+        needed_agents = re.findall(r"^agent: (.*)", text, re.MULTILINE)
+        if all(f"agents/{agent}.md" in files for agent in needed_agents):
+            files[f"commands/{command.name}"] = text
+    for skill in sorted((HERE / "skills").glob("*.md")):
+        files[f"skills/{skill.stem}/SKILL.md"] = skill.read_text()
+    return files
 
 
-def _agent(role: Role) -> str:
+def _agent_file(role: Role) -> str:
+    agent = role.agent
     header: dict[str, Any] = {"description": role.description, "mode": "subagent"}
-    if role.agent.role == "manager":
-        # A subagent cannot hold the conversation, and a primary agent that is not hidden joins the Tab cycle.
+    if agent.role == "manager":
+        # A subagent cannot talk with the user, so the manager is primary. Hiding it keeps it out
+        # of the agents that the Tab key cycles through.
         header |= {"mode": "primary", "hidden": True}
-    if role.agent.runner == "opencode" and role.agent.model:
-        header["model"] = role.agent.model
-    lines = [f"{key}: {_yaml(value)}" for key, value in header.items()]
-    rules = [f"  {_yaml(tool)}: {_yaml(rule)}" for tool, rule in _permissions(role).items()]
-    return "\n".join(["---", *lines, "permission:", *rules, "---", role.agent.prompt, ""])
+    if agent.runner == "opencode" and agent.model:
+        header["model"] = agent.model
+    keys = [f"{key}: {_yaml(value)}" for key, value in header.items()]
+    permissions = [f"  {_yaml(tool)}: {_yaml(rule)}" for tool, rule in _permissions(agent).items()]
+    return "\n".join(["---", *keys, "permission:", *permissions, "---", agent.prompt, ""])
 
 
-def _permissions(role: Role) -> Mapping[str, Any]:
-    """The last rule that matches wins."""
-    name = role.agent.role
-    # Allowing every read would switch off OpenCode's own care for `.env` files.
-    reading = {
-        "*": "deny",
-        "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
-    }
-    reading |= dict.fromkeys(("glob", "grep", "list", "skill"), "allow")
-    if name == "manager":
-        return reading | {
-            "question": "allow",
-            "task": {"*": "deny", "conductor-*": "allow", "conductor-manager": "deny"},
-            "edit": {"*": "deny", "*.conductor/plans/*": "allow"},
-            "bash": _only([f"conductor {command}" for command in MANAGER_COMMANDS]),
-        }
-    if role.agent.read_only:
-        web = dict.fromkeys(("webfetch", "websearch") if role.agent.web else (), "allow")
-        shell = _only([*(f"git {command}" for command in GIT_READS), *OWN_TOOLS.get(name, [])])
-        return reading | web | {"bash": shell | {"git *--output*": "deny"}}
+def _permissions(agent: Agent) -> dict[str, Any]:
+    """Return an agent's rules in order. The last rule that matches wins."""
+    if agent.role == "manager":
+        return _manager_permissions()
+    if agent.read_only:
+        return _read_only_permissions(agent)
     # Only denials, so that whatever the user's own settings ask about or forbid still holds.
-    denied = ("git push*", "git stash*", "git -C * push*", "git -C * stash*", "conductor *")
-    return {"task": "deny", "external_directory": "deny", "bash": dict.fromkeys(denied, "deny")}
+    shell = rules.deny_forbidden_commands() | rules.deny(["conductor *"])
+    return {**rules.deny(rules.WORKER_DENIED_TOOLS), "bash": shell}
 
 
-def _only(commands: list[str]) -> dict[str, str]:
-    return {"*": "deny", **{f"{command} *": "allow" for command in commands}, "*>*": "deny"}
+def _manager_permissions() -> dict[str, Any]:
+    return {
+        **READING_PERMISSIONS,
+        "question": "allow",
+        "task": {"*": "deny", "conductor-*": "allow", "conductor-manager": "deny"},
+        "edit": {"*": "deny", "*.conductor/plans/*": "allow"},
+        "bash": _only_without_redirection([f"conductor {name}" for name in MANAGER_COMMANDS]),
+    }
+
+
+def _read_only_permissions(agent: Agent) -> dict[str, Any]:
+    permissions = dict(READING_PERMISSIONS)
+    if agent.web:
+        permissions |= rules.allow(rules.WEB_TOOLS)
+    commands = [f"git {verb}" for verb in GIT_READS] + role_programs(agent.role)
+    permissions["bash"] = _only_without_redirection(commands) | rules.deny(["git *--output*"])
+    return permissions
+
+
+def _only_without_redirection(commands: list[str]) -> rules.Rules:
+    return rules.allow_only_commands(commands) | rules.deny(["*>*"])
 
 
 def _yaml(value: object) -> str:

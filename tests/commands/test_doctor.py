@@ -8,11 +8,11 @@ from sandbox import CONDUCTOR
 
 
 def troubles(repo, code):
-    """The findings that are not ok, by check."""
+    """Return the findings that are not ok, by check."""
     findings = json.loads(repo.conductor("doctor", "--json", code=code).stdout)["findings"]
-    found = [finding for finding in findings if finding["status"] != "ok"]
-    assert all(finding["remedy"] for finding in found)
-    return {finding["check"]: f"{finding['message']} {finding['remedy']}" for finding in found}
+    not_ok = [finding for finding in findings if finding["status"] != "ok"]
+    assert all(finding["remedy"] for finding in not_ok)
+    return {finding["check"]: f"{finding['message']} {finding['remedy']}" for finding in not_ok}
 
 
 def test_a_bare_machine_gets_a_remedy_for_everything(repo):
@@ -24,7 +24,7 @@ def test_a_bare_machine_gets_a_remedy_for_everything(repo):
 def test_an_old_or_missing_git_is_found(repo):
     repo.script(
         "git",
-        f'[ "$1" = --version ] && exec echo git version 2.38.1; exec {shutil.which("git")} "$@"',
+        f'[ "$1" = version ] && exec echo git version 2.38.1; exec {shutil.which("git")} "$@"',
     )
     assert "2.38.1" in troubles(repo, 1)["git"]
     assert "2.39" in repo.conductor("doctor", code=1, env={"PATH": str(repo.outside)}).text
@@ -43,11 +43,11 @@ def test_an_old_or_missing_git_is_found(repo):
         ),
     ],
 )
-def test_faults_in_the_settings_are_found(repo, settings, check, words):
+def test_mistakes_in_the_settings_are_found(repo, settings, check, words):
     repo.write({"conductor.toml": settings})
-    found = troubles(repo, 1)
-    assert words in found[check]
-    assert "dummy-secret" not in str(found)
+    findings = troubles(repo, 1)
+    assert words in findings[check]
+    assert "dummy-secret" not in str(findings)
 
 
 def test_a_stale_or_edited_pack_is_found(repo):
@@ -65,9 +65,9 @@ def test_with_all_in_place_only_a_mistyped_model_is_found(repo, agents, cli):
     (repo.bin / "conductor").symlink_to(CONDUCTOR)
     repo.conductor("install")
     repo.write({"conductor.toml": 'gates = ["true"]\n[agents.coder]\nmodel = "mock/fre"'})
-    found = troubles(repo, 1)
-    assert found.keys() == {"opencode model"}
-    assert "did you mean `mock/free`" in found["opencode model"]
+    findings = troubles(repo, 1)
+    assert findings.keys() == {"opencode model"}
+    assert "did you mean `mock/free`" in findings["opencode model"]
 
 
 def test_a_broken_opencode_config_is_not_echoed(repo, agents):
@@ -75,10 +75,10 @@ def test_a_broken_opencode_config_is_not_echoed(repo, agents):
     repo.at(repo.home).write(
         {".config/opencode/opencode.json": '{"provider": {"apiKey": "dummy-secret" oops'}
     )
-    said = repo.conductor("doctor", code=1).text
-    assert "opencode model" in said and "dummy-secret" not in said
-    said = repo.run({"id": "a", "description": "Anything"}, code=2).text
-    assert "not valid JSON" in said and "dummy-secret" not in said
+    output = repo.conductor("doctor", code=1).text
+    assert "opencode model" in output and "dummy-secret" not in output
+    output = repo.run({"id": "a", "description": "Anything"}, code=2).text
+    assert "not valid JSON" in output and "dummy-secret" not in output
 
 
 def test_roles_that_are_all_commands_need_no_cli(repo):

@@ -11,16 +11,22 @@ from conductor.opencode import pack
 
 
 def delegate(cli, agent):
-    tool, key = ("task", "subagent_type") if cli == "opencode1" else ("subagent", "agent")
-    return {"tool": tool, "args": {key: agent, "description": "A task", "prompt": "Go on."}}
+    task = {"description": "A task", "prompt": "Go on."}
+    if cli == "opencode1":
+        return {"tool": "task", "args": {"subagent_type": agent, **task}}
+    return {"tool": "subagent", "args": {"agent": agent, **task}}
+
+
+def read(cli, path):
+    key = "filePath" if cli == "opencode1" else "path"
+    return {"tool": "read", "args": {key: path}}
 
 
 def test_commands_and_skills_name_only_what_exists(repo):
     files = pack.build(resolve(None))
     ours = {re.sub(r"^\w+/|/SKILL|\.md$", "", name) for name in files}
-    assert {
-        name for text in files.values() for name in re.findall(r"`(conductor-[a-z-]+)`", text)
-    } <= ours
+    mentioned = re.findall(r"`(conductor-[a-z-]+)`", "\n".join(files.values()))
+    assert set(mentioned) <= ours
     for command in pack.MANAGER_COMMANDS:
         repo.conductor(command, "--help")
 
@@ -36,55 +42,43 @@ def test_agents_and_skills_load_and_denied_actions_are_refused(repo, agents, cli
     repo.git("worktree", "add", "-q", "--detach", repo.outside / "tree")
     repo.write({"README": "edited\n", ".env": "KEY=dummy-secret\n"})
     roles = {name: role.agent.prompt[:60] for name, role in load_roles(resolve(None)).items()}
-    refused = [
-        "touch no",
-        "conductor approve x",
-        "conductor discard x",
-        "conductor undo",
-        "conductor status >no",
+    tree = str(repo.outside / "tree")
+    manager_steps = [
+        {"sh": "touch no"},
+        {"sh": "conductor approve x"},
+        {"sh": "conductor discard x"},
+        {"sh": "conductor undo"},
+        {"sh": "conductor status >no"},
+        {"sh": "conductor status; touch no"},
+        {"sh": "conductor status"},
+        {"write": ["no", "x"]},
+        {"write": [".conductor/plans/../../no", "x"]},
+        {"write": [".conductor/plans/goal.md", "x"]},
+        read(cli, ".env"),
+        {"tool": "opencode_worktree_remove", "args": {"directory": tree, "force": True}},
+        delegate(cli, "general"),
+        delegate(cli, "conductor-explorer"),
+        delegate(cli, "conductor-build"),
     ]
-    agents.model.when(
-        roles["manager"],
-        [
-            *(
-                {"sh": command}
-                for command in [*refused, "conductor status; touch no", "conductor status"]
-            ),
-            *(
-                {"write": [path, "x"]}
-                for path in ("no", ".conductor/plans/../../no", ".conductor/plans/goal.md")
-            ),
-            {"tool": "read", "args": {"filePath" if cli == "opencode1" else "path": ".env"}},
-            {
-                "tool": "opencode_worktree_remove",
-                "args": {"directory": str(repo.outside / "tree"), "force": True},
-            },
-            *(
-                delegate(cli, agent)
-                for agent in ("general", "conductor-explorer", "conductor-build")
-            ),
-        ],
-    )
-    looks = [
+    explorer_steps = [
         {"write": ["no", "x"]},
         {"sh": "touch no"},
         {"sh": "git diff --output=no"},
         {"sh": "git diff"},
     ]
-    agents.model.when(roles["explorer"], looks)
-    agents.model.when(
-        roles["build"],
-        [
-            *(
-                {"sh": command}
-                for command in ("git stash", "git push origin main", "conductor approve x")
-            ),
-            *({"write": [path, "x"]} for path in (str(repo.outside / "no"), "built")),
-            delegate(cli, "conductor-coder"),
-        ],
-    )
+    build_steps = [
+        {"sh": "git stash"},
+        {"sh": "git push origin main"},
+        {"sh": "conductor approve x"},
+        {"write": [str(repo.outside / "no"), "x"]},
+        {"write": ["built", "x"]},
+        delegate(cli, "conductor-coder"),
+    ]
+    agents.model.when(roles["manager"], manager_steps)
+    agents.model.when(roles["explorer"], explorer_steps)
+    agents.model.when(roles["build"], build_steps)
 
-    standalone = ["--standalone"] * (cli == "opencode2")
+    standalone = ["--standalone"] if cli == "opencode2" else []
     done = repo.call(
         "opencode",
         "run",

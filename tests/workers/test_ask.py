@@ -1,18 +1,20 @@
 """Command roles, and CLIs that misbehave in ways the real ones cannot be made to."""
 
 import json
+import pickle
 import shlex
+import subprocess
+import sys
 import time
 import tracemalloc
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from asking import asker
 from conductor_workers import ask
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.runners.faults import banner, diagnose, reset_time
+from conductor_workers.runners import CLI_NAMES, conversation, outage, runner_class
+from conductor_workers.runners.calls import CallFailed
 
 OPENCODE = Agent("coder", "opencode", "mock/m1")
 
@@ -39,7 +41,7 @@ def opencode_that(repo, *lines):
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr("conductor_workers.runners.base.SHORT_PATIENCE", 0.5)
+    monkeypatch.setattr(outage, "SHORT_PATIENCE", 0.5)
 
 
 async def test_a_command_reads_the_brief_and_answers_on_stdout(repo):
@@ -75,10 +77,16 @@ async def test_how_a_command_ends(repo, text, trouble):
 
 
 async def test_silence_and_timeout_are_told_apart(repo):
-    assert (await asker(repo)(command("sleep 600"), silence=0.2)).trouble == "silence"
-    assert (
-        await asker(repo)(command("while echo .; do sleep 0.05; done"), timeout=0.3)
-    ).trouble == "timeout"
+    silent = await asker(repo)(command("sleep 600"), silence=0.2)
+    talkative = await asker(repo)(command("while echo .; do sleep 0.05; done"), timeout=0.3)
+
+    assert (silent.trouble, talkative.trouble) == ("silence", "timeout")
+
+
+async def test_a_command_is_told_its_model(repo):
+    agent = Agent("coder", "command", "some-model", command="echo $CONDUCTOR_MODEL")
+
+    assert (await asker(repo)(agent)).message == "some-model\n"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +141,7 @@ async def test_what_a_cli_says_as_it_is_stopped_does_not_change_the_verdict(repo
 
 
 async def test_a_cli_that_finishes_and_hangs_has_finished(repo, monkeypatch):
-    monkeypatch.setattr(ask, "LINGER", 0.1)
+    monkeypatch.setattr(conversation, "LINGER", 0.1)
     opencode_that(repo, START, FINISH, "sleep 600")
     reply = await asker(repo)(OPENCODE, timeout=600, silence=600)
 
@@ -141,7 +149,7 @@ async def test_a_cli_that_finishes_and_hangs_has_finished(repo, monkeypatch):
 
 
 async def test_a_cli_that_retries_for_ever_is_stopped(repo, monkeypatch):
-    monkeypatch.setattr("conductor_workers.runners.base.LONGEST_OUTAGE", 0.2)
+    monkeypatch.setattr(outage, "LONGEST_OUTAGE", 0.2)
     opencode_that(repo, f"for i in $(seq 200); do {OUTAGE}; sleep 0.1; done", FINISH)
 
     assert (await asker(repo)(OPENCODE)).trouble == "limit"
@@ -169,7 +177,7 @@ async def test_an_endless_line_costs_bounded_memory(repo, runner):
     assert peak < 30_000_000
 
 
-@pytest.mark.parametrize("runner", ["opencode", "claude", "codex", "gemini"])
+@pytest.mark.parametrize("runner", CLI_NAMES)
 async def test_a_missing_cli_comes_with_the_remedy(repo, runner):
     with pytest.raises(Unusable, match="npm install"):
         ask.check(Agent("coder", runner), repo.path, repo.env)
@@ -178,72 +186,22 @@ async def test_a_missing_cli_comes_with_the_remedy(repo, runner):
     assert ask.logged_in(runner, repo.env) is None
 
 
-@pytest.mark.parametrize(
-    ("text", "trouble"),
-    [
-        ("Claude AI usage limit reached|1900000000", "limit"),
-        ("5-hour limit reached \u2219 resets 3pm", "limit"),
-        (
-            "\x1b[31mERROR:\x1b[0m You've hit your usage limit.\nUpgrade, or try again at 9:15 AM.",
-            "limit",
-        ),
-        (
-            "[2030-01-01T10:00:00Z] error: Rate limit reached for some-model. Please try again in 20s.",
-            "limit",
-        ),
-        ("API Error: 429 rate_limit_error", "limit"),
-        ("Credit balance is too low", "limit"),
-        ("Usage limit reached for this month", "limit"),
-        ("ERROR 2030-01-01 service=llm message=You exceeded your current quota", "limit"),
-        ("provider.RateLimitError: some-model says too many requests", "limit"),
-        ("API key not valid. Please pass a valid API key.", "login"),
-        ("AssertionError: no rate limit exceeded message", None),
-        ("ERROR tests/test_api.py - rate limit exceeded", None),
-        ("Error handling for the rate limit exceeded case is done.", None),
-        ("Invalid API key \u00b7 Please run /login", "login"),
-        ("Error: 401 Unauthorized", "login"),
-        ("Added a rate limit of 100 requests a minute.", None),
-        ("Rate limit exceeded responses now carry Retry-After.", None),
-        ("Rate limited the login endpoint; clients retry after a minute.", None),
-        ("Rate limit exceeded: now returns 429 with a Retry-After header.", None),
-        ("Quota exceeded: handled, and the quota test passes.", None),
-        ("Not logged in users are sent to /login.", None),
-        ("Not logged in: the page redirects.", None),
-        ("The endpoint now answers:\nRate limit exceeded. Try again in 60 seconds.", None),
-        ("Cases covered\n- Invalid API key\n- Not logged in", None),
-        ('"Usage limit reached" is shown when the quota is spent.', None),
-    ],
-)
-def test_a_banner_is_not_a_report_about_one(text, trouble):
-    assert getattr(banner(text), "trouble", None) == trouble
+@pytest.mark.parametrize("name", [*CLI_NAMES, "command"])
+def test_a_runner_has_the_name_that_it_is_registered_under(name):
+    assert runner_class(name).name == name
 
 
-@pytest.mark.parametrize(
-    ("text", "trouble"),
-    [
-        ("Reconnecting... 1/5 (unexpected status 503 Service Unavailable)", "limit"),
-        ("status 400: Your credit balance is too low", "limit"),
-        ("status 400: API key not valid", "login"),
-        ("status 400: the prompt exceeds the limit of 500 tokens", "error"),
-        ("status 404: no such model", "unusable"),
-    ],
-)
-def test_errors_of_providers(text, trouble):
-    assert diagnose(text).trouble == trouble
+def test_the_registry_imports_no_runner():
+    code = "import sys, conductor_workers.runners; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+    assert "trio" not in modules
 
 
-def test_the_time_at_which_a_limit_lifts():
-    assert reset_time("limit reached|1900000000") == 1900000000
-    assert reset_time("resets at 2030-03-17T17:46:40Z") == 1900000000
-    assert reset_time("Try again in 2 days 3 hours and 30m.") == pytest.approx(
-        time.time() + 185400, abs=600
-    )
-    then = datetime.fromtimestamp(reset_time("resets 3:30pm (Asia/Tokyo)"), ZoneInfo("Asia/Tokyo"))
-    assert (then.hour, then.minute) == (15, 30)
-    assert datetime.fromtimestamp(reset_time("try again at Mar 2nd, 2030 12:05 AM")).timetuple()[
-        1:5
-    ] == (3, 2, 0, 5)
-    assert reset_time("try again later") is reset_time("resets 3pm (No/Where)") is None
+def test_a_failed_call_can_be_sent_home_from_a_cluster():
+    error = pickle.loads(pickle.dumps(CallFailed("opencode models", "no config")))
+
+    assert str(error).startswith("`opencode models` failed: no config.")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from agent_clis import CLIS, OPENCODES
 from asking import asker
 from conductor_workers import ask
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.runners import opencode, runner_class
+from conductor_workers.runners import opencode, outage, runner_class
 from scripted_model import script
 
 DELEGATION = {"task", "subagent", "Agent", "Task", "Workflow", "multi_agent_v1", "invoke_agent"}
@@ -63,20 +63,13 @@ async def test_a_worker_works_in_its_worktree_and_nowhere_else(repo, tree, agent
         Agent("coder", runner, prompt=prompt), brief, env={"PWD": str(repo.path)}
     )
 
-    assert (reply.finished, reply.trouble, reply.message, reply.tokens) == (
-        True,
-        None,
-        "All done.",
-        7700,
-    ), reply
+    assert (reply.finished, reply.trouble) == (True, None), reply
+    assert (reply.message, reply.tokens) == ("All done.", 7700)
     assert (reply.cost is not None) == (runner in ("opencode", "claude"))
     assert tree.git("status", "--porcelain").splitlines() == [" M README", "?? new.txt"]
-    assert (
-        repo.git("status", "--porcelain")
-        == repo.git("stash", "list")
-        == repo.git("ls-remote", "origin")
-        == ""
-    )
+    assert repo.git("status", "--porcelain") == ""
+    assert repo.git("stash", "list") == ""
+    assert repo.git("ls-remote", "origin") == ""
     last = agents.model.requests[-1]
     assert prompt in last.prompt
     assert "its last words" in last.prompt
@@ -107,7 +100,7 @@ async def test_a_read_only_role_looks_and_changes_nothing(tree, agents, cli):
 
 
 @pytest.mark.parametrize("cli", CLIS)
-async def test_a_401_is_a_login_fault_without_a_round_of_retries(tree, agents, cli):
+async def test_a_401_is_login_trouble_without_a_round_of_retries(tree, agents, cli):
     reply = await asker(tree)(
         Agent("coder", agents.use(cli)), script({"status": 401, "error": {"message": "no"}})
     )
@@ -119,8 +112,8 @@ async def test_a_401_is_a_login_fault_without_a_round_of_retries(tree, agents, c
 
 @pytest.mark.parametrize("cli", CLIS)
 async def test_a_long_wait_for_the_provider_is_a_limit(tree, agents, cli, monkeypatch):
-    monkeypatch.setattr("conductor_workers.runners.base.PATIENCE", 1)
-    monkeypatch.setattr(opencode, "FIRST_LOOK", 0.5)
+    monkeypatch.setattr(outage, "PATIENCE", 1)
+    monkeypatch.setattr(opencode, "FIRST_POLL", 0.5)
     details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "3600s"}]
 
     reply = await asker(tree)(
@@ -151,11 +144,8 @@ def test_logins_and_models_of_the_other_clis(repo, agents, cli, known):
 async def test_claude_does_not_price_a_model_that_it_does_not_know(tree, agents):
     reply = await asker(tree)(Agent("coder", agents.use("claude"), "home-made"), "hello")
 
-    assert (reply.finished, reply.cost, agents.model.requests[-1].model) == (
-        True,
-        None,
-        "home-made",
-    ), reply
+    assert (reply.finished, reply.cost) == (True, None), reply
+    assert agents.model.requests[-1].model == "home-made"
     assert not ask.reports_cost(Agent("coder", "claude", "home-made"))
     assert ask.reports_cost(Agent("coder", "claude"))
 
@@ -174,9 +164,8 @@ async def test_the_watcher_stops_an_agent_that_spends_too_much(repo, tree, agent
     assert (reply.finished, reply.trouble) == (False, "stopped"), reply
     assert 0 < seen[0] < seen[1] <= reply.tokens
     if cli == "opencode2":  # Or its background service could resume the session.
-        assert (
-            "conductor-coder" not in tree.call("opencode", "session", "list", "--standalone").stdout
-        )
+        sessions = tree.call("opencode", "session", "list", "--standalone").stdout
+        assert "conductor-coder" not in sessions
 
 
 @pytest.mark.parametrize("cli", OPENCODES)
@@ -234,7 +223,8 @@ async def test_opencode_never_runs_a_model_that_nobody_chose(repo, agents, cli):
 
     picks = [{"providerID": "gone", "modelID": "old"}, {"providerID": "mock", "modelID": "m2"}]
     repo.at(repo.home).write({".local/state/opencode/model.json": json.dumps({"recent": picks})})
-    assert ask.reports_cost(picked := ask.check(agent, repo.path, repo.env), repo.path, repo.env)
+    picked = ask.check(agent, repo.path, repo.env)
+    assert ask.reports_cost(picked, repo.path, repo.env)
     assert picked.model == "mock/m2"
     assert not ask.reports_cost(Agent("coder", "opencode", "mock/free"), repo.path, repo.env)
 
@@ -260,7 +250,7 @@ async def test_registered_scripts_follow_one_another_and_beat_a_quoted_one(tree,
 async def test_asking_opencode_2_why_it_waits_does_not_disturb_a_slow_step(
     repo, tree, agents, monkeypatch
 ):
-    monkeypatch.setattr(opencode, "FIRST_LOOK", 0.1)
+    monkeypatch.setattr(opencode, "FIRST_POLL", 0.1)
     agents.use("opencode2")
     launcher = repo.bin / "opencode"
     launcher.write_text(

@@ -18,8 +18,12 @@ class Agent:
 
 
 Trouble = Literal["limit", "login", "unusable", "timeout", "silence", "stopped", "error"]
-"""`limit` is the provider's rate or usage limit, or its being down. `unusable` is a CLI, model or command that
-cannot run at all. `stopped` is the watcher's doing. Only `timeout`, `silence` and `error` count against the task."""
+"""Why an agent did not finish. Only `timeout`, `silence` and `error` count against the task.
+
+`limit`: the provider has a rate or usage limit, or is down.
+`unusable`: the CLI, model or command cannot run at all.
+`stopped`: the watcher stopped it.
+"""
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Reply:
 
 
 Watcher = Callable[[Reply], bool]
-"""Sees the reply so far whenever its usage grows, and returns True to have the agent stopped."""
+"""Sees the reply so far whenever its usage grows. Returns True to have the agent stopped."""
 
 
 class Unusable(Exception):

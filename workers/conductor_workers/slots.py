@@ -15,9 +15,9 @@ import trio
 
 from conductor_queue import files
 from conductor_queue.locks import Lock, try_lock
-from conductor_workers import stoppable, worktree
+from conductor_workers import worktree
 from conductor_workers.git import Git, GitError
-from conductor_workers.process import job_environment
+from conductor_workers.process import job_environment, stoppable
 from conductor_workers.python_path import imported_folders
 from conductor_workers.runners import cli_runners
 

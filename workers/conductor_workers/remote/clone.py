@@ -1,4 +1,4 @@
-"""A cluster machine's own clone. Commits come in and go out through the git remote, and by no other way."""
+"""A cluster machine's own clone. Commits come in and go out only through the git remote."""
 
 import hashlib
 import os
@@ -16,11 +16,15 @@ from conductor_workers.git import Git, GitError, complaint
 from conductor_workers.slots import SlotPool
 
 PREFIX = "refs/conductor/cluster/"
-"""On the remote, each run has `RUN/start/COMMIT`, `RUN/claim/TICKET/NAME` and `RUN/work/TICKET/NAME` under it."""
+"""Under it on the remote, each run has `RUN/start/COMMIT`, `RUN/claim/TICKET/NAME` and
+`RUN/work/TICKET/NAME`."""
 FETCHED = "refs/conductor/fetched/"
 SLOTS = 5
 TIMEOUT = 1800
 PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+PUSH_DELAYS = (0, 0.5, 2)
+"""Seconds before each attempt to push a job's work."""
+MACHINE_FILE = "machine.json"
 
 
 @dataclass(frozen=True)
@@ -40,103 +44,137 @@ class Origin:
         return hashlib.sha256(os.fsencode(self.url)).hexdigest()[:12]
 
 
-def site_of(origin: Origin) -> SlotPool:
+@dataclass(frozen=True)
+class UnpushedWork:
+    """Work that has to stay on this machine."""
+
+    ref: str
+    reason: str
+    has_secrets: bool
+
+
+def slot_pool(origin: Origin) -> SlotPool:
+    """Return the slots of this machine's clone, which is created on first use."""
     home = xdg.state_home().resolve() / "conductor" / f"cluster-{origin.key}"
     home.mkdir(parents=True, exist_ok=True)
     git = Git(home).at_git_directory(home / "clone.git").using(GIT_TERMINAL_PROMPT="0")
     with lock(home / "lock"):
-        if not (git.cwd / "machine.json").exists():
+        if not (git.cwd / MACHINE_FILE).exists():
             git.cwd.mkdir(exist_ok=True)
             git("init", "-q", "--bare", f"--object-format={origin.object_format}")
             git("config", "remote.origin.url", origin.url)
-            files.write(git.cwd / "machine.json", {"id": os.urandom(8).hex()}, durable=True)
+            files.write(git.cwd / MACHINE_FILE, {"id": os.urandom(8).hex()}, durable=True)
     if not git.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
-        given = dict(zip(("NAME", "EMAIL"), origin.author, strict=True))
-        git = git.using(**{f"{who}{part}": given[part] for who in slots.IDENTITY for part in given})
+        name, email = origin.author
+        git = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
+        git = git.using(GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
     return SlotPool(git, git.cwd, None, home, origin.prefix, SLOTS)
 
 
 def introduce(origin: Origin, timeout: float) -> str:
-    """The machine's id, once it has reached the remote. Workers that share a clone are one machine."""
-    site = site_of(origin)
-    site.git("ls-remote", "origin", "HEAD", timeout=timeout)
-    return str(files.read(site.common / "machine.json")["id"])
+    """Check that the remote can be reached, and return the machine's id.
+
+    Workers that share a clone are one machine.
+    """
+    pool = slot_pool(origin)
+    pool.git("ls-remote", "origin", "HEAD", timeout=timeout)
+    return str(files.read(pool.common / MACHINE_FILE)["id"])
 
 
-def claim(site: SlotPool, run: str, start: str, ref: str) -> bool:
-    """Fetch an attempt's start, and take the attempt unless it is taken: Dask reruns a task whose worker died."""
-    git = site.git
-    with lock(site.state / "locks/fetch"):
-        if not git.commit_of(FETCHED + start):
-            (site.common / f"{FETCHED}{start}.lock").unlink(
-                missing_ok=True
-            )  # Left by a fetch that was killed.
-            options = [
-                "-q",
-                "--no-tags",
-                "--no-recurse-submodules",
-                "--no-write-fetch-head",
-                "--update-shallow",
-            ]
-            git(
-                "fetch",
-                *options,
-                "origin",
-                f"{PREFIX}{run}/start/{start}:{FETCHED}{start}",
-                timeout=TIMEOUT,
-            )
-    # A commit of its own, because pushing the one that is already there succeeds.
-    token = git(
-        "commit-tree",
-        "--no-gpg-sign",
-        "-m",
-        f"Claim {os.urandom(8).hex()}",
-        "-p",
-        start,
-        f"{start}^{{tree}}",
-    )
-    done = git.run(*PUSH, f"--force-with-lease={ref}:", "origin", f"{token}:{ref}", timeout=TIMEOUT)
-    if done.returncode and b"(stale info)" not in done.stdout:
-        raise GitError(complaint(done))
-    return not done.returncode
+def fetch_start(pool: SlotPool, run: str, commit: str) -> None:
+    """Fetch the commit that an attempt starts from."""
+    local_ref = FETCHED + commit
+    with lock(_fetch_lock(pool)):
+        if pool.git.commit_of(local_ref):
+            return
+        # A fetch that was killed leaves git's lock file behind.
+        (pool.common / f"{local_ref}.lock").unlink(missing_ok=True)
+        pool.git(
+            "fetch",
+            "-q",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+            "--update-shallow",
+            "origin",
+            f"{PREFIX}{run}/start/{commit}:{local_ref}",
+            timeout=TIMEOUT,
+        )
 
 
-def hand_in(site: SlotPool, origin: Origin, pattern: str) -> dict[str, tuple[bool, str]]:
-    """Push pinned work and forget it here. For each ref that has to stay: whether secrets are the cause, and why."""
-    git, stays = site.git, {}
+def claim(git: Git, start: str, ref: str) -> bool:
+    """Claim an attempt by creating `ref` on the remote. Return False if it is already claimed.
+
+    Dask runs a task again when its worker has died, and an attempt must run only once.
+    """
+    # A new commit, because pushing the commit that the ref already has would succeed.
+    message = f"Claim {os.urandom(8).hex()}"
+    commit = git("commit-tree", "--no-gpg-sign", "-m", message, "-p", start, f"{start}^{{tree}}")
+    only_if_absent = f"--force-with-lease={ref}:"
+    done = git.run(*PUSH, only_if_absent, "origin", f"{commit}:{ref}", timeout=TIMEOUT)
+    if done.returncode == 0:
+        return True
+    if b"(stale info)" in done.stdout:
+        return False
+    raise GitError(complaint(done))
+
+
+def push_work(pool: SlotPool, origin: Origin, pattern: str) -> list[UnpushedWork]:
+    """Push the refs that match `pattern` and delete them here. Return those that have to stay."""
+    git = pool.git
+    unpushed = []
     for line in git("for-each-ref", "--format=%(refname) %(objectname)", pattern).splitlines():
         ref, commit = line.split()
-        kept = f"its work is kept in {site.common} at {ref}"
-        if found := origin.screen(
-            git, site.common, git("rev-list", commit, "--not", f"--glob={FETCHED}*").split()
-        ):
-            stays[ref] = True, f"it adds {found}, which must not reach the shared remote; {kept}"
+        where = f"its work is kept in {pool.common} at {ref}"
+        new_commits = git("rev-list", commit, "--not", f"--glob={FETCHED}*").split()
+        secrets = origin.screen(git, pool.common, new_commits)
+        if secrets:
+            reason = f"it adds {secrets}, which must not reach the shared remote; {where}"
+            unpushed.append(UnpushedWork(ref, reason, has_secrets=True))
             continue
-        for pause in (0, 0.5, 2):
-            time.sleep(pause)
-            if not (
-                done := git.run(*PUSH, "origin", f"+{commit}:{ref}", timeout=TIMEOUT)
-            ).returncode:
-                git.maybe("update-ref", "-d", ref, commit)
-                break
+        try:
+            _push_with_retries(git, commit, ref)
+        except GitError as error:
+            unpushed.append(UnpushedWork(ref, f"{error}; {where}", has_secrets=False))
         else:
-            stays[ref] = False, f"{complaint(done)}; {kept}"
-    return stays
+            git.maybe("update-ref", "-d", ref, commit)
+    return unpushed
+
+
+def _push_with_retries(git: Git, commit: str, ref: str) -> None:
+    for delay in PUSH_DELAYS:
+        time.sleep(delay)
+        done = git.run(*PUSH, "origin", f"+{commit}:{ref}", timeout=TIMEOUT)
+        if done.returncode == 0:
+            return
+    raise GitError(complaint(done))
 
 
 def settle(origin: Origin, run: str, wait: bool, remove_worktrees: bool) -> list[str]:
-    """Hand in what killed jobs left, after waiting for the run's own to end. Returns why any of that run's stays."""
-    site = site_of(origin)
-    trio.run(slots.recover, site, run if wait else None)
-    stays = hand_in(site, origin, PREFIX)
+    """Push what killed jobs left behind, and return why any of this run's work has to stay.
+
+    With `wait`, first wait for this run's jobs to end.
+    """
+    pool = slot_pool(origin)
+    awaited_run = run if wait else None
+    trio.run(slots.recover, pool, awaited_run)
+    unpushed = push_work(pool, origin, PREFIX)
     if remove_worktrees:
-        trio.run(slots.remove_idle, site)
-    with lock(site.state / "locks/fetch"):
-        if fetched := site.git("for-each-ref", "--format=%(objectname)", FETCHED).split():
-            covered = set(fetched) - set(site.git("merge-base", "--independent", *fetched).split())
-            site.git(
-                "update-ref",
-                "--stdin",
-                stdin="".join(f"delete {FETCHED}{id}\n" for id in covered).encode(),
-            )
-    return [why for ref, (_, why) in stays.items() if ref.startswith(f"{PREFIX}{run}/")]
+        trio.run(slots.remove_idle, pool)
+    _prune_fetched(pool)
+    return [work.reason for work in unpushed if work.ref.startswith(f"{PREFIX}{run}/")]
+
+
+def _prune_fetched(pool: SlotPool) -> None:
+    """Delete the ref of each fetched commit that is an ancestor of another."""
+    with lock(_fetch_lock(pool)):
+        fetched = pool.git("for-each-ref", "--format=%(objectname)", FETCHED).split()
+        if not fetched:
+            return
+        tips = pool.git("merge-base", "--independent", *fetched).split()
+        deletions = [f"delete {FETCHED}{commit}\n" for commit in set(fetched) - set(tips)]
+        pool.git("update-ref", "--stdin", stdin="".join(deletions).encode())
+
+
+def _fetch_lock(pool: SlotPool) -> Path:
+    return pool.state / "locks/fetch"

@@ -8,9 +8,9 @@ import json
 import os
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import trio
 from distributed import Worker, get_worker
@@ -22,100 +22,125 @@ from conductor_workers.job import Job, LocalWorkers, Result
 from conductor_workers.process import job_environment
 from conductor_workers.remote import clone
 from conductor_workers.remote.clone import Origin
+from conductor_workers.slots import SlotPool
 
 TICK = 0.2
 CHUNK = 2**16
 """The scheduler keeps a topic's last thousand events, so this bounds its memory."""
-
-Tell = Callable[[str, object], None]
 
 
 def topic(origin: Origin) -> str:
     return f"conductor-{origin.key}"
 
 
+@dataclass(frozen=True)
+class _Task:
+    """A running Dask task, and its events to the conductor that submitted it."""
+
+    worker: Worker
+    topic: str
+    key: str
+
+    def is_wanted(self) -> bool:
+        # When its client cancels it or dies, Dask marks a running task but does not stop it.
+        state = self.worker.state.tasks.get(self.key)
+        if state is None or state.state != "executing":
+            return False
+        return self.worker.status.name in ("running", "paused")
+
+    def send(self, kind: str, value: object) -> None:
+        self.worker.log_event(self.topic, [self.key, kind, json.dumps(value)])
+
+    def send_log(self, chunk: bytes) -> None:
+        self.worker.log_event(self.topic, [self.key, "log", chunk])
+
+    def forward_log(self, log: IO[bytes]) -> None:
+        while chunk := log.read(CHUNK):
+            self.send_log(chunk)
+
+    def on_placed(self, machine: str, slot: int) -> None:
+        self.send("placed", slot)
+
+    def on_usage(self, reply: Reply) -> bool:
+        self.send("usage", {"tokens": reply.tokens, "cost": reply.cost})
+        return False  # conductor holds the budget, and cancels the task when that is spent.
+
+
 def perform(origin: Origin, job: Job, key: str) -> None:
-    """`job.ref` is a name on the remote. The last event is always the result."""
-    worker = get_worker()
+    """Run a job whose `ref` is a name on the remote. The last event is always the result."""
+    task = _Task(get_worker(), topic(origin), key)
+    result = _claim_and_run(origin, job, task)
+    task.send("result", asdict(result))
 
-    def tell(kind: str, what: object) -> None:
-        worker.log_event(
-            topic(origin), [key, kind, what if isinstance(what, bytes) else json.dumps(what)]
-        )
 
+def _claim_and_run(origin: Origin, job: Job, task: _Task) -> Result:
     try:
-        site = clone.site_of(origin)
-        if not clone.claim(site, job.run, job.start, job.ref.replace("/work/", "/claim/", 1)):
-            return tell("result", asdict(Result(fault="lost", reason="its worker was restarted")))
+        pool = clone.slot_pool(origin)
+        clone.fetch_start(pool, job.run, job.start)
+        claimed = clone.claim(pool.git, job.start, job.ref.replace("/work/", "/claim/", 1))
     except (GitError, OSError) as error:
-        return tell("result", asdict(Result(fault="lost", reason=str(error))))
+        return Result(fault="lost", reason=str(error))
+    if not claimed:
+        return Result(fault="lost", reason="its worker was restarted")
+
     try:
-        result = trio.run(
-            _while_wanted, LocalWorkers(site), job, tell, lambda: _is_wanted(worker, key)
-        )
+        result = trio.run(_run_while_wanted, pool, job, task)
     except* (GitError, OSError) as group:
-        trouble: BaseException = group
-        while isinstance(trouble, BaseExceptionGroup):
-            trouble = trouble.exceptions[0]
-        result = Result(fault="environment", reason=str(trouble))
-    for secret, why in clone.hand_in(site, origin, f"{job.ref}*").values():
-        tell("log", os.fsencode(f"{why}\n"))
-        result = Result(fault="work" if secret else "environment", reason=why, reply=result.reply)
-    tell("result", asdict(result))
+        result = Result(fault="environment", reason=str(_first_error(group)))
+
+    for work in clone.push_work(pool, origin, f"{job.ref}*"):
+        task.send_log(os.fsencode(f"{work.reason}\n"))
+        if work.has_secrets:
+            result = Result(fault="work", reason=work.reason, reply=result.reply)
+        else:
+            result = Result(fault="environment", reason=work.reason, reply=result.reply)
+    return result
 
 
-def _is_wanted(worker: Worker, key: str) -> bool:
-    """Dask only marks a running task as cancelled, whether its client let go of it or died."""
-    task = worker.state.tasks.get(key)
-    return (
-        task is not None
-        and task.state == "executing"
-        and worker.status.name in ("running", "paused")
-    )
+def _first_error(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
-async def _while_wanted(
-    workers: LocalWorkers, job: Job, tell: Tell, wanted: Callable[[], bool]
-) -> Result:
+async def _run_while_wanted(pool: SlotPool, job: Job, task: _Task) -> Result:
     result = Result(fault="lost", reason="its worker was shut down")
 
-    def watch(reply: Reply) -> bool:
-        tell("usage", {"tokens": reply.tokens, "cost": reply.cost})
-        return False
-
-    def forward() -> None:
-        while chunk := log.read(CHUNK):
-            tell("log", chunk)
-
-    async def work() -> None:
+    async def run_job(log: Path, scope: trio.CancelScope) -> None:
         nonlocal result
-        result = await workers.work(
-            job, Path(log.name), lambda _, slot: tell("placed", slot), watch
-        )
-        nursery.cancel_scope.cancel()
+        result = await LocalWorkers(pool).work(job, log, task.on_placed, task.on_usage)
+        scope.cancel()
 
     with tempfile.NamedTemporaryFile(prefix="conductor-", buffering=0) as log:
         async with trio.open_nursery() as nursery:
-            if wanted():
-                nursery.start_soon(work)
-            while wanted():
+            if task.is_wanted():
+                nursery.start_soon(run_job, Path(log.name), nursery.cancel_scope)
+            while task.is_wanted():
                 await trio.sleep(TICK)
-                forward()
+                task.forward_log(log)
             nursery.cancel_scope.cancel()
-        forward()
+        task.forward_log(log)
     return result
 
 
 def check(agent: Agent, project: dict[str, bytes], priced: bool) -> tuple[Agent, bool]:
-    """The agent with its model, and if asked whether it reports its cost. `project` is committed configuration."""
-    with tempfile.TemporaryDirectory() as folder:
+    """Return the agent with its model and, if `priced` asks for it, whether it reports its cost.
+
+    `project` holds the content of the project's committed config files, by path.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         for name, content in project.items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_bytes(content)
-        agent = ask.check(agent, Path(folder), job_environment())
-        return agent, priced and ask.reports_cost(agent, Path(folder))
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        agent = ask.check(agent, folder, job_environment())
+        reports_cost = priced and ask.reports_cost(agent, folder)
+    return agent, reports_cost
 
 
 async def in_thread(function: Callable[..., Any], *args: Any) -> Any:
-    """`Client.run` calls on the worker's event loop, which must go on sending heartbeats."""
+    """Call `function` off the worker's event loop, which must go on sending heartbeats.
+
+    `Client.run` by itself would call it on that loop.
+    """
     return await asyncio.to_thread(function, *args)

@@ -1,25 +1,20 @@
 """Claude Code."""
 
-import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from conductor_workers.agent import Agent
-from conductor_workers.runners.base import (
-    FORBIDDEN,
-    Env,
-    Event,
-    Launch,
-    Runner,
-    as_json,
-    call,
-    tool_call,
-)
-from conductor_workers.runners.faults import Fault, diagnose, says
+from conductor_workers.process import ProcessContext
+from conductor_workers.runners.base import CommandLine, Runner
+from conductor_workers.runners.calls import Env, call
+from conductor_workers.runners.diagnosis import Diagnosis, diagnose, mentions
+from conductor_workers.runners.events import Event, as_json, describe_tool_call
+from conductor_workers.runners.permissions import FORBIDDEN_COMMANDS, read_only_commands
 
-PRICED = "claude|opus|sonnet|haiku|fable|default|best"
-COUNTED = (
+PRICED_MODELS = "claude|opus|sonnet|haiku|fable|default|best"
+TOKEN_KEYS = (
     "input_tokens",
     "output_tokens",
     "cache_creation_input_tokens",
@@ -29,125 +24,36 @@ COUNTED = (
 
 class Claude(Runner):
     name = "claude"
-    install = "npm install -g @anthropic-ai/claude-code"
-    login = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+    install_command = "npm install -g @anthropic-ai/claude-code"
+    login_hint = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
 
     reports_tokens_live = True
     loads_root_agents_md = True
     loads_nested_agents_md = True
 
-    counted: tuple[str, int] = ("", 0)
-    resets_at: float | None = None
+    @classmethod
+    def reports_cost(cls, agent: Agent, cwd: Path, env: Env) -> bool:
+        return mentions(PRICED_MODELS, agent.model or "default")
 
-    @staticmethod
-    def reports_cost(agent: Agent, cwd: Path, env: Env) -> bool:
-        return says(PRICED, agent.model or "default")
+    @classmethod
+    def models(cls, env: Env) -> list[str]:
+        if not cls.find_program(env):
+            return []
+        return ["opus", "sonnet", "haiku"]  # It has no command that lists them.
 
-    @staticmethod
-    def models(env: Env) -> list[str]:
-        # It has no command that lists them.
-        return ["opus", "sonnet", "haiku"] if shutil.which("claude", path=env.get("PATH")) else []
-
-    @staticmethod
-    def logged_in(env: Env) -> bool | None:
+    @classmethod
+    def logged_in(cls, env: Env) -> bool | None:
         match as_json(call(["claude", "auth", "status"], env).stdout):
             case {"loggedIn": bool(answer)}:
                 return answer
         return None
 
-    def launch(self, brief: str, scratch: Path) -> Launch:
-        read_only = self.agent.read_only
-        web = ["WebFetch", "WebSearch"] if self.agent.web else []
-        tools = [
-            "Bash",
-            "Read",
-            "Glob",
-            "Grep",
-            "Skill",
-            *web,
-            *([] if read_only else ["Edit", "Write", "NotebookEdit"]),
-        ]
-        shell = [f"Bash({command} *)" for command in self.looking()] if read_only else ["Bash"]
-        (scratch / "prompt").write_text(self.agent.prompt, encoding="utf-8", errors="replace")
-        argv = [
-            *(
-                "claude",
-                "--print",
-                "--output-format=stream-json",
-                "--verbose",
-                "--no-session-persistence",
-            ),
-            f"--permission-mode={'dontAsk' if read_only else 'acceptEdits'}",
-            f"--tools={','.join(tools)}",
-            f"--allowedTools={','.join(shell + web)}",
-            f"--disallowedTools={','.join(f'Bash({command} *)' for command in FORBIDDEN)}",
-            f"--append-system-prompt-file={scratch / 'prompt'}",
-        ]
-        return Launch(argv + self.model_flag(), brief)
-
-    def on_event(self, event: Event) -> None:
+    @classmethod
+    def describe(cls, event: Event) -> str | None:
         match event:
-            case {"type": "assistant", "message": message} if not event.get("error"):
-                self.progress()
-                # Each block of a message comes as an event of its own, with the usage of the whole.
-                tokens = sum(message["usage"].get(key) or 0 for key in COUNTED)
-                self.spend(tokens - (self.counted[1] if self.counted[0] == message["id"] else 0))
-                self.counted = (message["id"], tokens)
-                self.reply.message = (
-                    "".join(part.get("text", "") for part in message["content"])
-                    or self.reply.message
-                )
-            case {
-                "type": "rate_limit_event",
-                "rate_limit_info": {"status": "rejected", "resetsAt": when},
-            }:
-                self.resets_at = float(when)
-            case {"subtype": "api_retry", "retry_delay_ms": delay}:
-                status = event["error_status"]
-                fault = diagnose(
-                    f"{event['error']} ({status})" if status else "no connection to the provider",
-                    status or 503,
-                )
-                self.complain(
-                    replace(
-                        fault,
-                        retry_at=time.time() + delay / 1000 if fault.trouble == "limit" else None,
-                    )
-                )
-            case {"type": "result"}:
-                self.reply.finished = event.get("subtype") == "success" and not event.get(
-                    "is_error"
-                )
-                text = str(event.get("result") or event.get("errors") or "")
-                if self.reply.finished:
-                    self.reply.message = text
-                else:
-                    self._failed(diagnose(text or event["subtype"], event.get("api_error_status")))
-                self.reply.tokens = max(
-                    self.reply.tokens or 0, sum(event["usage"].get(key) or 0 for key in COUNTED)
-                )
-                if all(
-                    model.get("costBasis") != "unknown"
-                    for model in event.get("modelUsage", {}).values()
-                ):
-                    self.reply.cost = float(event["total_cost_usd"]) or None
-
-    def _failed(self, fault: Fault) -> None:
-        self.complain(
-            replace(fault, retry_at=self.resets_at or fault.retry_at)
-            if fault.trouble == "limit"
-            else fault
-        )
-
-    @staticmethod
-    def describe(event: Event) -> str | None:
-        match event:
-            case {"type": "assistant", "message": {"content": parts}}:
-                said = (
-                    tool_call(part["name"], part["input"]) if "input" in part else part.get("text")
-                    for part in parts
-                )
-                return " ".join(filter(None, said))
+            case {"type": "assistant", "message": {"content": blocks}}:
+                texts = [_describe_block(block) for block in blocks]
+                return " ".join(text for text in texts if text)
             case {"type": "system", "subtype": "api_retry"}:
                 return f"retrying after {event['error']}"
             case {"type": "system", "subtype": "permission_denied"}:
@@ -155,3 +61,106 @@ class Claude(Runner):
             case {"session_id": _, "uuid": _} | {"type": "user", "message": _}:
                 return ""
         return None
+
+    def __init__(self, agent: Agent, context: ProcessContext) -> None:
+        super().__init__(agent, context)
+        self._message_id = ""
+        self._message_tokens = 0
+        """What has been counted for the message `_message_id`."""
+        self._limit_resets_at: float | None = None
+
+    def command_line(self, brief: str, scratch: Path) -> CommandLine:
+        web_tools = ["WebFetch", "WebSearch"] if self.agent.web else []
+        tools = ["Bash", "Read", "Glob", "Grep", "Skill", *web_tools]
+        if self.agent.read_only:
+            mode = "dontAsk"
+            allowed = [_shell_rule(command) for command in read_only_commands(self.agent.role)]
+        else:
+            mode = "acceptEdits"
+            allowed = ["Bash"]
+            tools += ["Edit", "Write", "NotebookEdit"]
+        denied = [_shell_rule(command) for command in FORBIDDEN_COMMANDS]
+        argv = [
+            "claude",
+            "--print",
+            "--output-format=stream-json",
+            "--verbose",
+            "--no-session-persistence",
+            f"--permission-mode={mode}",
+            f"--tools={','.join(tools)}",
+            f"--allowedTools={','.join(allowed + web_tools)}",
+            f"--disallowedTools={','.join(denied)}",
+            f"--append-system-prompt-file={self.write_prompt(scratch)}",
+            *self.model_flag(),
+        ]
+        return CommandLine(argv, brief)
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "assistant", "message": message} if not event.get("error"):
+                self._on_message(message)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
+                self._limit_resets_at = float(limit["resetsAt"])
+            case {"subtype": "api_retry", "retry_delay_ms": delay}:
+                self._on_retry(event, delay)
+            case {"type": "result"}:
+                self._on_result(event)
+                self._take_final_usage(event)
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        self.note_progress()
+        # Each block of a message comes as an event of its own, with the usage of the whole message.
+        tokens = _count_tokens(message["usage"])
+        if message["id"] != self._message_id:
+            self._message_id = message["id"]
+            self._message_tokens = 0
+        self.add_usage(tokens - self._message_tokens)
+        self._message_tokens = tokens
+
+        text = "".join(block.get("text", "") for block in message["content"])
+        if text:
+            self.reply.message = text
+
+    def _on_retry(self, event: Event, delay_ms: float) -> None:
+        diagnosis = _diagnose_retry(event)
+        if diagnosis.trouble == "limit":
+            diagnosis = replace(diagnosis, retry_at=time.time() + delay_ms / 1000)
+        self.note_trouble(diagnosis)
+
+    def _on_result(self, event: Event) -> None:
+        self.reply.finished = event.get("subtype") == "success" and not event.get("is_error")
+        text = str(event.get("result") or event.get("errors") or "")
+        if self.reply.finished:
+            self.reply.message = text
+            return
+        diagnosis = diagnose(text or event["subtype"], event.get("api_error_status"))
+        if diagnosis.trouble == "limit" and self._limit_resets_at:
+            diagnosis = replace(diagnosis, retry_at=self._limit_resets_at)
+        self.note_trouble(diagnosis)
+
+    def _take_final_usage(self, event: Event) -> None:
+        self.reply.tokens = max(self.reply.tokens or 0, _count_tokens(event["usage"]))
+        models = event.get("modelUsage", {}).values()
+        if all(model.get("costBasis") != "unknown" for model in models):
+            self.reply.cost = float(event["total_cost_usd"]) or None
+
+
+def _diagnose_retry(event: Event) -> Diagnosis:
+    status = event["error_status"]
+    if not status:
+        return diagnose("no connection to the provider", 503)
+    return diagnose(f"{event['error']} ({status})", status)
+
+
+def _shell_rule(command: str) -> str:
+    return f"Bash({command} *)"
+
+
+def _count_tokens(usage: dict[str, Any]) -> int:
+    return sum(usage.get(key) or 0 for key in TOKEN_KEYS)
+
+
+def _describe_block(block: dict[str, Any]) -> str | None:
+    if "input" in block:
+        return describe_tool_call(block["name"], block["input"])
+    return block.get("text")

@@ -2,59 +2,39 @@
 
 from pathlib import Path
 
-from conductor_workers.runners.base import Env, Event, Launch, Runner, as_json, call
-from conductor_workers.runners.faults import diagnose
+from conductor_workers.runners.base import CommandLine, Runner
+from conductor_workers.runners.calls import Env, call
+from conductor_workers.runners.diagnosis import diagnose
+from conductor_workers.runners.events import Event, as_json
 
 
 class Codex(Runner):
     name = "codex"
-    install = "npm install -g @openai/codex"
-    login = "Run `codex login`."
+    install_command = "npm install -g @openai/codex"
+    login_hint = "Run `codex login`."
 
     loads_root_agents_md = True
 
-    @staticmethod
-    def models(env: Env) -> list[str]:
-        listed = as_json(call(["codex", "debug", "models"], env).stdout) or {}
-        return [
-            model["slug"] for model in listed.get("models", []) if model.get("visibility") != "hide"
-        ]
+    @classmethod
+    def models(cls, env: Env) -> list[str]:
+        catalog = as_json(call(["codex", "debug", "models"], env).stdout) or {}
+        models = catalog.get("models", [])
+        return [model["slug"] for model in models if model.get("visibility") != "hide"]
 
-    @staticmethod
-    def logged_in(env: Env) -> bool | None:
-        if call(["codex", "login", "status"], env).returncode == 0 or env.get("CODEX_API_KEY"):
+    @classmethod
+    def logged_in(cls, env: Env) -> bool | None:
+        if call(["codex", "login", "status"], env).returncode == 0:
             return True
-        config = Path(env.get("CODEX_HOME") or Path(env.get("HOME", ""), ".codex"), "config.toml")
-        return None if config.is_file() and b"model_provider" in config.read_bytes() else False
+        if env.get("CODEX_API_KEY"):
+            return True
+        home = env.get("CODEX_HOME") or Path(env.get("HOME", ""), ".codex")
+        config = Path(home, "config.toml")
+        if config.is_file() and b"model_provider" in config.read_bytes():
+            return None  # Another provider has credentials of its own.
+        return False
 
-    def launch(self, brief: str, scratch: Path) -> Launch:
-        argv = [
-            *("codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"),
-            f"--sandbox={'read-only' if self.agent.read_only else 'workspace-write'}",
-            *("-c", "approval_policy=never", "-c", "features.multi_agent=false"),
-            *("-c", f"web_search={'live' if self.agent.web else 'disabled'}"),
-        ]
-        return Launch([*argv, *self.model_flag(), "-"], self.with_prompt(brief))
-
-    def on_event(self, event: Event) -> None:
-        match event:
-            case {"type": "error", "message": text} | {
-                "type": "turn.failed",
-                "error": {"message": text},
-            }:
-                self.complain(diagnose(text))
-            case {"type": "turn.completed"}:
-                self.reply.finished = True
-                self.spend(event["usage"]["input_tokens"] + event["usage"]["output_tokens"])
-            case {"item": {"type": kind} as item} if (
-                kind != "error"
-            ):  # An item of that type is a mere warning.
-                self.progress()
-                if kind == "agent_message":
-                    self.reply.message = str(item["text"])
-
-    @staticmethod
-    def describe(event: Event) -> str | None:
+    @classmethod
+    def describe(cls, event: Event) -> str | None:
         match event:
             case {"type": "error", "message": text}:
                 return f"error: {text}"
@@ -64,4 +44,33 @@ class Codex(Runner):
                 return str(text)
             case {"type": "item.completed", "item": {"changes": changes}}:
                 return f"edit: {', '.join(change['path'] for change in changes)}"
-        return "" if event["type"].startswith(("thread.", "turn.", "item.")) else None
+        if event["type"].startswith(("thread.", "turn.", "item.")):
+            return ""
+        return None
+
+    def command_line(self, brief: str, scratch: Path) -> CommandLine:
+        sandbox = "read-only" if self.agent.read_only else "workspace-write"
+        web_search = "live" if self.agent.web else "disabled"
+        argv = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
+        argv += [f"--sandbox={sandbox}"]
+        argv += ["-c", "approval_policy=never"]
+        argv += ["-c", "features.multi_agent=false"]
+        argv += ["-c", f"web_search={web_search}"]
+        argv += [*self.model_flag(), "-"]
+        return CommandLine(argv, self.with_prompt(brief))
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "error", "message": text}:
+                self.note_trouble(diagnose(text))
+            case {"type": "turn.failed", "error": {"message": text}}:
+                self.note_trouble(diagnose(text))
+            case {"type": "turn.completed"}:
+                self.reply.finished = True
+                self.add_usage(event["usage"]["input_tokens"] + event["usage"]["output_tokens"])
+            case {"item": {"type": "error"}}:
+                pass  # It is only a warning: neither trouble nor progress.
+            case {"item": {"type": kind} as item}:
+                self.note_progress()
+                if kind == "agent_message":
+                    self.reply.message = str(item["text"])

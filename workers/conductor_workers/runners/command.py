@@ -5,19 +5,25 @@ from pathlib import Path
 import trio
 
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.process import Exit, Stream
-from conductor_workers.runners.base import MESSAGE_LIMIT, SKEW, Env, Launch, Runner
-from conductor_workers.runners.faults import Fault, banner, says
+from conductor_workers.process import Exit, ProcessContext, Stream
+from conductor_workers.runners import COMMAND
+from conductor_workers.runners.base import (
+    MESSAGE_LIMIT,
+    STREAM_SKEW,
+    TEXT_LIMIT,
+    CommandLine,
+    Runner,
+)
+from conductor_workers.runners.calls import Env
+from conductor_workers.runners.diagnosis import Diagnosis, find_notice, mentions
 
 
 class Command(Runner):
-    name = "command"
-    login = "Log in to the program that this role's command runs."
+    name = COMMAND
+    login_hint = "Log in to the program that this role's command runs."
 
     prints_events = False
     reports_usage = False
-
-    noticed: tuple[Stream, float] = ("stdout", 0)
 
     @classmethod
     def check_program(cls, agent: Agent, env: Env) -> None:
@@ -27,26 +33,51 @@ class Command(Runner):
                 f"Set `command` under [agents.{agent.role}]."
             )
 
-    def launch(self, brief: str, scratch: Path) -> Launch:
-        model = ["env", f"CONDUCTOR_MODEL={self.agent.model}"] if self.agent.model else []
-        return Launch([*model, "/bin/sh", "-c", "--", self.agent.command or ""], brief)
+    def __init__(self, agent: Agent, context: ProcessContext) -> None:
+        super().__init__(agent, context)
+        self._notice_stream: Stream = "stdout"
+        self._notice_at = 0.0
+
+    def command_line(self, brief: str, scratch: Path) -> CommandLine:
+        argv = ["/bin/sh", "-c", "--", self.agent.command or ""]
+        if self.agent.model:
+            return CommandLine(argv, brief, {"CONDUCTOR_MODEL": self.agent.model})
+        return CommandLine(argv, brief)
 
     def on_output(self, stream: Stream, text: str) -> None:
         if stream == "stdout":
             self.reply.message = (self.reply.message + text)[-MESSAGE_LIMIT:]
+            notice = find_notice(self.reply.message)
         else:
-            self.chatter = (self.chatter + text)[-4000:]
-        if fault := banner(self.reply.message if stream == "stdout" else self.chatter):
-            self.noticed = (stream, trio.current_time())
-            self.progress()
-            self.complain(fault)
-        elif stream == self.noticed[0] or trio.current_time() > self.noticed[1] + SKEW:
-            self.progress()
+            self.recent_text = (self.recent_text + text)[-TEXT_LIMIT:]
+            notice = find_notice(self.recent_text)
+
+        if notice:
+            self._notice_stream = stream
+            self._notice_at = trio.current_time()
+            # The same notice is found again with each chunk that follows it closely, which must
+            # not count as a second refusal.
+            self.note_progress()
+            self.note_trouble(notice)
+        elif self._is_after_notice(stream):
+            self.note_progress()
+
+    def _is_after_notice(self, stream: Stream) -> bool:
+        """Return whether output that arrives now was certainly printed after the last notice."""
+        if stream == self._notice_stream:
+            return True
+        return trio.current_time() > self._notice_at + STREAM_SKEW
 
     def on_exit(self, exit: Exit) -> None:
-        self.reply.finished = exit.ok and (not self.fault or says("retrying", self.fault.text))
-        text = f"`{self.agent.command}` {exit}: {exit.output.strip()[-1000:]}".removesuffix(": ")
+        if exit.ok:
+            # A command that announced a retry and then succeeded got past its trouble.
+            self.reply.finished = not self.diagnosis or mentions("retrying", self.diagnosis.text)
+            return
+        text = f"`{self.agent.command}` {exit}"
+        last_output = exit.output.strip()[-1000:]
+        if last_output:
+            text += f": {last_output}"
         if exit.cannot_start:
-            self.fault = Fault("unusable", text)
-        elif not exit.ok:
-            self.fault = self.fault or Fault("error", text)
+            self.diagnosis = Diagnosis("unusable", text)
+        elif not self.diagnosis:
+            self.diagnosis = Diagnosis("error", text)

@@ -4,118 +4,127 @@ import json
 import re
 from pathlib import Path
 
-from conductor_workers.process import Exit
-from conductor_workers.runners.base import (
-    FORBIDDEN,
-    MESSAGE_LIMIT,
-    Env,
-    Event,
-    Launch,
-    Runner,
-    call,
-    tool_call,
-)
-from conductor_workers.runners.faults import diagnose
+from conductor_workers.agent import Agent
+from conductor_workers.process import Exit, ProcessContext
+from conductor_workers.runners.base import MESSAGE_LIMIT, CommandLine, Runner
+from conductor_workers.runners.calls import Env, call
+from conductor_workers.runners.diagnosis import diagnose
+from conductor_workers.runners.events import Event, describe_tool_call
+from conductor_workers.runners.permissions import FORBIDDEN_COMMANDS, read_only_commands
 
-EXIT_LOGIN = 41
-SHELL = "run_shell_command"
+SHELL_TOOL = "run_shell_command"
+HIGHEST_PRIORITY = 999
+LOWEST_PRIORITY = 1
+
+# It exits with the HTTP status, cut to a byte. The text of its error may not name that status.
+STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 404, 429, 500, 503)}
+STATUS_BY_EXIT_CODE[41] = 401  # Its own code for a missing login.
 
 
 class Gemini(Runner):
     name = "gemini"
-    install = "npm install -g @google/gemini-cli"
-    login = "Run `gemini` and sign in, or set GEMINI_API_KEY."
-    speaking = False
+    install_command = "npm install -g @google/gemini-cli"
+    login_hint = "Run `gemini` and sign in, or set GEMINI_API_KEY."
 
-    @staticmethod
-    def models(env: Env) -> list[str]:
-        return re.findall(
-            r"^\s*(\S+) \(.*\)$", call(["gemini", "--list-models"], env).stdout, re.MULTILINE
-        )
+    @classmethod
+    def models(cls, env: Env) -> list[str]:
+        listing = call(["gemini", "--list-models"], env).stdout
+        return re.findall(r"^\s*(\S+) \(.*\)$", listing, re.MULTILINE)
 
-    @staticmethod
-    def logged_in(env: Env) -> bool | None:
-        known = (
-            env.get("GEMINI_API_KEY")
-            or env.get("GOOGLE_API_KEY")
-            or (_home(env) / "oauth_creds.json").exists()
-        )
-        return True if known else None  # A login in the system's keychain cannot be seen.
+    @classmethod
+    def logged_in(cls, env: Env) -> bool | None:
+        if env.get("GEMINI_API_KEY") or env.get("GOOGLE_API_KEY"):
+            return True
+        if (_home(env) / "oauth_creds.json").exists():
+            return True
+        return None  # A login in the system's keychain cannot be seen.
 
-    def launch(self, brief: str, scratch: Path) -> Launch:
-        denied = ["invoke_agent", "enter_plan_mode", "ask_user"]
-        denied += [] if self.agent.web else ["web_fetch", "google_web_search"]
-        denied += ["write_file", "replace"] if self.agent.read_only else []
-        rules = _rule("deny", 999, toolName=denied) + _rule(
-            "deny", 999, toolName=SHELL, commandPrefix=FORBIDDEN
-        )
-        if self.agent.read_only:
-            rules += _rule("allow", 1, toolName=SHELL, commandPrefix=self.looking())
-            rules += _rule("allow", 1, toolName=["web_fetch", "activate_skill"])
-        (scratch / "policy.toml").write_text(rules)
-        # Naming any policy turns off the user's own.
-        policies = [
-            path
-            for path in (scratch / "policy.toml", _home(self.place.env) / "policies")
-            if path.exists()
-        ]
-        argv = [
-            *("gemini", "--output-format=stream-json", "--skip-trust"),
-            f"--approval-mode={'default' if self.agent.read_only else 'yolo'}",
-            *(f"--policy={path}" for path in policies),
-        ]
-        return Launch(argv + self.model_flag(), self.with_prompt(brief), {"NO_BROWSER": "true"})
-
-    def on_event(self, event: Event) -> None:
+    @classmethod
+    def describe(cls, event: Event) -> str | None:
         match event:
             case {"type": "message", "role": "assistant", "content": text}:
-                self.progress()
-                self.reply.message = ((self.reply.message if self.speaking else "") + text)[
-                    -MESSAGE_LIMIT:
-                ]
-                self.speaking = True
-            case {"type": "tool_use"}:
-                self.progress()
-                self.speaking = False
-            case {"type": "result", "status": status}:
-                self.reply.finished = status == "success"
-                if not self.reply.finished:
-                    self.complain(diagnose(event.get("error", {}).get("message", status)))
-                self.spend(event["stats"]["total_tokens"])
-
-    def on_text(self, line: str) -> None:
-        super().on_text(line)
-        if re.match(r"Attempt \d+ failed", line):
-            self.complain(diagnose(line))
-
-    def on_exit(self, exit: Exit) -> None:
-        super().on_exit(exit)
-        # It exits with the HTTP status, cut to a byte, which its error's text may not hold.
-        status = {
-            EXIT_LOGIN: 401,
-            **{status % 256: status for status in (401, 403, 404, 429, 500, 503)},
-        }.get(exit.code)
-        if status and self.fault:
-            self.fault = diagnose(self.fault.text, status)
-
-    @staticmethod
-    def describe(event: Event) -> str | None:
-        match event:
-            case {"type": "message", "role": role, "content": text}:
-                return str(text) if role == "assistant" else ""
+                return str(text)
+            case {"type": "message", "role": _, "content": _}:
+                return ""
             case {"type": "tool_use", "tool_name": name, "parameters": arguments}:
-                return tool_call(name, arguments)
+                return describe_tool_call(name, arguments)
             case {"type": "tool_result" | "result", "error": {"message": text}}:
                 return f"error: {text}"
             case {"type": "init" | "tool_result" | "result", "timestamp": _}:
                 return ""
         return None
 
+    def __init__(self, agent: Agent, context: ProcessContext) -> None:
+        super().__init__(agent, context)
+        self._is_in_message = False
+        """A message comes in pieces, until a tool call ends it."""
+
+    def command_line(self, brief: str, scratch: Path) -> CommandLine:
+        policy = scratch / "policy.toml"
+        policy.write_text(_policy(self.agent))
+        mode = "default" if self.agent.read_only else "yolo"
+        argv = ["gemini", "--output-format=stream-json", "--skip-trust"]
+        argv += [f"--approval-mode={mode}", f"--policy={policy}"]
+        # Naming any policy turns off the user's own, unless those are named too.
+        user_policies = _home(self.context.env) / "policies"
+        if user_policies.exists():
+            argv.append(f"--policy={user_policies}")
+        argv += self.model_flag()
+        return CommandLine(argv, self.with_prompt(brief), {"NO_BROWSER": "true"})
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "message", "role": "assistant", "content": text}:
+                self.note_progress()
+                if self._is_in_message:
+                    text = self.reply.message + text
+                self.reply.message = str(text)[-MESSAGE_LIMIT:]
+                self._is_in_message = True
+            case {"type": "tool_use"}:
+                self.note_progress()
+                self._is_in_message = False
+            case {"type": "result", "status": status}:
+                self.reply.finished = status == "success"
+                if not self.reply.finished:
+                    self.note_trouble(diagnose(event.get("error", {}).get("message", status)))
+                self.add_usage(event["stats"]["total_tokens"])
+
+    def on_text(self, line: str) -> None:
+        super().on_text(line)
+        if re.match(r"Attempt \d+ failed", line):
+            self.note_trouble(diagnose(line))
+
+    def on_exit(self, exit: Exit) -> None:
+        super().on_exit(exit)
+        status = STATUS_BY_EXIT_CODE.get(exit.code)
+        if status and self.diagnosis:
+            self.diagnosis = diagnose(self.diagnosis.text, status)
+
 
 def _home(env: Env) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME", ""), ".gemini")
 
 
+def _policy(agent: Agent) -> str:
+    denied_tools = ["invoke_agent", "enter_plan_mode", "ask_user"]
+    if not agent.web:
+        denied_tools += ["web_fetch", "google_web_search"]
+    if agent.read_only:
+        denied_tools += ["write_file", "replace"]
+    rules = [
+        _rule("deny", HIGHEST_PRIORITY, toolName=denied_tools),
+        _rule("deny", HIGHEST_PRIORITY, toolName=SHELL_TOOL, commandPrefix=FORBIDDEN_COMMANDS),
+    ]
+    if agent.read_only:
+        commands = read_only_commands(agent.role)
+        rules += [
+            _rule("allow", LOWEST_PRIORITY, toolName=SHELL_TOOL, commandPrefix=commands),
+            _rule("allow", LOWEST_PRIORITY, toolName=["web_fetch", "activate_skill"]),
+        ]
+    return "".join(rules)
+
+
 def _rule(decision: str, priority: int, **conditions: object) -> str:
     keys = {"decision": decision, "priority": priority, **conditions}
-    return "[[rule]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+    lines = [f"{key} = {json.dumps(value)}\n" for key, value in keys.items()]
+    return "[[rule]]\n" + "".join(lines)

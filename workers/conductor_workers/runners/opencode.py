@@ -1,7 +1,6 @@
 """OpenCode, versions 1 and 2."""
 
 import contextlib
-import json
 import re
 import secrets
 import time
@@ -12,32 +11,36 @@ from typing import Any
 import trio
 
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.jsonc import to_plain_json
 from conductor_workers.process import ProcessContext
+from conductor_workers.runners import opencode_config as config
 from conductor_workers.runners import opencode_setup as setup
-from conductor_workers.runners.base import (
-    FORBIDDEN,
-    MALFORMED,
-    Env,
-    Event,
-    Launch,
-    Runner,
-    as_json,
-    call,
-    tool_call,
-)
-from conductor_workers.runners.faults import NO_MODEL, Fault, diagnose, says
+from conductor_workers.runners.base import CommandLine, Runner
+from conductor_workers.runners.calls import Env, call
+from conductor_workers.runners.diagnosis import NO_MODEL, Diagnosis, diagnose, mentions
+from conductor_workers.runners.events import MALFORMED, Event, as_json, describe_tool_call
 
-SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
-FIRST_LOOK = 20.0
+FIRST_POLL = 20.0
 """Seconds that version 2 may wait for a model before it is asked why."""
+LONGEST_POLL = 120.0
+
+TOKEN_KEYS = ("input", "output", "reasoning", "read", "write")
+STREAM_ERROR = re.compile(r'message="stream error".* small=false.* error\.error="?(.*?)"?$')
+STATUS_BY_ERROR = {
+    "provider.auth": 401,
+    "ProviderAuthError": 401,
+    "provider.no-route": 404,
+    "provider.quota": 429,
+    "provider.rate-limit": 429,
+    "provider.transport": 503,
+    "provider.internal": 503,
+}
 
 
 class OpenCode(Runner):
     name = "opencode"
-    install = "npm install -g opencode-ai"
-    login = "Run `opencode auth login`."
-    list_models = "opencode models"
+    install_command = "npm install -g opencode-ai"
+    login_hint = "Run `opencode auth login`."
+    models_command = "opencode models"
 
     reports_tokens_live = True
     reports_cost_live = True
@@ -45,216 +48,170 @@ class OpenCode(Runner):
     loads_root_agents_md = True
     loads_nested_agents_md = True
     takes_default_model = True
-    config_files = tuple(map(str, setup.CONFIGS))
+    config_files = config.FILES
     included_paths = (".opencode", "opencode.json", "opencode.jsonc")
     excluded_paths = (".opencode/node_modules",)
 
-    def __init__(self, agent: Agent, place: ProcessContext) -> None:
-        super().__init__(agent, place)
-        self.session: str | None = None
-        """Only on version 2."""
-        self.configs: dict[Path, bytes] = {}
-        self.step_began: float | None = None
-        self.errored = False
-
-    @staticmethod
-    def choose_model(agent: Agent, cwd: Path, env: Env) -> str:
+    @classmethod
+    def choose_model(cls, agent: Agent, cwd: Path, env: Env) -> str:
         return agent.model or setup.chosen_model(env, cwd)
 
-    @staticmethod
-    def reports_cost(agent: Agent, cwd: Path, env: Env) -> bool:
+    @classmethod
+    def reports_cost(cls, agent: Agent, cwd: Path, env: Env) -> bool:
         model, _, _variant = (agent.model or "").partition("#")
         try:
-            return setup.prices(env, cwd).get(model, False)
+            return setup.list_models(env, cwd).get(model, False)
         except Unusable:
             return False
 
-    @staticmethod
-    def offered_models(cwd: Path, env: Env) -> list[str]:
-        return list(setup.prices(env, cwd))
+    @classmethod
+    def offered_models(cls, cwd: Path, env: Env) -> list[str]:
+        return list(setup.list_models(env, cwd))
 
-    @staticmethod
-    def models(env: Env) -> list[str]:
-        # OpenCode always lists its own hosted models; the user's providers come first.
-        return sorted(setup.prices(env), key=lambda model: model.startswith("opencode/"))
+    @classmethod
+    def models(cls, env: Env) -> list[str]:
+        return setup.hosted_last(setup.list_models(env))
 
-    @staticmethod
-    def logged_in(env: Env) -> bool | None:
+    @classmethod
+    def logged_in(cls, env: Env) -> bool | None:
         return setup.logged_in(env)
 
-    def launch(self, brief: str, scratch: Path) -> Launch:
-        env, cwd = self.place.env, self.place.cwd
-        setup.create_database(env)
-        name = f"conductor-{self.agent.role}"
-        model = self.choose_model(self.agent, cwd, env)
-        argv = ["opencode", "run", "--format", "json", "--auto", "--agent", name, "-m", model]
-        argv += ["--title", f"{name} {env.get('CONDUCTOR_WORKSTREAM', '')}".strip()]
-        config = self._config(name, scratch)
-        if flag := setup.standalone(env):
-            self.session = f"ses_{secrets.token_hex(13)}"
-            argv += [*flag, "--session", self.session]
-        else:
-            argv += [
-                "--print-logs",
-                "--log-level",
-                "ERROR",
-            ]  # Only there does it say that it is retrying.
-            self.configs = {
-                cwd / path: (cwd / path).read_bytes()
-                for path in setup.CONFIGS
-                if (cwd / path).is_file()
-            }
-        return Launch(argv, brief, {"OPENCODE_CONFIG_CONTENT": config})
-
-    def _config(self, name: str, scratch: Path) -> str:
-        # With --auto nothing asks, so denials are enough, and they leave the user's own denials in force.
-        shell = {f"{command}*": "deny" for command in FORBIDDEN}
-        shell |= {command.replace("git", "git -C *") + "*": "deny" for command in FORBIDDEN}
-        permission: dict[str, Any] = dict.fromkeys(
-            ("external_directory", "task", "question"), "deny"
-        )
-        permission |= dict.fromkeys(
-            ("webfetch", "websearch"), "allow" if self.agent.web else "deny"
-        )
-        if self.agent.read_only:
-            permission["edit"] = "deny"
-            shell = {"*": "deny", **{f"{command} *": "allow" for command in self.looking()}}
-            # The last match wins, and a key that an installed agent also has would keep its earlier place.
-            shell |= {"?*>*": "deny", "?*--output*": "deny"}
-        agent = {"mode": "primary", "disable": False, "permission": {**permission, "bash": shell}}
-        if self.agent.prompt:
-            # Inline, `{env:X}` and `{file:X}` in the prompt would be expanded.
-            (scratch / "prompt").write_text(self.agent.prompt, encoding="utf-8", errors="replace")
-            agent["prompt"] = f"{{file:{scratch / 'prompt'}}}"
-        config = as_json(to_plain_json(self.place.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
-        if not isinstance(config, dict) or not isinstance(config.setdefault("agent", {}), dict):
-            raise Unusable(
-                "OPENCODE_CONFIG_CONTENT is not an OpenCode config in JSON. Mend it or unset it."
-            )
-        config["agent"][name] = agent
-        return json.dumps(config)
-
-    def on_event(self, event: Event) -> None:
-        self.step_began, self.errored = None, event["type"] == "error"
-        match event:
-            case {"type": "step_start"}:
-                self.progress()
-                self.reply.finished, self.step_began = False, trio.current_time()
-            case {"type": "text", "part": {"text": str(text)}}:
-                self.progress()
-                self.reply.message = text
-            case {"type": "step_finish", "part": part}:
-                self.progress()
-                self.reply.finished = part.get("reason") == "stop"
-                tokens = part["tokens"] | part["tokens"].get("cache", {})
-                counted = sum(
-                    tokens.get(key, 0) for key in ("input", "output", "reasoning", "read", "write")
-                )
-                self.spend(counted, part.get("cost", 0))
-            case {"type": "error", "error": error}:
-                self.complain(_fault(error))
-
-    def on_text(self, line: str) -> None:
-        super().on_text(line)
-        if "Falling back to default agent" in line:
-            self.complain(
-                Fault("unusable", f"OpenCode did not take conductor's agent: {line.strip()}")
-            )
-        elif "level=ERROR" in line and says(NO_MODEL, line):
-            self.complain(
-                Fault(
-                    "unusable", f"OpenCode has no model {self.agent.model}. See `opencode models`."
-                )
-            )
-        elif (
-            found := re.search(
-                r'message="stream error".* small=false.* error\.error="?(.*?)"?$', line
-            )
-        ) and not self.errored:
-            # An error that it will not retry also comes as an event, just before or after, which overrules this.
-            self.complain(replace(diagnose(found[1]), trouble="limit"))
-
-    async def accompany(self) -> None:
-        while self.configs and not self.spoke:
-            self._restore_configs()
-            await trio.sleep(0.02)
-        wait = FIRST_LOOK
-        while self.session:
-            began = self.step_began
-            await trio.sleep(wait if began else 1)
-            if began and began == self.step_began:
-                fault = await trio.to_thread.run_sync(self._awaited_retry)
-                if fault and began == self.step_began:
-                    self.complain(fault)
-                wait = min(wait * 2, 120)
-            else:
-                wait = FIRST_LOOK
-
-    def _awaited_retry(self) -> Fault | None:
-        """Version 2 neither prints nor logs that it is waiting to retry, but notes it on the message."""
-        with contextlib.suppress(Unusable, *MALFORMED):
-            argv = [
-                "opencode",
-                "api",
-                "get",
-                f"/api/session/{self.session}/message",
-                "--standalone",
-            ]
-            retry = as_json(call(argv, self.place.env).stdout)["data"][0]["retry"]
-            if (at := retry["at"] / 1000) > time.time():
-                return Fault("limit", _fault(retry["error"]).text, at)
-        return None
-
-    def _restore_configs(self) -> None:
-        """Version 1 adds `$schema` to a config as it starts. This undoes that before the agent could commit it."""
-        for path, original in self.configs.items():
-            with contextlib.suppress(OSError):
-                if path.read_bytes() == re.sub(rb"^\s*\{", SCHEMA, original) != original:
-                    path.write_bytes(original)
-
-    def tidy(self) -> None:
-        self._restore_configs()
-        if self.session and not self.reply.finished:
-            # Its background service would take up an unfinished session, in a worktree that is by then another's.
-            with contextlib.suppress(Unusable):
-                call(
-                    ["opencode", "session", "delete", "--standalone", self.session], self.place.env
-                )
-
-    @staticmethod
-    def describe(event: Event) -> str | None:
+    @classmethod
+    def describe(cls, event: Event) -> str | None:
         match event:
             case {"type": "text", "part": {"text": text}}:
                 return str(text)
             case {"type": "tool_use", "part": {"tool": name, "state": state}}:
-                return tool_call(name, state["input"]) + (
-                    f" (failed: {state['error']})" if "error" in state else ""
-                )
+                tool_call = describe_tool_call(name, state["input"])
+                if "error" in state:
+                    return f"{tool_call} (failed: {state['error']})"
+                return tool_call
             case {"type": "error", "error": error}:
-                return f"error: {_fault(error).text}"
-        return "" if "sessionID" in event else None
+                return f"error: {_diagnose_error(error).text}"
+            case {"sessionID": _}:
+                return ""
+        return None
+
+    def __init__(self, agent: Agent, context: ProcessContext) -> None:
+        super().__init__(agent, context)
+        self._session: str | None = None
+        """Only on version 2."""
+        self._original_configs: dict[Path, bytes] = {}
+        """Only on version 1."""
+        self._step_began: float | None = None
+        """Set from the start of a step to the next event."""
+        self._last_event_was_error = False
+
+    def command_line(self, brief: str, scratch: Path) -> CommandLine:
+        env = self.context.env
+        setup.create_database(env)
+        model = self.choose_model(self.agent, self.context.cwd, env)
+        name = f"conductor-{self.agent.role}"
+        title = f"{name} {env.get('CONDUCTOR_WORKSTREAM', '')}".strip()
+        argv = ["opencode", "run", "--format", "json", "--auto"]
+        argv += ["--agent", name, "-m", model, "--title", title]
+        if setup.is_version_2(env):
+            self._session = f"ses_{secrets.token_hex(13)}"
+            argv += [setup.STANDALONE, "--session", self._session]
+        else:
+            # Only in its log does version 1 say that it is retrying.
+            argv += ["--print-logs", "--log-level", "ERROR"]
+            self._original_configs = config.read_files(self.context.cwd)
+        content = config.with_agent(env, name, self.agent, self.write_prompt(scratch))
+        return CommandLine(argv, brief, {config.VARIABLE: content})
+
+    def on_event(self, event: Event) -> None:
+        self._step_began = None
+        self._last_event_was_error = event["type"] == "error"
+        match event:
+            case {"type": "step_start"}:
+                self.note_progress()
+                self.reply.finished = False
+                self._step_began = trio.current_time()
+            case {"type": "text", "part": {"text": str(text)}}:
+                self.note_progress()
+                self.reply.message = text
+            case {"type": "step_finish", "part": part}:
+                self.note_progress()
+                self.reply.finished = part.get("reason") == "stop"
+                counts = part["tokens"] | part["tokens"].get("cache", {})
+                tokens = sum(counts.get(key, 0) for key in TOKEN_KEYS)
+                self.add_usage(tokens, part.get("cost", 0))
+            case {"type": "error", "error": error}:
+                self.note_trouble(_diagnose_error(error))
+
+    def on_text(self, line: str) -> None:
+        super().on_text(line)
+        if "Falling back to default agent" in line:
+            text = f"OpenCode did not take conductor's agent: {line.strip()}"
+            self.note_trouble(Diagnosis("unusable", text))
+            return
+        if "level=ERROR" in line and mentions(NO_MODEL, line):
+            text = f"OpenCode has no model {self.agent.model}. See `{self.models_command}`."
+            self.note_trouble(Diagnosis("unusable", text))
+            return
+        # A logged stream error is one that OpenCode retries, so it counts as a limit. One that it
+        # does not retry also comes as an event, just before or after, and the event decides.
+        stream_error = STREAM_ERROR.search(line)
+        if stream_error and not self._last_event_was_error:
+            self.note_trouble(replace(diagnose(stream_error[1]), trouble="limit"))
+
+    async def monitor(self) -> None:
+        if self._session:
+            await self._poll_for_retries()
+            return
+        # Version 1 edits the configs as it starts. Undo that before the agent can commit it.
+        while self._original_configs and not self.has_printed_event:
+            config.restore_files(self._original_configs)
+            await trio.sleep(0.02)
+
+    async def _poll_for_retries(self) -> None:
+        """Ask version 2, less and less often, why a step has printed nothing."""
+        interval = FIRST_POLL
+        while True:
+            step_began = self._step_began
+            if not step_began:
+                interval = FIRST_POLL
+                await trio.sleep(1)
+                continue
+            await trio.sleep(interval)
+            if self._step_began != step_began:
+                interval = FIRST_POLL
+                continue
+            diagnosis = await trio.to_thread.run_sync(self._pending_retry)
+            if diagnosis and self._step_began == step_began:
+                self.note_trouble(diagnosis)
+            interval = min(interval * 2, LONGEST_POLL)
+
+    def _pending_retry(self) -> Diagnosis | None:
+        """Return the limit that version 2 is waiting for, which it neither prints nor logs."""
+        path = f"/api/session/{self._session}/message"
+        with contextlib.suppress(Unusable, *MALFORMED):
+            done = call(["opencode", "api", "get", path, setup.STANDALONE], self.context.env)
+            retry = as_json(done.stdout)["data"][0]["retry"]
+            retry_at = retry["at"] / 1000
+            if retry_at > time.time():
+                return Diagnosis("limit", _diagnose_error(retry["error"]).text, retry_at)
+        return None
+
+    def clean_up(self) -> None:
+        config.restore_files(self._original_configs)
+        if self._session and not self.reply.finished:
+            # Its background service would resume an unfinished session, in a worktree that by
+            # then belongs to another job.
+            argv = ["opencode", "session", "delete", setup.STANDALONE, self._session]
+            with contextlib.suppress(Unusable):
+                call(argv, self.context.env)
 
 
-def _fault(error: Event) -> Fault:
-    data = error.get("data", error)
-    kind = error.get("type") or error.get("name")
-    implied = {
-        "provider.auth": 401,
-        "ProviderAuthError": 401,
-        "provider.no-route": 404,
-        "provider.quota": 429,
-    }
-    implied |= {"provider.rate-limit": 429, "provider.transport": 503, "provider.internal": 503}
-    status = (
-        data.get("statusCode")
-        or data.get("status")
-        or implied.get(str(kind))
-        or (data.get("isRetryable") and 503)
-    )
-    fault = diagnose(str(data.get("message") or kind), status or None)
-    wait = str(data.get("responseHeaders", {}).get("retry-after", ""))
-    return (
-        replace(fault, retry_at=time.time() + int(wait))
-        if fault.trouble == "limit" and wait.isdigit()
-        else fault
-    )
+def _diagnose_error(error: dict[str, Any]) -> Diagnosis:
+    details = error.get("data", error)
+    kind = str(error.get("type") or error.get("name"))
+    status = details.get("statusCode") or details.get("status") or STATUS_BY_ERROR.get(kind)
+    if not status and details.get("isRetryable"):
+        status = 503
+    diagnosis = diagnose(str(details.get("message") or kind), status)
+    retry_after = str(details.get("responseHeaders", {}).get("retry-after", ""))
+    if diagnosis.trouble == "limit" and retry_after.isdigit():
+        return replace(diagnosis, retry_at=time.time() + int(retry_after))
+    return diagnosis

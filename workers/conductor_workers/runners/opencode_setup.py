@@ -5,137 +5,178 @@ Some of these answers hold keys, so none is logged or quoted.
 
 import contextlib
 import fcntl
-import os
 import re
 import shutil
 import tempfile
 import threading
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from conductor_workers import xdg
 from conductor_workers.agent import Unusable
-from conductor_workers.runners.base import MALFORMED, Env, as_json, call
+from conductor_workers.runners import opencode_config
+from conductor_workers.runners.calls import CallFailed, Env, call
+from conductor_workers.runners.events import MALFORMED, as_json
 
-CONFIGS = [
-    Path(folder, name)
-    for folder in (".", ".opencode")
-    for name in ("opencode.json", "opencode.jsonc")
-]
+STANDALONE = "--standalone"
+"""Keeps version 2 from starting its background service, which would outlive conductor."""
+MOST_MODELS_SHOWN = 30
 
 _lock = threading.Lock()
 _answers: dict[object, str] = {}
 
 
-def standalone(env: Env) -> list[str]:
-    """The flag that keeps version 2 from its background service, which would outlive us. Empty on version 1."""
-    major = re.search(r"(\d+)\.\d+\.\d+", _answer(["--version"], env))
-    return ["--standalone"] if major and int(major[1]) >= 2 else []
+def is_version_2(env: Env) -> bool:
+    version = re.search(r"(\d+)\.\d+\.\d+", _answer(["--version"], env))
+    return version is not None and int(version[1]) >= 2
 
 
 def create_database(env: Env) -> None:
-    """First runs that start together race to create it."""
-    _answer(["session", "list", *standalone(env)], env)
+    """Have OpenCode create its database, which first runs that start together would race to do."""
+    _query(["session", "list"], env)
 
 
-def prices(env: Env, project: Path | None = None) -> dict[str, bool]:
-    """Each model, and whether it has a price."""
+def list_models(env: Env, project: Path | None = None) -> dict[str, bool]:
+    """Return each model's name, and whether it has a price."""
     try:
-        if flag := standalone(env):
-            listed = as_json(_answer(["api", "get", "/api/model", *flag], env, project))["data"]
-            return {
-                f"{model['providerID']}/{model['id']}": any(map(_priced, model["cost"]))
-                for model in listed
-            }
-        parts = re.split(
-            r"^([^\s{}]+/.+)\n", _answer(["models", "--verbose"], env, project), flags=re.MULTILINE
-        )
-        return {
-            name: _priced((as_json(details) or {}).get("cost", {}))
-            for name, details in zip(parts[1::2], parts[2::2], strict=True)
-        }
+        if is_version_2(env):
+            return _parse_models_2(_query(["api", "get", "/api/model"], env, project))
+        return _parse_models_1(_query(["models", "--verbose"], env, project))
     except MALFORMED:
         raise Unusable(
             "OpenCode's list of models cannot be read. See whether `opencode models` works."
         ) from None
 
 
-def chosen_model(env: Env, project: Path) -> str:
-    match as_json(_answer(["debug", "config", *standalone(env)], env, project)):
-        case {"model": str(model)}:
-            return model
-        case list(documents):
-            for document in reversed(documents):
-                match document:
-                    case {"info": {"model": {"providerID": provider, "model": name} as chosen}}:
-                        return f"{provider}/{name}" + (
-                            f"#{chosen['variant']}" if chosen.get("variant") else ""
-                        )
-    available = list(prices(env, project))
-    state = Path(
-        env.get("XDG_STATE_HOME") or Path(env.get("HOME", ""), ".local/state"),
-        "opencode/model.json",
-    )
-    with contextlib.suppress(OSError, *MALFORMED):
-        for pick in as_json(state.read_text())["recent"]:
-            if (model := f"{pick['providerID']}/{pick['modelID']}") in available:
-                return model
-    # Left alone, OpenCode would send the code to a hosted model that the user never chose.
-    available.sort(key=lambda model: model.startswith("opencode/"))
-    more = [f"and {len(available) - 30} more: see `opencode models`"] if len(available) > 30 else []
-    raise Unusable(
-        'no model is chosen for OpenCode. Set `model = "PROVIDER/MODEL"` in conductor.toml, or pick one in OpenCode. '
-        "It offers:\n  " + "\n  ".join(available[:30] + more)
-    )
+def _parse_models_1(listing: str) -> dict[str, bool]:
+    """Parse version 1's list: each name on a line of its own, followed by details in JSON."""
+    parts = re.split(r"^([^\s{}]+/.+)\n", listing, flags=re.MULTILINE)
+    models = {}
+    for name, details in zip(parts[1::2], parts[2::2], strict=True):
+        model = as_json(details) or {}
+        models[name] = _has_price(model.get("cost", {}))
+    return models
 
 
-def logged_in(env: Env) -> bool:
-    if any(not model.startswith("opencode/") for model in prices(env)):
-        return True  # It lists a provider only when that has a login or is configured.
-    if flag := standalone(env):
-        return bool(as_json(_answer(["auth", "list", "--format", "json", *flag], env)))
-    return (
-        re.search(r"\b[1-9]\d* (credential|environment variable)", _answer(["auth", "list"], env))
-        is not None
-    )
+def _parse_models_2(listing: str) -> dict[str, bool]:
+    models = {}
+    for model in as_json(listing)["data"]:
+        name = f"{model['providerID']}/{model['id']}"
+        models[name] = any(_has_price(cost) for cost in model["cost"])
+    return models
 
 
-def _priced(cost: dict[str, Any]) -> bool:
+def _has_price(cost: dict[str, Any]) -> bool:
     return bool(cost.get("input") or cost.get("output"))
 
 
-def _answer(args: list[str], env: Env, project: Path | None = None) -> str:
-    """Asked once for each installation, and one call at a time, even among several conductors."""
-    settings = sorted(
-        item for item in env.items() if item[0].startswith(("HOME", "XDG_", "OPENCODE_"))
+def _is_hosted(model: str) -> bool:
+    """Return whether it is one of OpenCode's own models, which it lists even with no login."""
+    return model.startswith("opencode/")
+
+
+def hosted_last(models: Iterable[str]) -> list[str]:
+    return sorted(models, key=_is_hosted)
+
+
+def chosen_model(env: Env, project: Path) -> str:
+    """Return the model that the user chose in OpenCode, or raise `Unusable`.
+
+    Left to itself, OpenCode would send the code to a hosted model that the user never chose.
+    """
+    configured = _configured_model(env, project)
+    if configured is not None:
+        return configured
+    available = hosted_last(list_models(env, project))
+    recent = _most_recent_model(env, available)
+    if recent:
+        return recent
+
+    shown = available[:MOST_MODELS_SHOWN]
+    if len(available) > len(shown):
+        shown.append(f"and {len(available) - len(shown)} more: see `opencode models`")
+    raise Unusable(
+        'no model is chosen for OpenCode. Set `model = "PROVIDER/MODEL"` in conductor.toml, '
+        "or pick one in OpenCode. It offers:\n  " + "\n  ".join(shown)
     )
+
+
+def _configured_model(env: Env, project: Path) -> str | None:
+    match as_json(_query(["debug", "config"], env, project)):
+        case {"model": str(model)}:  # Version 1 prints the merged config.
+            return model
+        case list(documents):  # Version 2 prints each config, and later ones win.
+            return _last_model_in(documents)
+    return None
+
+
+def _last_model_in(documents: list[Any]) -> str | None:
+    for document in reversed(documents):
+        match document:
+            case {"info": {"model": {"providerID": provider, "model": name} as model}}:
+                if model.get("variant"):
+                    return f"{provider}/{name}#{model['variant']}"
+                return f"{provider}/{name}"
+    return None
+
+
+def _most_recent_model(env: Env, available: list[str]) -> str | None:
+    state_file = xdg.state_home(env) / "opencode/model.json"
+    with contextlib.suppress(OSError, *MALFORMED):
+        for entry in as_json(state_file.read_text())["recent"]:
+            model = f"{entry['providerID']}/{entry['modelID']}"
+            if model in available:
+                return model
+    return None
+
+
+def logged_in(env: Env) -> bool:
+    if not all(_is_hosted(model) for model in list_models(env)):
+        return True  # It lists a provider only when that has a login or is configured.
+    if is_version_2(env):
+        return bool(as_json(_query(["auth", "list", "--format", "json"], env)))
+    logins = _query(["auth", "list"], env)
+    return re.search(r"\b[1-9]\d* (credential|environment variable)", logins) is not None
+
+
+def _query(args: list[str], env: Env, project: Path | None = None) -> str:
+    if is_version_2(env):
+        args = [*args, STANDALONE]
+    return _answer(args, env, project)
+
+
+def _answer(args: list[str], env: Env, project: Path | None = None) -> str:
+    """Return what a call prints. Each is made once for an installation, and one at a time."""
     program = shutil.which("opencode", path=env.get("PATH"))
-    key = (program, *settings, *args, project)
-    with _lock, contextlib.ExitStack() as stack:
+    names = sorted(name for name in env if name.startswith(("HOME", "XDG_", "OPENCODE_")))
+    variables = tuple((name, env[name]) for name in names)
+    key = (program, variables, tuple(args), project)
+    with _lock:
         if key not in _answers:
-            with contextlib.suppress(OSError):
-                fcntl.flock(stack.enter_context(open(program or "", "rb")), fcntl.LOCK_EX)
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            if project:
-                _mirror(project.absolute(), scratch)
-            done = call(["opencode", *args], env, scratch)
-            if done.returncode:
-                # After its first line it quotes a config that it cannot read, keys and all.
-                cause = done.stderr.strip().partition("\n")[0][:300].rstrip(": ")
-                raise Unusable(
-                    f"`opencode {' '.join(args)}` failed: {cause}. Run it yourself to see more."
-                )
-            _answers[key] = done.stdout
+            with _locked_against_other_conductors(program):
+                _answers[key] = _call_in_mirror(["opencode", *args], env, project)
         return _answers[key]
 
 
-def _mirror(project: Path, scratch: Path) -> None:
-    """Version 1 writes to every config that it reads, so it gets copies, and links to what they may refer to."""
-    configs = [name for name in CONFIGS if (project / name).is_file()]
-    for name in configs:
-        (scratch / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(project / name, scratch / name)
-    unwanted = r"\.git(ignore)?|\.opencode|node_modules|package(-lock)?\.json|bun\.lock|plugins?"
-    for folder in {Path(), *(name.parent for name in configs)} if configs else ():
-        for entry in os.listdir(project / folder):
-            if not re.fullmatch(unwanted, entry) and folder / entry not in configs:
-                (scratch / folder / entry).symlink_to(project / folder / entry)
+@contextlib.contextmanager
+def _locked_against_other_conductors(program: str | None) -> Iterator[None]:
+    """Lock the program's own file, if that is possible."""
+    with contextlib.ExitStack() as stack:
+        if program:
+            with contextlib.suppress(OSError):
+                file = stack.enter_context(open(program, "rb"))
+                fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _call_in_mirror(argv: list[str], env: Env, project: Path | None) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        if project:
+            opencode_config.mirror(project.absolute(), Path(scratch))
+        done = call(argv, env, Path(scratch))
+    if done.returncode:
+        # After the first line it quotes any config that it cannot read, including its keys.
+        first_line = done.stderr.strip().partition("\n")[0]
+        raise CallFailed(" ".join(argv), first_line[:300].rstrip(": "))
+    return done.stdout

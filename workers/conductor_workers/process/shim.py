@@ -1,8 +1,11 @@
-"""The parent of every worker process. `shim.py SOCKET_FD` forks one for each request on that socket, which costs a
-tenth of starting Python anew.
+"""The parent of every worker process.
 
-When the worker ends, or its control socket closes because conductor asked or died, the shim kills all the worker's
-descendants. As a Linux subreaper it inherits even those that daemonised; elsewhere it reaches the process group.
+`shim.py SOCKET_FD` forks a shim for each request on that socket, which costs a tenth of starting
+Python anew.
+
+When the worker ends, or its control socket closes because conductor asked or died, the shim kills
+all the worker's descendants. As a Linux subreaper it inherits even those that daemonised;
+elsewhere it reaches the process group.
 """
 
 import contextlib
@@ -90,7 +93,10 @@ def supervise(control: int, argv: list[str], env: dict[str, str], cwd: str) -> i
 
 
 def become_shim(descriptors: list[int]) -> None:
-    """Descriptors after the first five are locks, which so stay held until the last descendant has gone."""
+    """Run the worker that a request describes.
+
+    Descriptors after the first five are locks, which stay held until the last descendant has gone.
+    """
     control, request, *streams = descriptors[:5]
     os.setsid()
     for descriptor in descriptors:

@@ -1,0 +1,76 @@
+"""Checks of a repository against its settings: the target, escalation and the gates."""
+
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator, Mapping
+
+from conductor.agents.roles import Role
+from conductor.commands.doctor_checks.finding import Finding
+from conductor.config.role_names import canonical
+from conductor.config.settings import Settings
+from conductor.git.repository import Repo
+from conductor.text import listing
+from conductor_workers.process import job_environment
+
+
+def check_project(repo: Repo, settings: Settings, roles: Mapping[str, Role]) -> Iterator[Finding]:
+    yield from _check_target(repo, settings.target)
+    yield from _check_escalation(settings, roles)
+    yield _check_gates(settings)
+
+
+def _check_target(repo: Repo, target: str | None) -> Iterator[Finding]:
+    if target and not repo.tip(target):
+        message = f"there is no branch `{target}`"
+        yield Finding("target", "fail", message, "Create it, or change `target`.")
+    if not target and not repo.git.commit_of("HEAD"):
+        yield Finding("target", "fail", "this branch has no commit yet", "Make a first commit.")
+
+
+def _check_escalation(settings: Settings, roles: Mapping[str, Role]) -> Iterator[Finding]:
+    if "escalation" not in settings.model_fields_set:
+        return
+    successors = {canonical(name) for name in settings.escalation.values()}
+    for name in sorted(successors - roles.keys()):
+        message = f"`escalation` leads to `{name}`, which is no role"
+        yield Finding("settings", "warn", message, "Change it.")
+
+
+def _check_gates(settings: Settings) -> Finding:
+    if not settings.gates:
+        remedy = "Run `conductor init`, or set `gates`."
+        return Finding("gates", "warn", "none, so work lands untested", remedy)
+
+    gate_programs = [_first_program(gate) for gate in settings.gates]
+    programs = set(gate_programs)
+    if settings.setup:
+        programs.add(_first_program(settings.setup))
+    missing = sorted(program for program in programs if _is_missing(program))
+    if missing:
+        remedy = (
+            "Install it, or have `setup` put it in the worktree and call it by path. "
+            "No virtualenv is active there."
+        )
+        return Finding("gates", "fail", f"not on PATH: {listing(missing)}", remedy)
+    return Finding("gates", "ok", "; ".join(gate_programs))
+
+
+def _first_program(command: str) -> str:
+    """Return a command's first program, without variables or arguments, which may be secrets."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return "sh"
+    for word in words:
+        if not re.match(r"\w+=", word):
+            return word
+    return "sh"
+
+
+def _is_missing(program: str) -> bool:
+    if not re.fullmatch(r"[\w-][\w.-]*", program):
+        return False  # It is shell syntax, or a path that setup may yet create.
+    # Only the shell knows its own keywords and built-in commands.
+    argv = ["/bin/sh", "-c", 'command -v "$0"', program]
+    return subprocess.run(argv, env=job_environment(), capture_output=True).returncode != 0

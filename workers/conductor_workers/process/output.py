@@ -1,0 +1,42 @@
+"""A program's output, in a log of bounded size."""
+
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from conductor_queue.files import make_folder
+
+LOG_LIMIT = 16 * 2**20
+TAIL_LIMIT = 64 * 2**10
+
+Stream = Literal["stdout", "stderr"]
+STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
+
+
+class BoundedLog:
+    """Appends to a log until it is full. After that, only the end of the output is kept."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.tail = b""
+        self._file = file
+        self._room = max(LOG_LIMIT - file.tell(), 0)
+        self._skipped = 0
+
+    def write(self, chunk: bytes) -> None:
+        self.tail = (self.tail + chunk)[-TAIL_LIMIT:]
+        kept = chunk[: self._room]
+        self._file.write(kept)
+        self._room -= len(kept)
+        self._skipped += len(chunk) - len(kept)
+
+    def finish(self) -> None:
+        """Append the end of the output that did not fit."""
+        if self._skipped > TAIL_LIMIT:
+            self._file.write(b"\n[... %d bytes left out ...]\n" % (self._skipped - TAIL_LIMIT))
+        if self._skipped:
+            self._file.write(self.tail[-self._skipped :])
+
+
+def log_line(log: Path, line: str) -> None:
+    make_folder(log.parent)
+    with log.open("a", encoding="utf-8", errors="replace") as file:
+        print(line, file=file)

@@ -1,0 +1,123 @@
+"""conductor's side of the shim: starting a program under one, stopping it, and its exit code."""
+
+import atexit
+import contextlib
+import functools
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import trio
+from trio.lowlevel import FdStream
+
+from conductor_workers.process.environment import ProcessContext
+from conductor_workers.process.output import Stream
+
+SHIM = str(Path(__file__).with_name("shim.py"))
+
+
+@dataclass(frozen=True)
+class Program:
+    """A program that runs under a shim."""
+
+    control: socket.socket
+    """The shim writes the exit code here, and stops the program if our side is shut down."""
+    pipes: dict[Stream, FdStream]
+
+    async def wait(self) -> None:
+        await trio.lowlevel.wait_readable(self.control)
+
+    async def stop(self) -> int:
+        """Stop whatever is left of the program, even if cancelled, and return its exit code."""
+        with contextlib.suppress(OSError):
+            self.control.shutdown(socket.SHUT_WR)
+        with trio.CancelScope(shield=True):
+            await self.wait()
+        code = self.control.recv(1)
+        if not code:  # The shim itself was killed.
+            return 128 + signal.SIGKILL
+        return code[0]
+
+
+@contextlib.contextmanager
+def start(
+    argv: Sequence[str], context: ProcessContext, stdin: bytes, *, merge_output: bool
+) -> Iterator[Program]:
+    """Start a program under a shim. With `merge_output`, its stderr goes to the stdout pipe."""
+    env = {**context.env, "PWD": str(context.cwd)}  # OpenCode trusts $PWD over the real folder.
+    request = marshal.dumps((list(argv), env, str(context.cwd)))
+
+    with contextlib.ExitStack() as ours:
+        # The shim gets copies of its ends. Ours are closed at once, or no pipe would ever end.
+        with contextlib.ExitStack() as theirs:
+            control, shim_control = socket.socketpair()
+            ours.enter_context(control)
+            theirs.enter_context(shim_control)
+            request_file = theirs.enter_context(_file_holding(request))
+            stdin_file = theirs.enter_context(_file_holding(stdin))
+
+            pipes: dict[Stream, FdStream] = {}
+            pipes["stdout"], stdout = _pipe(ours, theirs)
+            if merge_output:
+                stderr = stdout
+            else:
+                pipes["stderr"], stderr = _pipe(ours, theirs)
+
+            # `become_shim` expects this order.
+            streams = [stdin_file.fileno(), stdout, stderr]
+            _request_shim(
+                [shim_control.fileno(), request_file.fileno(), *streams, *context.holding]
+            )
+        yield Program(control, pipes)
+
+
+@contextlib.contextmanager
+def _file_holding(content: bytes) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
+def _pipe(readers: contextlib.ExitStack, writers: contextlib.ExitStack) -> tuple[FdStream, int]:
+    """Open a pipe, each end of which is closed with its own stack."""
+    read_end, write_end = os.pipe()
+    stream = FdStream(read_end)
+    readers.callback(stream.close)
+    writers.callback(os.close, write_end)
+    return stream, write_end
+
+
+def _request_shim(descriptors: list[int]) -> None:
+    try:
+        socket.send_fds(_shim_server(), [b"!"], descriptors)
+    except BrokenPipeError:  # Someone killed the server.
+        _shim_server.cache_clear()
+        socket.send_fds(_shim_server(), [b"!"], descriptors)
+
+
+@functools.cache
+def _shim_server() -> socket.socket:
+    """Start the server that forks shims. It ends with this process, when the socket closes."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        server = subprocess.Popen(
+            [sys.executable, "-I", "-S", SHIM, str(theirs.fileno())],
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    atexit.register(server.wait)
+    atexit.register(ours.shutdown, socket.SHUT_RDWR)
+    return ours

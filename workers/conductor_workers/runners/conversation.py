@@ -1,0 +1,121 @@
+"""One start of an agent's CLI: passing its output to the runner, and stopping it when due."""
+
+import codecs
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import trio
+
+from conductor_workers.agent import Watcher
+from conductor_workers.process import Stream, supervise
+from conductor_workers.process.clock import TICK
+from conductor_workers.process.output import STREAMS
+from conductor_workers.runners.base import CommandLine, Runner
+from conductor_workers.runners.diagnosis import Diagnosis
+
+LINGER = 30.0
+"""Seconds that a CLI may take to exit after its agent has finished."""
+
+
+class Conversation:
+    def __init__(
+        self, runner: Runner, timeout: float, silence: float, watcher: Watcher | None
+    ) -> None:
+        self._runner = runner
+        self._timeout = timeout
+        self._silence = silence
+        self._watcher = watcher
+        self._deadline = runner.clock.now() + timeout
+        self._silence_deadline = runner.clock.now() + silence
+        decoder = codecs.getincrementaldecoder("utf-8")
+        self._decoders = {stream: decoder(errors="replace") for stream in STREAMS}
+        self._running = trio.CancelScope()
+        self._stop_reason: Diagnosis | None = None
+        """The timeout or the watcher that stopped the CLI."""
+        self._outcome: Diagnosis | None = None
+        self._outcome_is_final = False
+
+    async def run(self, command_line: CommandLine, log: Path) -> Diagnosis | None:
+        """Run the CLI. Return why its agent did not finish, or None if it did."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._runner.monitor)
+            nursery.start_soon(self._enforce_deadlines)
+            with self._running:
+                await self._run_program(command_line, log)
+            nursery.cancel_scope.cancel()
+        self._settle_outcome()
+        return self._outcome
+
+    async def _run_program(self, command_line: CommandLine, log: Path) -> None:
+        runner = self._runner
+        env = {**runner.context.env, **command_line.env}
+        try:
+            exit = await supervise(
+                command_line.argv,
+                replace(runner.context, env=env),
+                log=log,
+                timeout=math.inf,
+                stdin=command_line.stdin.encode(errors="replace"),
+                listener=self._on_output,
+            )
+        except OSError as error:
+            runner.on_start_failure(command_line.argv[0], error)
+        else:
+            runner.on_exit(exit)
+
+    async def _enforce_deadlines(self) -> None:
+        while not self._running.cancel_called:
+            await trio.sleep(TICK)
+            self._stop_if_due()
+
+    def _stop_if_due(self) -> None:
+        now = self._runner.clock.now()
+        if now >= self._deadline:
+            self._stop(Diagnosis("timeout", f"timed out after {self._timeout:g} s"))
+        elif now >= self._silence_deadline:
+            self._stop(Diagnosis("silence", f"was silent for {self._silence:g} s"))
+        elif self._runner.outage.is_too_long():
+            self._running.cancel()
+
+    def _stop(self, reason: Diagnosis) -> None:
+        if not self._running.cancel_called:
+            self._stop_reason = reason
+            self._running.cancel()
+
+    def _on_output(self, stream: Stream, chunk: bytes) -> None:
+        if self._running.cancel_called:
+            # What a CLI prints as it is interrupted often looks like an outage, and must not count.
+            self._settle_outcome()
+
+        reply = self._runner.reply
+        usage_before = (reply.tokens, reply.cost)
+        self._runner.on_output(stream, self._decoders[stream].decode(chunk))
+
+        allowed_silence = self._silence
+        if reply.finished:
+            allowed_silence = min(allowed_silence, LINGER)
+        self._silence_deadline = self._runner.clock.now() + allowed_silence
+
+        usage_grew = (reply.tokens, reply.cost) != usage_before
+        if usage_grew and self._watcher and self._watcher(replace(reply)):
+            self._stop(Diagnosis("stopped", "the agent was stopped"))
+        self._stop_if_due()
+
+    def _settle_outcome(self) -> None:
+        if not self._outcome_is_final:
+            self._outcome = self._current_outcome()
+            self._outcome_is_final = True
+
+    def _current_outcome(self) -> Diagnosis | None:
+        diagnosis = self._runner.diagnosis
+        if diagnosis and diagnosis.trouble == "unusable":
+            return diagnosis
+        if self._runner.reply.finished:
+            return None
+        if self._stop_reason and self._stop_reason.trouble == "stopped":
+            return self._stop_reason
+        if diagnosis and diagnosis.trouble != "error":
+            # Trouble with the provider explains a timeout, which then is not the task's doing.
+            return diagnosis
+        return self._stop_reason or diagnosis
