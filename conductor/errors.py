@@ -1,4 +1,4 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 
 class ConductorError(Exception):
@@ -10,8 +10,16 @@ class ConductorError(Exception):
         self.code = code
 
 
+class Halt(Exception):
+    """Nothing more of a run can start until a person has acted. It uses no attempt."""
+
+    def __init__(self, reason: str, resume_options: str = "") -> None:
+        super().__init__(reason)
+        self.resume_options = resume_options
+
+
 def first_error(error: BaseException) -> BaseException:
-    """Nurseries wrap what is raised in them."""
+    """Take an error out of the groups that nurseries wrap it in."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error

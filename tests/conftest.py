@@ -44,3 +44,4 @@ def repo(tmp_path, monkeypatch):
     for process in sandbox.started:
         process.kill()
         process.wait()
+    assert sandbox.crashes() == ""

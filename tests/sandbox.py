@@ -108,9 +108,14 @@ class Sandbox:
         """Runs the command and checks its exit code. `.text` is stdout and stderr together."""
         done = self.call(CONDUCTOR, *args, env=env, stdin=stdin)
         done.text = done.stdout + done.stderr
-        assert "Traceback" not in done.stderr, done.text
+        assert "Traceback" not in done.stderr and not self.crashes(), done.text + self.crashes()
         assert code is None or done.returncode == code, done.text
         return done
+
+    def crashes(self):
+        """What conductor has logged of its own crashes, in the foreground or not."""
+        logs = self.home.glob(".local/state/conductor/crashes/*")
+        return "".join(log.read_text() for log in logs)
 
     def start(self, *args, env=None):
         """Starts the command in the background; the fixture ends it if the test does not."""

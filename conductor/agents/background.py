@@ -1,91 +1,112 @@
 """What an agent is told besides its task."""
 
-from collections.abc import Collection, Iterator
+import contextlib
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from conductor.agents import memory as notes
+from conductor.agents import memory
 from conductor.agents.briefs import Background, bullets
 from conductor.config.resolver import Config
-from conductor.git.committed import read_file
+from conductor.git import committed
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.plan.model import Workstream
-from conductor.state.runs import Run
+from conductor.state.run import Run
 from conductor.text import clip, listing, one_line
 from conductor_workers.runners import runner_class
 
-PROJECT_RULES = ".conductor/rules.md"
 MOST_FILES = 30
+MOST_NOTES = 40
 
 
-def rules(repo: Repo, config: Config) -> Background:
+def rules_and_notes(repo: Repo, config: Config) -> Background:
+    """What every brief has."""
+    notes = memory.read_notes(repo)[-MOST_NOTES:]
     return [
         ("The user's rules", config.user_rules()),
         ("The project's rules", config.project_rules()),
-        ("Notes from earlier runs", clip(bullets(notes.read(repo)[-40:]), 4000)),
+        ("Notes from earlier runs", clip(bullets(notes), 4000)),
     ]
 
 
 def of_workstream(
     run: Run, config: Config, workstream: Workstream, base: str, runner: str, busy: Collection[str]
 ) -> Background:
+    """`busy` are the workstreams that are being worked on now."""
+    repo = run.repo
+    objects = Objects(repo.git, repo.common)
+    reports = [_report_of(run, id) for id in workstream.dependencies]
     others = [run.workstreams[id] for id in busy if id != workstream.id and id in run.workstreams]
-    neighbours = (f"{other.id}: {one_line(other.title)} {listing(other.files)}" for other in others)
-    return [
-        ("The goal of the whole plan", clip(run.plan.goal, 4000)),
-        *rules(run.repo, config),
-        (
-            "What its dependencies did",
-            "\n\n".join(_report(run, id) for id in workstream.dependencies),
-        ),
-        ("What others are working on right now; leave it to them", clip(bullets(neighbours), 3000)),
-        ("Files to read first", clip(bullets(workstream.context_files), 3000)),
-        *_agents_files(run.repo, workstream, base, runner),
-        *(
-            (path, _context_file(run.repo, path, base))
-            for path in workstream.context_files[:MOST_FILES]
-        ),
+    other_tasks = [
+        f"{other.id}: {one_line(other.title)} {listing(other.files)}" for other in others
     ]
+    background = [
+        ("The goal of the whole plan", clip(run.plan.goal, 4000)),
+        *rules_and_notes(repo, config),
+        ("What its dependencies did", "\n\n".join(reports)),
+        (
+            "What others are working on right now; leave it to them",
+            clip(bullets(other_tasks), 3000),
+        ),
+        ("Files to read first", clip(bullets(workstream.context_files), 3000)),
+    ]
+    for path in _agents_md_paths(workstream, runner)[:MOST_FILES]:
+        background.append((path, _as_text(_committed_file(objects, base, path))))
+    for path in workstream.context_files[:MOST_FILES]:
+        content = _committed_file(objects, base, path)
+        if content is None:
+            content = _new_file(repo, path)
+        background.append((path, _as_text(content)))
+    return background
 
 
-def _report(run: Run, id: str) -> str:
-    progress = run.of(id)
-    built, verdict = progress.built, progress.verdict
-    summary = built.summary if built else verdict.summary if verdict else ""
-    changed = built.changed if built else []
-    if not built and verdict and verdict.commit:
-        changed = run.repo.git.fields(
-            "diff-tree", "-r", "-z", "--name-only", "--no-commit-id", verdict.commit
-        )
-    return f"{id} ({one_line(run.workstreams[id].title)}) changed {listing(changed, 30) or 'no file'}.\n{summary}"
+def _report_of(run: Run, id: str) -> str:
+    progress = run.progress.of(id)
+    summary = ""
+    changed: list[str] = []
+    if progress.built:
+        summary = progress.built.summary
+        changed = progress.built.changed
+    elif progress.finished:
+        summary = progress.finished.summary
+        if progress.finished.commit:
+            options = ["-r", "-z", "--name-only", "--no-commit-id"]
+            changed = run.repo.git.fields("diff-tree", *options, progress.finished.commit)
+    title = one_line(run.workstreams[id].title)
+    return f"{id} ({title}) changed {listing(changed, 30) or 'no file'}.\n{summary}"
 
 
-def _agents_files(
-    repo: Repo, workstream: Workstream, base: str, runner: str
-) -> Iterator[tuple[str, str]]:
-    folders = {} if runner_class(runner).loads_root_agents_md else {PurePosixPath(): None}
-    for path in map(
-        PurePosixPath, [] if runner_class(runner).loads_nested_agents_md else workstream.files
-    ):
-        folders |= dict.fromkeys(
-            folder for folder in [*reversed(path.parents), path] if folder.name
-        )
-    for folder in [folder for folder in folders if "*" not in str(folder)][:MOST_FILES]:
-        name = str(folder / "AGENTS.md")
-        yield (
-            name,
-            (read_file(Objects(repo.git, repo.common), base, name) or b"").decode(errors="replace"),
-        )
+def _agents_md_paths(workstream: Workstream, runner: str) -> list[str]:
+    """The AGENTS.md files on the way to its `files`, where the CLI does not load them itself."""
+    folders = []
+    if not runner_class(runner).loads_root_agents_md:
+        folders.append(PurePosixPath())
+    if not runner_class(runner).loads_nested_agents_md:
+        for pattern in map(PurePosixPath, workstream.files):
+            folders += [folder for folder in [*reversed(pattern.parents), pattern] if folder.name]
+    distinct_folders = dict.fromkeys(folders)
+    return [str(folder / "AGENTS.md") for folder in distinct_folders if "*" not in str(folder)]
 
 
-def _context_file(repo: Repo, path: str, base: str) -> str:
-    """As committed, or else one that the user has yet to add. Never an ignored or hidden one: it may be a secret."""
+def _committed_file(objects: Objects, commit: str, path: str) -> bytes | None:
+    with contextlib.suppress(committed.BrokenLink):
+        return committed.read_file(objects, commit, str(PurePosixPath(path)))
+    return None
+
+
+def _new_file(repo: Repo, path: str) -> bytes | None:
+    """A file that the user has yet to add. Never an ignored or hidden one: it may be a secret."""
     name = PurePosixPath(path)
-    content = read_file(Objects(repo.git, repo.common), base, str(name))
-    if content is None and repo.checkout and not any(part.startswith(".") for part in name.parts):
-        new = repo.git.maybe(
-            "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--", path
-        )
-        if new == f"{name}\0" and not (repo.checkout / name).is_symlink():
-            content = (repo.checkout / path).read_bytes()
-    return "" if content is None or b"\0" in content else content.decode(errors="replace")
+    if repo.checkout is None or any(part.startswith(".") for part in name.parts):
+        return None
+    options = ["-z", "--others", "--exclude-standard"]
+    untracked = repo.git.maybe("--literal-pathspecs", "ls-files", *options, "--", path)
+    if untracked != f"{name}\0" or (repo.checkout / name).is_symlink():
+        return None
+    return (repo.checkout / name).read_bytes()
+
+
+def _as_text(content: bytes | None) -> str:
+    if content is None or b"\0" in content:
+        return ""
+    return content.decode(errors="replace")

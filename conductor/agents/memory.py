@@ -1,49 +1,46 @@
-"""Notes for later runs: a plain list that people may edit. Workers suggest them, and only conductor writes."""
+"""Notes for later runs: a plain list that people may edit. Workers suggest, conductor writes."""
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
+from conductor.config.sources import read_if_present
 from conductor.git.repository import Repo
+from conductor.state import paths
 from conductor.text import decode, one_line
+from conductor_queue import files
 from conductor_queue.locks import lock
 
-HEADING = "# conductor's notes, format 1\n"
+HEADING = "# conductor's notes, format 1"
+MOST_SUGGESTIONS = 3
 _SUGGESTION = re.compile(r"^[ \t>*-]*NOTE:\**[ \t]*(\S.*)$", re.MULTILINE)
 
 
-def path(repo: Repo) -> Path:
-    return repo.state / "notes.md"
+def suggested_notes(report: str) -> list[str]:
+    return [one_line(note, 300) for note in _SUGGESTION.findall(report)[:MOST_SUGGESTIONS]]
 
 
-def suggested(message: str) -> list[str]:
-    return [one_line(note, 300) for note in _SUGGESTION.findall(message)[:3]]
+def read_notes(repo: Repo) -> list[str]:
+    lines = [line for line in _read_text(repo).splitlines() if not line.startswith("#")]
+    return [line.strip().removeprefix("- ") for line in lines if line.strip()]
 
 
-def read(repo: Repo) -> list[str]:
-    lines = (
-        decode(path(repo).read_bytes(), str(path(repo))).splitlines() if path(repo).exists() else []
-    )
-    return [
-        line.strip().removeprefix("- ")
-        for line in lines
-        if line.strip() and not line.startswith("#")
-    ]
+def add_notes(repo: Repo, notes: Iterable[str]) -> None:
+    with lock(paths.notes_lock(repo)):
+        known = set(read_notes(repo))
+        new_lines = []
+        for note in notes:
+            if note not in known:
+                known.add(note)
+                new_lines.append(f"- {note}\n")
+        if new_lines:
+            text = _read_text(repo).rstrip() or HEADING
+            files.replace(paths.notes(repo), f"{text}\n{''.join(new_lines)}".encode())
 
 
-def add(repo: Repo, notes: Iterable[str]) -> None:
-    with lock(repo.state / "locks/notes"):
-        known = read(repo)
-        if new := [note for note in dict.fromkeys(notes) if note not in known]:
-            text = (
-                decode(path(repo).read_bytes(), str(path(repo))).rstrip() + "\n"
-                if path(repo).exists()
-                else HEADING
-            )
-            draft = path(repo).with_suffix(".draft")
-            draft.write_text(text + "".join(f"- {note}\n" for note in new), encoding="utf-8")
-            draft.replace(path(repo))
+def clear_notes(repo: Repo) -> None:
+    paths.notes(repo).unlink(missing_ok=True)
 
 
-def clear(repo: Repo) -> None:
-    path(repo).unlink(missing_ok=True)
+def _read_text(repo: Repo) -> str:
+    path = paths.notes(repo)
+    return decode(read_if_present(path) or b"", str(path))

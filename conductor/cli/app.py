@@ -1,21 +1,24 @@
-"""The typer application. Commands import what they need when they run, so that an idle `drain` starts quickly."""
+"""The typer application. Its groups and their commands are listed in the order of `--help`."""
 
-import errno
-import json
-import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
-from conductor.text import printable
+from conductor.cli import merge_queue, plan_and_run, set_up, step_in, watch
+from conductor.views.terminal import say
 
-if TYPE_CHECKING:
-    from conductor.git.repository import Repo
 
-F = TypeVar("F", bound=Callable[..., Any])
-Group = Literal["Plan and run", "Watch", "Merge queue", "Step in", "Set up"]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+def _exit_with(code: int, **_: object) -> None:
+    """Every command returns its exit code."""
+    raise typer.Exit(code)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"conductor {metadata.version('worktree-conductor')}")
+        raise typer.Exit
+
 
 app = typer.Typer(
     help="Run coding agents in parallel git worktrees, and land their work, tested, on your branch.",
@@ -25,47 +28,27 @@ app = typer.Typer(
 )
 
 
-def command(group: Group, example: str, name: str | None = None) -> Callable[[F], F]:
-    return app.command(name, rich_help_panel=group, epilog=f"Example: conductor {example}")
-
-
-def say(text: str, err: bool = False) -> None:
-    try:
-        typer.echo(printable(text), err=err)
-    except OSError as error:
-        if error.errno != errno.EIO:
-            raise
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), 2 if err else 1
-        )  # The terminal has gone; the exit code still counts.
-
-
-def own_repo() -> "Repo":
-    """For commands that change things, which a job may not do to the run that it belongs to."""
-    from conductor.git.repository import Repo
-
-    repo = Repo.find()
-    repo.refuse_nesting()
-    return repo
-
-
-def say_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2))
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        say(f"conductor {version('worktree-conductor')}")
-        raise typer.Exit
-
-
-@app.callback()
+@app.callback(result_callback=_exit_with)
 def _options(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+        typer.Option(
+            "--version",
+            callback=_show_version,
+            is_eager=True,
+            help="Print the version.",
+            metavar="",
+        ),
     ] = False,
 ) -> None:
     pass
+
+
+for group in (plan_and_run.group, watch.group, merge_queue.group, step_in.group, set_up.group):
+    group.add_to(app)
+app.add_typer(
+    set_up.memory,
+    name="memory",
+    rich_help_panel=set_up.group.title,
+    epilog="Example: conductor memory show",
+)

@@ -1,1 +1,38 @@
-"""Workers on other machines, through Dask."""
+"""Workers on other machines, through Dask. This module is all that the rest of conductor uses.
+
+Dask is optional and slow to import, so that happens only when a cluster is really used.
+"""
+
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing
+from typing import Protocol
+
+from conductor.cluster.options import with_cluster_flags
+from conductor.config.settings import Settings
+from conductor.git.repository import Repo
+from conductor.state.run import Header, Run
+from conductor_workers.job import Machines, Workers
+
+__all__ = ["ClusterMachines", "connect", "open_workers", "with_cluster_flags"]
+
+
+class ClusterMachines(Machines, Protocol):
+    def admit_workers(self) -> list[str]:
+        """Check the workers that are there. Raises for one that is unfit, and returns warnings."""
+
+    def describe(self) -> str: ...
+
+
+def connect(
+    repo: Repo, header: Header, settings: Settings
+) -> AbstractContextManager[ClusterMachines]:
+    """Connect to look at the machines, before anything starts."""
+    from conductor.cluster.machines import Roster
+
+    return closing(Roster(repo, header, settings))
+
+
+def open_workers(run: Run) -> AbstractAsyncContextManager[Workers]:
+    """Connect to run jobs. On the way out, all their work is brought to this machine."""
+    from conductor.cluster.workers import serving
+
+    return serving(run)

@@ -15,9 +15,9 @@ from conductor.errors import ConductorError
 from conductor.git.committed import read_file
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
-from conductor.landing.remote.branch import Remote
+from conductor.landing.remote.remote import Remote
 from conductor.landing.screen import secrets_in
-from conductor.state.runs import Header
+from conductor.state.run import Header
 from conductor.text import listing, plural
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
@@ -40,7 +40,7 @@ class Member:
 
 class Roster:
     def __init__(self, repo: Repo, header: Header, settings: Settings) -> None:
-        self.remote = Remote(repo, header.options["remote"])
+        self.remote = Remote(repo, header.options.remote or "")
         author = re.findall(r"(.*) <(.*)>", repo.committing("var", "GIT_AUTHOR_IDENT"))[0]
         kind = repo.git("rev-parse", "--show-object-format")
         self.origin = clone.Origin(
@@ -56,9 +56,9 @@ class Roster:
         self._needed: set[Agent] = set()
         self._names: dict[str, str] = {}
         self.members: dict[str, Member] = {}
-        self.link = Link(header.options["cluster"], settings.cluster_timeout_seconds)
+        self.link = Link(header.options.cluster or "", settings.cluster_timeout_seconds)
 
-    def muster(self) -> list[str]:
+    def admit_workers(self) -> list[str]:
         """Admit the workers that are there at the start. Raises for one that is unfit; returns warnings."""
         fit, unfit = self.examine(self.link.workers())
         self.members = fit

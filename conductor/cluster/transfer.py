@@ -5,10 +5,11 @@ import re
 import threading
 
 from conductor.git import refs as pins
-from conductor.landing.remote.branch import Remote
+from conductor.landing.remote.remote import Remote
 from conductor.landing.screen import secrets_in
 from conductor.state import runs
-from conductor.state.runs import Run
+from conductor.state.queue_folder import open_spool
+from conductor.state.run import Run
 from conductor_workers.git import GitError
 from conductor_workers.remote.clone import PREFIX
 
@@ -79,7 +80,7 @@ class Depot:
 
     def sweep(self) -> list[str]:
         """While no job is out: empty the remote of this run and of this repository's dead ones. Returns warnings."""
-        patience = self.run.settings.cluster_timeout_seconds
+        patience = self.run.config.settings.cluster_timeout_seconds
         listed = self.git("ls-remote", "--", self.remote.name, f"{PREFIX}*", timeout=patience)
         there = set(re.findall(rf"\t{PREFIX}([^/]+)/", listed)).intersection(
             runs.ids(self.run.repo)
@@ -101,7 +102,7 @@ class Depot:
             if not (ref := _at_home(name)).startswith(pins.PREFIX):
                 continue
             if ref.startswith(current):
-                if not run.repo.spool.closed(pins.ticket_of(ref)):
+                if not open_spool(run.repo).closed(pins.ticket_of(ref)):
                     pins.pin(self.git, {ref: commit})
             elif (
                 collected.get(name) != commit
@@ -129,7 +130,7 @@ class Depot:
 def _not_superseded(run: Run) -> tuple[str, ...]:
     """The refs of the attempts after which no other has been given a slot."""
     refs = []
-    for progress in run.tally.workstreams.values():
+    for progress in run.progress.workstreams.values():
         for launch in reversed(
             [launch for launch in progress.launches if launch.purpose == "work"]
         ):

@@ -15,9 +15,9 @@ import trio
 from conductor.cluster.connection import words
 from conductor.cluster.machines import Member, Roster
 from conductor.cluster.transfer import Depot, abroad
-from conductor.errors import ConductorError
-from conductor.state.runs import Run
-from conductor.steps.context import Context, Halt
+from conductor.errors import ConductorError, Halt
+from conductor.state.events import Warned
+from conductor.state.run import Run
 from conductor_workers import process
 from conductor_workers.agent import Reply, Unusable, Watcher
 from conductor_workers.git import GitError
@@ -61,7 +61,7 @@ class Cluster(Roster):
     name = "the cluster"
 
     def __init__(self, run: Run) -> None:
-        super().__init__(run.repo, run.header, run.settings)
+        super().__init__(run.repo, run.header, run.config.settings)
         self.run = run
         self.depot = Depot(self.remote, run)
         self.down = ""
@@ -75,7 +75,7 @@ class Cluster(Roster):
     @property
     def capacity(self) -> int:
         """Never 0, so that some job waits for a worker, and ends the run if none comes."""
-        settings, slots = self.run.settings, max(self.slots, 1)
+        settings, slots = self.run.config.settings, max(self.slots, 1)
         capped = "max_parallel_workstreams" in settings.model_fields_set
         return min(slots, settings.max_parallel_workstreams) if capped else slots
 
@@ -254,30 +254,29 @@ class Cluster(Roster):
             self.warn(warning)
 
     def warn(self, reason: str) -> None:
-        self.run.record("warning", reason=reason)
+        self.run.record(Warned(reason))
 
 
 @contextlib.asynccontextmanager
-async def serving(context: Context) -> AsyncIterator[None]:
+async def serving(run: Run) -> AsyncIterator[Cluster]:
     """Inside, the context's work goes to its run's cluster."""
-    cluster = await _call(Cluster, context.run)
+    cluster = await _call(Cluster, run)
     token = trio.lowlevel.current_trio_token()
     try:
-        await _call(cluster.muster)
+        await _call(cluster.admit_workers)
         cluster.link.client.subscribe_topic(
             topic(cluster.origin), lambda e: token.run_sync_soon(cluster._hear, *e[1])
         )
         await cluster.gather(wait=True, remove_worktrees=False)
-        context.workers = cluster
         async with trio.open_nursery() as nursery:
             following = await nursery.start(_follow, cluster)
             try:
-                yield
+                yield cluster
             finally:
                 with trio.CancelScope(shield=True):
                     try:
                         await cluster.gather(
-                            wait=False, remove_worktrees=context.settings.cleanup_worktrees
+                            wait=False, remove_worktrees=run.config.settings.cleanup_worktrees
                         )
                     except GitError as error:
                         cluster.warn(f"{cluster.remote.name} was not tidied: {error}")

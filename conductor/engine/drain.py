@@ -1,55 +1,141 @@
-"""Landing what is queued, with no plan of its own."""
+"""A drain: the loop with no plan of its own.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+It lands what is queued, and takes up the returned tickets of any run that is not alive to do so.
+"""
 
-from conductor.config.settings import Settings
-from conductor.engine.conduct import INTERRUPTED, attending, until_signal
-from conductor.engine.loop import Engine
-from conductor.steps.context import Session
-from conductor_queue.ticket import CLOSED, FOR_AGENTS, Outcome
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import trio
+
+from conductor.engine.loop import TICK, MergeTask, Wakeup, run_loop
+from conductor.engine.returned_tickets import ReturnedTickets
+from conductor.engine.session import Session, open_session, step_context
+from conductor.engine.step_tasks import StepTasks
+from conductor.landing.merger import Merger, MergeResult
+from conductor.landing.queue import Queue
+from conductor.state.facts import queue_entry
+from conductor.state.run import Listener
+from conductor.state.status import INTERRUPTED, Facts, QueueEntry, exit_code, status_of
+from conductor.steps.context import StepContext
+from conductor_queue.spool import Contents
+from conductor_queue.ticket import CLOSED, Ticket
+from conductor_workers.git import GitError
 
 
 @dataclass(frozen=True)
-class Drained:
-    closed: list[Outcome]
-    stuck: list[Outcome]
+class DrainResult:
+    closed: list[QueueEntry]
+    stuck: list[QueueEntry]
     """The tickets that this drain tried and could not land."""
-    halted: list[str]
+    problems: list[str]
+    """What needs a person, apart from single tickets."""
     interrupted: bool
 
     @property
     def code(self) -> int:
-        return INTERRUPTED if self.interrupted else 1 if self.stuck else 0
+        if self.interrupted:
+            return INTERRUPTED
+        if self.problems:
+            return 1
+        return exit_code(status_of(Facts(entry=entry)).state for entry in self.stuck)
+
+
+class DrainScheduler:
+    def __init__(self, session: Session, tasks: StepTasks, watch_seconds: float | None) -> None:
+        """With `watch_seconds` it never ends, and looks for work that often."""
+        self._session = session
+        self._tasks = tasks
+        self._watch_seconds = watch_seconds
+        self._contexts: dict[tuple[str, str], StepContext] = {}
+        spool = session.queue.spool
+        self._returned = ReturnedTickets(spool, session.outcomes, tasks, self._context_of)
+
+    def start_steps(
+        self, nursery: trio.Nursery, contents: Contents, is_merging: bool
+    ) -> float | None:
+        if not self._tasks.any_active:
+            # Settings, roles and logins may change while a drain goes on.
+            self._contexts.clear()
+        self._returned.start_steps(nursery, contents, is_merging, self._is_ours)
+        if is_merging or self._tasks.any_active:
+            return TICK
+        return self._watch_seconds
+
+    def _is_ours(self, ticket: Ticket) -> bool:
+        return ticket.run is None or not self._session.runs.get(ticket.run).is_alive()
+
+    def _context_of(self, ticket: Ticket) -> StepContext:
+        session = self._session
+        run = session.runs.of_ticket(ticket)
+        key = (run.id, ticket.target)
+        if key not in self._contexts:
+            self._contexts[key] = step_context(session.queue, session.outcomes, run, ticket.target)
+        return self._contexts[key]
 
 
 async def drain(
-    session: Session,
-    settings: Settings,
-    watch: bool = False,
-    sync: Callable[[], None] | None = None,
-) -> Drained:
-    engine = Engine(session, None, settings.queue_poll_interval_ms / 1000, watch)
-    engine.sync = sync
-    async with attending(session, settings) as signals:
-        interrupted = await until_signal(engine.go, signals)
-        if sync:
-            sync()
-        queue, stuck = session.spool.contents(), list[Outcome]()
-        for id, last in session.outcomes.items():
-            run = session.run_of(last.ticket)
-            waiting = run.of(last.ticket.name).waiting
-            if id in queue.waiting:
-                stuck += filter(None, [session.spool.delay(queue.waiting[id])])
-            # One that is still with an agent is another process's business, unless this one had to leave it.
-            elif (aside := queue.aside.get(id)) and (aside.kind not in FOR_AGENTS or waiting):
-                reason = f"{aside.reason}; {waiting}" if waiting else aside.reason
-                stuck.append(
-                    Outcome(
-                        aside.ticket, aside.kind, reason, paths=aside.paths, output=aside.output
-                    )
-                )
-    closed = [outcome for outcome in session.outcomes.values() if outcome.kind in CLOSED]
-    return Drained(
-        closed, stuck, [c.halted for c in session.contexts.values() if c.halted], interrupted
-    )
+    queue: Queue, watch: bool, listeners: Sequence[Listener], warn: Callable[[str], object]
+) -> DrainResult:
+    """`warn` is told of trouble that a watching drain outlasts."""
+    settings = queue.drain_settings()
+    poll_seconds = settings.queue_poll_interval_ms / 1000
+
+    def sync() -> None:
+        try:
+            queue.sync()
+        except GitError as error:
+            if not watch:
+                raise
+            warn(str(error))
+
+    async def sync_and_merge(due_by: float) -> MergeResult:
+        await trio.to_thread.run_sync(sync)
+        return await merger.step(due_by)
+
+    def read_queue() -> Contents:
+        contents = session.read_queue()
+        if watch and contents.damaged:
+            for message in queue.spool.set_aside_damaged():
+                warn(message)
+        return contents
+
+    async with open_session(queue, settings, None, listeners) as session:
+        changed = Wakeup()
+        tasks = StepTasks(changed, never_gives_up=watch)
+        scheduler = DrainScheduler(session, tasks, poll_seconds if watch else None)
+        merger = Merger(queue, session.runs, session.outcomes, lambda _: True, poll_seconds)
+        merge_task = MergeTask(sync_and_merge, poll_seconds, changed)
+
+        async def work() -> bool:
+            await run_loop(scheduler, merge_task, read_queue, changed)
+            return True
+
+        interrupted = await session.until_signal(work) is None
+        sync()
+        problems = queue.spool.set_aside_damaged() + [str(halt) for halt in tasks.halts()]
+        return DrainResult(_closed(session), _stuck(session), problems, interrupted)
+
+
+def _closed(session: Session) -> list[QueueEntry]:
+    outcomes = session.outcomes.latest.values()
+    return [QueueEntry(outcome.ticket, outcome) for outcome in outcomes if outcome.kind in CLOSED]
+
+
+def _stuck(session: Session) -> list[QueueEntry]:
+    spool = session.queue.spool
+    contents = spool.contents()
+    stuck = []
+    for ticket in contents.tickets():
+        entry = queue_entry(spool, contents, ticket.id)
+        if ticket.id not in session.outcomes.latest or entry is None or entry.outcome is None:
+            continue
+        postponed = session.runs.of_ticket(ticket).progress.of(ticket.name).postponed
+        is_for_an_agent = status_of(Facts(entry=entry)).state in ("waiting", "resolving")
+        if not is_for_an_agent:
+            stuck.append(entry)
+        elif postponed:
+            # Without that, it is the business of its own run or of another drain.
+            outcome = replace(entry.outcome, reason=f"{entry.outcome.reason}; {postponed.reason}")
+            stuck.append(QueueEntry(ticket, outcome))
+    return stuck

@@ -1,122 +1,149 @@
 """What is settled and checked before a run starts, so that it does not fail ten minutes in."""
 
-import os
-import re
-import shlex
-import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from conductor.agents.roles import find_role, load_roles
-from conductor.config.resolver import Config
+from conductor import cluster
+from conductor.agents.roles import Role, find_role, load_roles
+from conductor.config.resolver import Config, SettingsFiles, choose_target, resolve
 from conductor.config.role_names import canonical
-from conductor.config.settings import Settings
+from conductor.config.settings import Layer, Settings
+from conductor.config.sources import local_files
+from conductor.engine.git_checks import check_git
 from conductor.errors import ConductorError
+from conductor.git import branches, trailers
 from conductor.git.repository import Repo
-from conductor.plan.model import Plan
-from conductor.steps.launch import no_cost
+from conductor.plan.model import Plan, Workstream
+from conductor.state.run import Header
+from conductor.state.slots import slot_pool
+from conductor.steps import budget
 from conductor.text import near
 from conductor_workers.agent import Agent
-from conductor_workers.job import Machines
-from conductor_workers.runners import runner_class
+from conductor_workers.job import LocalWorkers, Machines
 
 
-def roles_of(config: Config, names: Mapping[str, str]) -> list[Agent]:
-    """`names` maps each role to who needs it."""
-    settings = config.settings
-    roles = load_roles(config) if names else {}
+@dataclass(frozen=True)
+class PreparedRun:
+    """A run that could start. Preparing one changes nothing."""
+
+    repo: Repo
+    plan: Plan
+    config: Config
+    header: Header
+    landed: dict[str, str]
+    """The workstreams that are already on the target, with their commits."""
+    agents: list[Agent]
+    warnings: list[str]
+    cluster_description: str = ""
+
+
+def resolve_run(
+    repo: Repo, header: Header, plan_settings: Layer, earlier: SettingsFiles | None
+) -> tuple[Config, str]:
+    """Work out a run's config, which names its target, and that target's tip.
+
+    `header` holds the command line. For a run that is opened again, it also has the target.
+    """
+    named = header.target or header.flags.get("target") or plan_settings.get("target")
+    target = choose_target(repo, named, repo.current_branch())
+    config = resolve(
+        local_files(repo, target),
+        plan=plan_settings,
+        flags=header.flags,
+        default_model=header.options.default_model,
+        earlier=earlier,
+    )
+    may_create = "target" in header.flags and not header.base
+    return config, branches.tip_or_start(repo, target, may_create)
+
+
+def prepare_run(
+    repo: Repo, plan: Plan, header: Header, earlier: SettingsFiles | None = None
+) -> PreparedRun:
+    """`earlier` is what the settings files said when the run was last opened."""
+    config, tip = resolve_run(repo, header, plan.overrides, earlier)
+    assert config.settings.target
+    header = replace(header, target=config.settings.target, base=header.base or tip, goal=plan.goal)
+    if header.options.fresh:
+        history = trailers.history_since(repo.git, tip, [header.base])
+    else:
+        history = trailers.whole_history(repo.git, tip)
+    landed = {}
+    to_run = []
+    for workstream in plan.workstreams:
+        if workstream.source in history.sources:
+            landed[workstream.id] = history.sources[workstream.source]
+        else:
+            to_run.append(workstream)
+
+    agents = agents_for(config, _needed_roles(to_run, config.settings))
+    warnings = [
+        *config.warnings,
+        *check_git(repo, tip),
+        *budget.late_usage_warnings(config.settings, agents),
+    ]
+    return PreparedRun(repo, plan, config, header, landed, agents, warnings)
+
+
+def with_checked_agents(prepared: PreparedRun) -> PreparedRun:
+    """Find each agent's CLI on the machines where it will run, and fill in its model."""
+    settings = prepared.config.settings
+    this_machine = LocalWorkers(slot_pool(prepared.repo, settings))
+    if not prepared.header.options.cluster:
+        return replace(prepared, agents=check_agents(this_machine, settings, prepared.agents))
+
+    worker_roles = {canonical(each.role) for each in prepared.plan.workstreams if each.role}
+    workers = [agent for agent in prepared.agents if agent.role in worker_roles]
+    others = [agent for agent in prepared.agents if agent.role not in worker_roles]
+    agents = check_agents(this_machine, settings, others)
+    with cluster.connect(prepared.repo, prepared.header, settings) as machines:
+        warnings = prepared.warnings + machines.admit_workers()
+        agents += check_agents(machines, settings, workers)
+        description = machines.describe()
+    return replace(prepared, agents=agents, warnings=warnings, cluster_description=description)
+
+
+def agents_for(config: Config, needed_by: Mapping[str, str]) -> list[Agent]:
+    """Look roles up. `needed_by` says for each who needs it, for the error."""
+    if not needed_by:
+        return []
+    roles = load_roles(config)
+    _refuse_misspelt_escalation(config.settings, roles)
     agents = []
-    for name in (
-        [*settings.escalation, *settings.escalation.values()]
-        if "escalation" in settings.model_fields_set
-        else ()
-    ):
-        if roles and canonical(name) not in roles and (suggestion := near(name, roles)):
-            raise ConductorError(f"escalation names the unknown role `{name}`{suggestion}")
-    for name, needed_by in names.items():
+    for name, user in needed_by.items():
         try:
-            agents.append(find_role(roles, name).agent)
+            agent = find_role(roles, name).agent
         except ConductorError as error:
-            raise ConductorError(f"{needed_by}: {error}", error.hint) from None
-    return list(dict.fromkeys(agents))
-
-
-def roles_named(plan: Plan, settings: Settings, ids: Iterable[str] | None = None) -> dict[str, str]:
-    wanted = None if ids is None else set(ids)
-    names = {
-        each.role: f"workstream {each.id}"
-        for each in plan.workstreams
-        if each.role and (wanted is None or each.id in wanted)
-    }
-    return names | ({"reviewer": "review"} if names and settings.review else {})
+            raise ConductorError(f"{user}: {error}", error.hint) from None
+        if agent not in agents:
+            agents.append(agent)
+    return agents
 
 
 def check_agents(machines: Machines, settings: Settings, agents: list[Agent]) -> list[Agent]:
     checked = [machines.check(agent) for agent in agents]
-    if settings.budget_usd and (
-        blind := next((each for each in checked if not machines.reports_cost(each)), None)
-    ):
-        raise ConductorError(
-            no_cost(blind), "Use budget_tokens, or a runner and model that report their cost."
-        )
+    for agent in checked:
+        if settings.budget_usd and not machines.reports_cost(agent):
+            hint = "Use budget_tokens, or a runner and model that report their cost."
+            raise ConductorError(budget.no_cost_message(agent), hint)
     return checked
 
 
-def budget_warnings(settings: Settings, agents: list[Agent]) -> list[str]:
-    late = []
-    for agent in agents:
-        if settings.budget_tokens and not runner_class(agent.runner).reports_tokens_live:
-            late.append(("budget_tokens", agent))
-    for agent in agents:
-        if settings.budget_usd and not runner_class(agent.runner).reports_cost_live:
-            late.append(("budget_usd", agent))
-    return [
-        f"{budget} cannot stop {agent.role} midway: "
-        f"{agent.runner} reports usage only at the end, if at all"
-        for budget, agent in late
-    ]
+def _needed_roles(workstreams: list[Workstream], settings: Settings) -> dict[str, str]:
+    needed_by = {}
+    for workstream in workstreams:
+        if workstream.role:
+            needed_by[workstream.role] = f"workstream {workstream.id}"
+    if needed_by and settings.review:
+        needed_by["reviewer"] = "review"
+    return needed_by
 
 
-def check_git(repo: Repo, tip: str) -> list[str]:
-    """Raises for what would stop every job, and returns warnings."""
-    version = repo.git("version")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 39):
-        raise ConductorError(f"conductor needs git 2.39 or later, and found {version}")
-    found = repo.git.maybe(
-        "config", "-z", "--get-regexp", r"^(filter\..*\.(process|smudge|clean)|core\.hookspath)$"
-    )
-    config = dict(entry.partition("\n")[::2] for entry in (found or "").split("\0")[:-1])
-    hooks = config.pop("core.hookspath", "")
-    for key, command in config.items():
-        name, program = key.split(".", 1)[1].rpartition(".")[0], _program(command)
-        if (
-            program
-            and repo.git.maybe("grep", "-qwF", f"filter={name}", tip, "--", "*.gitattributes")
-            is not None
-        ):
-            raise ConductorError(
-                f"the git filter `{name}` needs `{program}`, which is not on PATH",
-                "Install it first.",
-            )
-    relative = hooks and not os.path.isabs(os.path.expanduser(hooks))
-    if relative and repo.git.maybe("cat-file", "-e", f"{tip}:{os.path.normpath(hooks)}") is None:
-        return [
-            f"the hooks in {hooks} are not committed, so they run in worktrees only if `setup` installs them"
-        ]
-    return []
-
-
-def _program(command: str) -> str | None:
-    """The program that a filter's command starts, if that is plain to see and it is missing."""
-    try:
-        word = shlex.split(command)[0]
-    except (ValueError, IndexError):
-        return None
-    plain = re.fullmatch(r"/[\w./ -]+|[\w.-]+", word) and word not in (
-        "exit",
-        "exec",
-        "if",
-        "cd",
-        "command",
-        "eval",
-    )
-    return word if plain and not shutil.which(word) else None
+def _refuse_misspelt_escalation(settings: Settings, roles: Mapping[str, Role]) -> None:
+    """A role that is only disabled is skipped, so only a near miss is taken for a mistake."""
+    if "escalation" not in settings.model_fields_set:
+        return
+    for name in [*settings.escalation, *settings.escalation.values()]:
+        suggestion = near(name, roles)
+        if canonical(name) not in roles and suggestion:
+            raise ConductorError(f"escalation names the unknown role `{name}`{suggestion}")

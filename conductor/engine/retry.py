@@ -1,77 +1,125 @@
 """Giving workstreams fresh attempts, by the plan as its file now reads."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 
-from conductor.engine.opening import propose
+from conductor.engine.preflight import prepare_run
 from conductor.errors import ConductorError
+from conductor.git import refs
 from conductor.plan.model import Plan, Workstream
 from conductor.plan.read import read
-from conductor.state import status
-from conductor.state.runs import Run
+from conductor.state.events import PlanAdopted, Retried
+from conductor.state.facts import queue_entry, run_statuses
+from conductor.state.run import Run
+from conductor.state.status import STUCK, Stage, Status
+from conductor_queue.locks import Lock, lock, try_lock
+from conductor_queue.spool import Spool
 from conductor_queue.ticket import Outcome, new_id
 
 
-def retry(run: Run, ids: list[str], afresh: bool) -> None:
-    """Work is kept and goes on where its task is the same; otherwise it starts from the tip."""
-    source, old = run.header.source, run.workstreams
-    rows = {row.id: row for row in status.rows(run)}
+def retry_workstreams(run: Run, spool: Spool, ids: list[str], afresh: bool) -> Lock | None:
+    """Return the run's claim, or None if the process that has it takes the workstreams on."""
+    while True:
+        with lock(run.paths.closing_lock):
+            claim = try_lock(run.paths.claim, patience=0.2)
+            run.refresh()
+            if claim or run.progress.closed is None:
+                _retry(run, spool, ids, afresh, is_going=claim is None)
+                return claim
+        # The run has ended, and its process is still clearing up.
+        time.sleep(0.05)
+
+
+def _retry(run: Run, spool: Spool, ids: list[str], afresh: bool, is_going: bool) -> None:
+    statuses = run_statuses(run, spool)
     for id in ids:
-        if rows[id].state == "landed":
+        if statuses[id].stage is Stage.LANDED:
             raise ConductorError(
                 f"{id} has already landed", f"`conductor undo {id}` takes it back."
             )
-    plan = read(source, run.header.tag) if source and Path(source).is_file() else run.plan
-    new = {each.id: each for each in plan.workstreams}
-    if missing := [id for id in ids if id not in new]:
-        hint = f"`conductor run {source}` runs the rest."
-        raise ConductorError(f"{source} no longer has the workstream {missing[0]}", hint)
+    old = run.workstreams
+    edited_plan = _reread_plan(run, ids)
+    edited = {workstream.id: workstream for workstream in edited_plan.workstreams}
+    retried = [id for id in _with_blockers(run, statuses, ids) if id in edited]
+    if is_going:
+        # Its graph is in use, so only the retried tasks change.
+        plan = _with_tasks(run.plan, {id: edited[id] for id in retried})
+    else:
+        plan = _keeping_started_work(run, statuses, edited_plan, retried)
 
+    landed = prepare_run(run.repo, plan, run.header, earlier=run.config.files).landed
+    if plan != run.plan:
+        run.record(PlanAdopted(plan.as_data()))
+    for id in retried:
+        if id not in landed:
+            task_has_changed = edited[id].source != old[id].source
+            _give_fresh_attempts(run, spool, id, afresh or task_has_changed)
+
+
+def _reread_plan(run: Run, needed_ids: list[str]) -> Plan:
+    source = run.header.source
+    if source is None or not Path(source).is_file():
+        return run.plan
+    plan = read(source, run.header.tag)
+    present = {workstream.id for workstream in plan.workstreams}
+    for id in needed_ids:
+        if id not in present:
+            hint = f"`conductor run {source}` runs the rest."
+            raise ConductorError(f"{source} no longer has the workstream {id}", hint)
+    return plan
+
+
+def _with_blockers(run: Run, statuses: dict[str, Status], ids: list[str]) -> list[str]:
+    """To retry a workstream that is blocked is to retry what blocks it."""
     wanted = list(ids)
-    for id in wanted:  # Retrying one that is blocked means retrying what blocks it.
-        blockers = rows[id].dependencies if rows[id].state == "blocked" else []
-        wanted += [
-            name
-            for name in blockers
-            if rows[name].state in status.STUCK and name in new and name not in wanted
-        ]
-    if run.is_alive():  # Its graph is in use, so only the retried tasks change.
-        plan = _with_tasks(run.plan, {id: new[id] for id in wanted})
-    else:  # What has been started stays the task that it was, until it is retried itself.
-        busy = [
-            id for id, row in rows.items() if row.state not in ("waiting", "blocked") or row.ref
-        ]
-        plan = _with_tasks(plan, {id: old[id] for id in busy if id in new and id not in wanted})
-        # Importers drop what has been ticked, but it is still this run's work.
-        gone = [
-            old[id].model_copy(update={"dependencies": []})
-            for id in old
-            if id not in new and rows[id].state == "landed"
-        ]
-        plan = plan.model_copy(update={"workstreams": [*gone, *plan.workstreams]})
-    landed = propose(run.repo, plan, run.header).landed
-    run.save(run.header, plan=plan)
+    # The loop also visits what it appends.
+    for id in wanted:
+        if statuses[id].stage is not Stage.BLOCKED:
+            continue
+        for dependency in run.workstreams[id].dependencies:
+            if statuses[dependency].state in STUCK and dependency not in wanted:
+                wanted.append(dependency)
+    return wanted
 
-    spool = run.repo.spool
-    tickets = {ticket.id: ticket for ticket in spool.contents().tickets()}
-    for id in [id for id in wanted if id not in landed]:
-        ticket = tickets.get(run.of(id).ticket or "")
-        again = (
-            afresh
-            or new[id].source != old[id].source
-            or bool(spool.closed(run.of(id).ticket or "none"))
-        )
-        if ticket and again:
-            spool.settle([Outcome(ticket, "superseded", "it was started again")])
-        run.record("reset", id=id, afresh=again, **({"ticket": new_id(id)} if again else {}))
-        if ticket and not again:
-            spool.add(replace(ticket, run=run.id))
+
+def _keeping_started_work(
+    run: Run, statuses: dict[str, Status], edited_plan: Plan, retried: list[str]
+) -> Plan:
+    """Take the edited plan, except that started work keeps its task until it is retried itself."""
+    tickets_with_work = refs.kept(run.repo.git)
+    edited_ids = {workstream.id for workstream in edited_plan.workstreams}
+    started = {}
+    ticked_off = []
+    for id, workstream in run.workstreams.items():
+        has_work = run.progress.of(id).ticket in tickets_with_work
+        if id not in retried and (has_work or statuses[id].state not in ("waiting", "blocked")):
+            started[id] = workstream
+        if id not in edited_ids and statuses[id].stage is Stage.LANDED:
+            # Importers drop what has been ticked, but it is still this run's work.
+            ticked_off.append(workstream.model_copy(update={"dependencies": []}))
+    plan = _with_tasks(edited_plan, started)
+    return plan.model_copy(update={"workstreams": ticked_off + plan.workstreams})
 
 
 def _with_tasks(plan: Plan, tasks: dict[str, Workstream]) -> Plan:
-    """The plan's own graph, with these workstreams in place of its own."""
-    workstreams = [
-        tasks.get(each.id, each).model_copy(update={"dependencies": each.dependencies})
-        for each in plan.workstreams
-    ]
+    """Put these workstreams in place of the plan's own, but keep the plan's graph."""
+    workstreams = []
+    for workstream in plan.workstreams:
+        task = tasks.get(workstream.id, workstream)
+        workstreams.append(task.model_copy(update={"dependencies": workstream.dependencies}))
     return plan.model_copy(update={"workstreams": workstreams})
+
+
+def _give_fresh_attempts(run: Run, spool: Spool, id: str, afresh: bool) -> None:
+    """Its work goes on, unless it starts `afresh` or its ticket has closed."""
+    entry = queue_entry(spool, spool.contents(), run.progress.of(id).ticket)
+    if afresh or (entry and entry.is_closed):
+        if entry:
+            spool.settle([Outcome(entry.ticket, "superseded", "it was started again")])
+        run.record(Retried(id, afresh=True, ticket=new_id(id)))
+        return
+    if entry:
+        # The ticket goes first, so that a live run finds it queued when it hears of the retry.
+        spool.add(replace(entry.ticket, run=run.id))
+    run.record(Retried(id, afresh=False))

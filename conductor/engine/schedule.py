@@ -2,80 +2,94 @@
 
 import heapq
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from conductor.plan import graph
 from conductor.plan.model import Plan, Workstream
 from conductor.plan.patterns import overlap
 
 
+class _Priority(NamedTuple):
+    """The smallest goes first."""
+
+    negative_rank: float
+    place_in_plan: int
+    id: str
+
+
 class Schedule:
-    """Longest remaining path first, and among equals the plan's own order."""
+    """The longest remaining path goes first, and among equals the plan's own order."""
 
-    def __init__(
-        self, plan: Plan, done: Collection[str] = (), elsewhere: Collection[str] = ()
-    ) -> None:
-        """Workstreams that are `elsewhere`, in the queue or at a dead end, are not offered until they are put back."""
+    def __init__(self, plan: Plan, done: Collection[str] = (), taken: Collection[str] = ()) -> None:
+        """Workstreams that are already `taken` are not offered until they are put back."""
         ranks = graph.ranks(plan)
-        self._workstreams = {each.id: each for each in plan.workstreams}
-        self._keys = {
-            each.id: (-ranks[each.id], index, each.id)
-            for index, each in enumerate(plan.workstreams)
-        }
         self._graph = graph.build(plan)
-        self._unmet = {each.id: set(each.dependencies) - set(done) for each in plan.workstreams}
-        self._offered = {*done, *elsewhere}
-        self._ready: list[tuple[float, int, str]] = []
+        self._workstreams = {workstream.id: workstream for workstream in plan.workstreams}
+        self._priorities = {}
+        self._unmet_dependencies = {}
+        for place, workstream in enumerate(plan.workstreams):
+            id = workstream.id
+            self._priorities[id] = _Priority(-ranks[id], place, id)
+            self._unmet_dependencies[id] = {
+                name for name in workstream.dependencies if name not in done
+            }
+        self._offered = {*done, *taken}
+        self._ready: list[_Priority] = []
         self._offer(self._workstreams)
-
-    def _offer(self, ids: Iterable[str]) -> None:
-        for id in ids:
-            if not self._unmet[id] and id not in self._offered:
-                self.put_back(id)
-
-    def put_back(self, id: str) -> None:
-        if self._unmet[id]:
-            self._offered.discard(id)
-        else:
-            self._offered.add(id)
-            heapq.heappush(self._ready, self._keys[id])
-
-    def finish(self, id: str) -> None:
-        dependants = list(self._graph.successors(id))
-        for dependant in dependants:
-            self._unmet[dependant].discard(id)
-        self._offer(dependants)
-
-    def take(
-        self, free: int, unlanded: Collection[str], landing: Collection[str] = ()
-    ) -> list[Workstream]:
-        """Workstreams for `free` slots, whose files overlap neither each other's nor those of the `unlanded`.
-
-        A slot is kept for each dependant of the `landing` that is about to be ready and outranks what would take it.
-        """
-        soon = {
-            id
-            for parent in landing
-            for id in self._graph.successors(parent)
-            if self._unmet[id] <= set(landing)
-        }
-        claimed = [files for id in unlanded if (files := self._workstreams[id].files)]
-        taken: list[Workstream] = []
-        passed = []
-        while (
-            self._ready
-            and len(taken) + sum(self._keys[id][0] < self._ready[0][0] for id in soon) < free
-        ):
-            key = heapq.heappop(self._ready)
-            workstream = self._workstreams[key[2]]
-            if workstream.files and any(overlap(workstream.files, files) for files in claimed):
-                passed.append(key)
-            else:
-                taken.append(workstream)
-                claimed.append(workstream.files)
-        for key in passed:
-            heapq.heappush(self._ready, key)
-        return taken
 
     @property
     def has_ready(self) -> bool:
         return bool(self._ready)
+
+    def finish(self, id: str) -> None:
+        dependants = list(self._graph.successors(id))
+        for dependant in dependants:
+            self._unmet_dependencies[dependant].discard(id)
+        self._offer(dependants)
+
+    def put_back(self, id: str) -> None:
+        self._offered.discard(id)
+        self._offer([id])
+
+    def take(
+        self, free_slots: int, unlanded: Collection[str], landing: Collection[str] = ()
+    ) -> list[Workstream]:
+        """Take workstreams whose files overlap neither each other's nor those of the `unlanded`.
+
+        A slot is left free for each workstream that will be ready once the `landing` have landed,
+        if it outranks the one that would get the slot now.
+        """
+        soon_ready = self._ready_after(landing)
+        busy_files = [self._workstreams[id].files for id in unlanded if self._workstreams[id].files]
+        taken: list[Workstream] = []
+        passed_over = []
+        while self._ready:
+            best = self._ready[0]
+            outranking = [soon for soon in soon_ready if soon.negative_rank < best.negative_rank]
+            if len(taken) + len(outranking) >= free_slots:
+                break
+            heapq.heappop(self._ready)
+            workstream = self._workstreams[best.id]
+            if workstream.files and any(overlap(workstream.files, files) for files in busy_files):
+                passed_over.append(best)
+            else:
+                taken.append(workstream)
+                busy_files.append(workstream.files)
+        for priority in passed_over:
+            heapq.heappush(self._ready, priority)
+        return taken
+
+    def _offer(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            if not self._unmet_dependencies[id] and id not in self._offered:
+                self._offered.add(id)
+                heapq.heappush(self._ready, self._priorities[id])
+
+    def _ready_after(self, landing: Collection[str]) -> set[_Priority]:
+        landing = set(landing)
+        priorities = set()
+        for id in landing:
+            for dependant in self._graph.successors(id):
+                if self._unmet_dependencies[dependant] <= landing:
+                    priorities.add(self._priorities[dependant])
+        return priorities

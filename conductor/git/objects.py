@@ -58,6 +58,9 @@ class Objects:
         self._trees: dict[str, Tree] = {}
         self._commits: dict[str, Commit] = {}
 
+    def limit_timeout(self, seconds: float) -> None:
+        self.timeout = min(self.timeout, seconds)
+
     def read(self, kind: str, id: str) -> bytes:
         if self.odb is not None:
             with contextlib.suppress(

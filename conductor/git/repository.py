@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from conductor.errors import ConductorError
-from conductor_queue.spool import Spool
-from conductor_workers import xdg
 from conductor_workers.git import Git, complaint
 
 _LOCATE = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
@@ -81,24 +79,6 @@ class Repo:
         plain_name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:40]
         digest = hashlib.sha256(bytes(self.common)).hexdigest()[:10]
         return f"{plain_name}-{digest}"
-
-    @property
-    def state(self) -> Path:
-        return self.common / "conductor"
-
-    @property
-    def worktrees(self) -> Path:
-        return xdg.state_home().resolve() / "conductor" / self.key
-
-    @cached_property
-    def spool(self) -> Spool:
-        return Spool(self.state)
-
-    def refuse_nesting(self) -> None:
-        in_worktree = self.checkout and self.checkout.parent == self.worktrees
-        if in_worktree or os.environ.get("CONDUCTOR_REPOSITORY") == self.key:
-            hint = "Run it from your own checkout."
-            raise ConductorError("this is one of conductor's own jobs or worktrees", hint)
 
     def tip(self, branch: str) -> str | None:
         return self.git.commit_at(f"refs/heads/{branch}")

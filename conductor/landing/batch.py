@@ -1,4 +1,4 @@
-"""Picking waiting tickets, one on top of the other, into a batch that can be gated as one commit."""
+"""Picking waiting tickets, one on top of the other, into a batch that is gated as one commit."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -6,10 +6,10 @@ from functools import partial
 
 from conductor.config.settings import FILE, Settings
 from conductor.git import trailers
-from conductor.git.objects import CannotSign, Objects
-from conductor.git.pick import Conflict, pick, span
+from conductor.git.objects import CannotSign, Change, Objects
+from conductor.git.pick import Conflict, Span, pick, span
 from conductor.landing.checkout import NotNow
-from conductor.landing.conflict.files import to_rebuild
+from conductor.landing.conflict.generated import files_to_rebuild
 from conductor.landing.screen import objections
 from conductor.landing.target import InTheWay
 from conductor.text import listing
@@ -46,78 +46,135 @@ def assemble(
     objects: Objects,
     tip: str,
     tickets: list[Ticket],
-    rules: Callable[[Ticket], Settings],
+    settings_of: Callable[[Ticket], Settings],
     in_the_way: InTheWay | None,
     overtaken: Iterable[Outcome],
 ) -> Batch:
-    """`overtaken` are the earlier tickets that wait for the user's files: only unrelated ones may pass them."""
-    batch = Batch(tip)
-    past = trailers.history_since(objects.git, tip, {ticket.base for ticket in tickets})
-    landed = past.landed_commits(objects.git, tip)
-    reserved = {path: outcome.ticket.name for outcome in overtaken for path in outcome.paths}
-
-    def add(ticket: Ticket) -> bool:
-        """Returns whether the batch can take more."""
-
-        def decide(kind: Kind, reason: str, paths: Iterable[str] = ()) -> bool:
-            batch.outcomes.append(Outcome(ticket, kind, reason, tip, list(paths)))
-            return True
-
-        if ticket.id in past.tickets:
-            batch.outcomes.append(Outcome(ticket, "landed", commit=past.tickets[ticket.id][0]))
-            return True
-        if ticket.workstream and ticket.source in past.sources:
-            return decide("superseded", "another run has landed the same workstream meanwhile")
-        if ticket.workstream and ticket.source in landed:
-            return False
-        settings, onto = rules(ticket), batch.top
-        change = span(objects, ticket.base, ticket.head, tip, landed)
-        net = objects.changes_between(change.base, change.head)
-        if ticket.approved != ticket.head and change.commits:
-            found = [*objections(objects, change, net), *filter(None, [ticket.hold])]
-            found += ["require_merge_approval is set"] if settings.require_merge_approval else []
-            if found:
-                return decide("unapproved", f"it needs approval: {'; '.join(found)}")
-        paths = [entry.path for entry in net]
-        if earlier := next((reserved[path] for path in paths if path in reserved), None):
-            reserved.update(dict.fromkeys(paths, ticket.name))
-            return decide(
-                "delayed", f"it waits behind {earlier}, which changes the same files", paths
-            )
-
-        rebuilt = to_rebuild(objects, settings, change, onto)
-        picked = (
-            Conflict(rebuilt)
-            if rebuilt
-            else pick(objects, change, onto, partial(trailers.with_trailers, ticket=ticket))
-        )
-        if isinstance(picked, Conflict):
-            # Only a conflict with the real tip counts: the picks before it may yet turn out red.
-            reason = f"it conflicts with {ticket.target} in {listing(picked.paths) or 'a renamed folder'}"
-            return not batch.picks and decide("conflict", reason, picked.paths)
-        if picked == tip:
-            return decide("unchanged", f"its change is already on {ticket.target}")
-        if in_the_way and (reason := in_the_way(objects.changes_between(onto, picked))):
-            reserved.update(dict.fromkeys(paths, ticket.name))
-            return decide("delayed", reason, paths)
-        unsigned = any(objects.commit(id).signed for id in change.commits) and not objects.signing
-        batch.picks.append(Pick(ticket, picked, picked == onto, UNSIGNED if unsigned else ""))
-        landed.update([ticket.source, *change.commits])
-        return FILE not in paths  # Those behind it are gated by the settings that it brings.
-
+    """`overtaken` are earlier tickets that wait for the user's files. Only unrelated ones pass."""
+    builder = _BatchBuilder(objects, tip, tickets, in_the_way, overtaken)
     for ticket in tickets:
         try:
-            if not add(ticket):
-                break
+            builder.add(ticket, settings_of(ticket))
         except CannotSign as error:
             raise NotNow(str(error)) from None
         except GitError as error:
-            if objects.git.commit_of(ticket.head) and objects.git.commit_of(ticket.base):
-                batch.outcomes.append(
-                    Outcome(ticket, "delayed", f"it could not be picked: {error}", tip)
-                )
-            else:
-                batch.outcomes.append(
-                    Outcome(ticket, "held", "its commits are not in this repository")
-                )
-    return batch
+            builder.batch.outcomes.append(_outcome_of_failed_pick(objects, ticket, tip, error))
+        if builder.is_closed:
+            break
+    return builder.batch
+
+
+class _BatchBuilder:
+    def __init__(
+        self,
+        objects: Objects,
+        tip: str,
+        tickets: list[Ticket],
+        in_the_way: InTheWay | None,
+        overtaken: Iterable[Outcome],
+    ) -> None:
+        self.batch = Batch(tip)
+        self.is_closed = False
+        """Whether the remaining tickets have to wait for the next batch."""
+        self._objects = objects
+        self._in_the_way = in_the_way
+        self._history = trailers.history_since(objects.git, tip, {t.base for t in tickets})
+        self._included = self._history.landed_commits(objects.git, tip)
+        """The commits and sources that the target has, or will have if this batch lands."""
+        self._waiting_for_path: dict[str, str] = {}
+        """For each path that a delayed ticket changes, that ticket's name."""
+        for outcome in overtaken:
+            self._reserve(outcome.paths, outcome.ticket)
+
+    def add(self, ticket: Ticket, settings: Settings) -> None:
+        if ticket.id in self._history.tickets:
+            commit = self._history.tickets[ticket.id][0]
+            self.batch.outcomes.append(Outcome(ticket, "landed", commit=commit))
+            return
+        if ticket.workstream and ticket.source in self._history.sources:
+            reason = "another run has landed the same workstream meanwhile"
+            self._decide(ticket, "superseded", reason)
+            return
+        if ticket.workstream and ticket.source in self._included:
+            # Another run's ticket for it is in this batch, and may yet be red.
+            self.is_closed = True
+            return
+
+        change = span(self._objects, ticket.base, ticket.head, self.batch.tip, self._included)
+        net_changes = self._objects.changes_between(change.base, change.head)
+        reasons = self._reasons_for_approval(ticket, settings, change, net_changes)
+        if reasons:
+            self._decide(ticket, "unapproved", f"it needs approval: {'; '.join(reasons)}")
+            return
+        paths = [file.path for file in net_changes]
+        for path in paths:
+            if path in self._waiting_for_path:
+                ahead = self._waiting_for_path[path]
+                self._delay(ticket, f"it waits behind {ahead}, which changes the same files", paths)
+                return
+        self._pick(ticket, settings, change, paths)
+
+    def _reasons_for_approval(
+        self, ticket: Ticket, settings: Settings, change: Span, net_changes: list[Change]
+    ) -> list[str]:
+        if ticket.approved == ticket.head or not change.commits:
+            return []
+        reasons = objections(self._objects, change, net_changes)
+        if ticket.hold:
+            reasons.append(ticket.hold)
+        if settings.require_merge_approval:
+            reasons.append("require_merge_approval is set")
+        return reasons
+
+    def _pick(self, ticket: Ticket, settings: Settings, change: Span, paths: list[str]) -> None:
+        objects = self._objects
+        onto = self.batch.top
+        generated = files_to_rebuild(objects, settings, change, onto)
+        if generated:
+            self._conflict(ticket, generated)
+            return
+        picked = pick(objects, change, onto, partial(trailers.with_trailers, ticket=ticket))
+        if isinstance(picked, Conflict):
+            self._conflict(ticket, picked.paths)
+            return
+        if picked == self.batch.tip:
+            self._decide(ticket, "unchanged", f"its change is already on {ticket.target}")
+            return
+        if self._in_the_way:
+            obstacle = self._in_the_way(objects.changes_between(onto, picked))
+            if obstacle:
+                self._delay(ticket, obstacle, paths)
+                return
+
+        was_signed = any(objects.commit(commit).signed for commit in change.commits)
+        remark = UNSIGNED if was_signed and not objects.signing else ""
+        self.batch.picks.append(Pick(ticket, picked, empty=picked == onto, remark=remark))
+        self._included.update([ticket.source, *change.commits])
+        if FILE in paths:
+            # The tickets behind it are gated by the settings that it brings.
+            self.is_closed = True
+
+    def _conflict(self, ticket: Ticket, paths: list[str]) -> None:
+        if self.batch.picks:
+            # Only a conflict with the real tip counts: the picks before it may yet be red.
+            self.is_closed = True
+            return
+        place = listing(paths) or "a renamed folder"
+        self._decide(ticket, "conflict", f"it conflicts with {ticket.target} in {place}", paths)
+
+    def _delay(self, ticket: Ticket, reason: str, paths: list[str]) -> None:
+        self._reserve(paths, ticket)
+        self._decide(ticket, "delayed", reason, paths)
+
+    def _reserve(self, paths: list[str], ticket: Ticket) -> None:
+        for path in paths:
+            self._waiting_for_path[path] = ticket.name
+
+    def _decide(self, ticket: Ticket, kind: Kind, reason: str, paths: Iterable[str] = ()) -> None:
+        self.batch.outcomes.append(Outcome(ticket, kind, reason, self.batch.tip, list(paths)))
+
+
+def _outcome_of_failed_pick(objects: Objects, ticket: Ticket, tip: str, error: GitError) -> Outcome:
+    if objects.git.commit_of(ticket.head) and objects.git.commit_of(ticket.base):
+        return Outcome(ticket, "delayed", f"it could not be picked: {error}", tip)
+    return Outcome(ticket, "held", "its commits are not in this repository")

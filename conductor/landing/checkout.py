@@ -9,6 +9,7 @@ from pathlib import Path
 
 from conductor.git.objects import Change, Objects
 from conductor.git.repository import Repo
+from conductor.state.paths import worktrees
 from conductor_workers.git import Git, nul_separated
 from conductor_workers.worktree import git_directories, registry_lock
 
@@ -133,7 +134,7 @@ def checkouts(repo: Repo, branch: str) -> list[Checkout]:
     found = []
     for index, (first, *details) in enumerate(record.split("\0") for record in listed):
         path, on_branch = Path(first.removeprefix("worktree ")), f"branch {ref}" in details
-        if not on_branch and ("detached" not in details or path.parent == repo.worktrees):
+        if not on_branch and ("detached" not in details or path.parent == worktrees(repo)):
             continue
         if index == 0:
             path = _main_worktree(repo, path)

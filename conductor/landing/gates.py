@@ -1,14 +1,20 @@
-"""Running the gates on one commit, in the merger's own worktree."""
+"""Running the gates on one commit, in the merger's own slot."""
 
+import hashlib
+import json
 from dataclasses import dataclass
-from pathlib import Path
 
 from conductor.config.settings import Settings
-from conductor.state.runs import Run
+from conductor.state.events import GateRetried, GatesEnded, GatesStarted
+from conductor.state.run import Run
+from conductor.state.slots import setup_of, slot_pool
 from conductor.text import clip
 from conductor_workers.git import GitError
-from conductor_workers.slots import GATES, SlotPool
-from conductor_workers.workspace import Setup, WorkspaceSpec, open_workspace
+from conductor_workers.process import Exit
+from conductor_workers.slots import GATES
+from conductor_workers.workspace import Workspace, WorkspaceSpec, open_workspace
+
+LONGEST_OUTPUT = 8000
 
 
 @dataclass(frozen=True)
@@ -18,53 +24,60 @@ class Red:
     cannot_start: bool = False
 
 
-def setup_of(settings: Settings) -> Setup:
-    return Setup(settings.setup, tuple(settings.setup_inputs), settings.gate_timeout_minutes * 60)
+def gates_digest(settings: Settings) -> str:
+    """Tickets whose settings have the same digest can be gated together."""
+    timeout = float(settings.gate_timeout_minutes)
+    values = [settings.gates, settings.setup, timeout, settings.gate_retries, settings.gate_batch]
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
-async def run_gates(
-    site: SlotPool, settings: Settings, commit: str, run: Run, names: list[str], attempt: int
-) -> Red | None:
-    """None is green. `names` are the tickets in the commit, and are none for a check of the target itself."""
-    key, log = run.new_log("gate")
-    run.record("gating", key=key, tickets=names, commit=commit)
+async def run_gates(run: Run, settings: Settings, commit: str, names: list[str]) -> Red | None:
+    """None is green. `names` are the tickets in the commit; with none, it is the target's tip."""
+    key = run.new_log_key("gate")
+    run.record(GatesStarted(key, names, commit))
+    last_name = names[-1] if names else ""
+    spec = WorkspaceSpec(
+        commit=commit,
+        setup=setup_of(settings),
+        workstream=last_name,
+        attempt=run.progress.of(last_name).latest_attempt,
+        log=run.paths.log(key),
+        save_as=None,
+        slot=GATES,
+    )
     try:
-        red = await _run(
-            site, settings, commit, (names[-1] if names else "", attempt), log, run, key
-        )
+        async with open_workspace(slot_pool(run.repo, settings), spec) as workspace:
+            red = await _run_each_gate(workspace, settings, run, key)
     except GitError as error:
         red = Red(f"the gates' worktree could not be made: {error}", cannot_start=True)
-    run.record("gated", key=key, reason=red.reason if red else "")
+    run.record(GatesEnded(key, red.reason if red else ""))
     return red
 
 
-async def _run(
-    site: SlotPool,
-    settings: Settings,
-    commit: str,
-    who: tuple[str, int],
-    log: Path,
-    run: Run,
-    key: str,
+async def _run_each_gate(
+    workspace: Workspace, settings: Settings, run: Run, key: str
 ) -> Red | None:
-    spec = WorkspaceSpec(commit, setup_of(settings), *who, log, save_as=None, slot=GATES)
-    async with open_workspace(site, spec) as workspace:
-        if failed := workspace.setup_failure:
-            return Red(f"setup {failed}", clip(failed.output, 8000), failed.cannot_start)
-        used = False
-        for gate in settings.gates:
-            for retries in range(settings.gate_retries, -1, -1):
-                if used:  # A gate that rewrites files must not change what the next one tests.
-                    await workspace.discard_changes()
-                done = await workspace.run(gate, settings.gate_timeout_minutes * 60)
-                used = True
-                if done.ok:
-                    break
-                if done.cannot_start or not retries:
-                    if not done.stopped:
-                        workspace.keep_setup()
-                    reason = f"the gate `{gate}` {done}"
-                    return Red(reason, clip(done.output, 8000), done.cannot_start)
-                run.record("flaky", key=key, reason=f"the gate `{gate}` {done}, and was run again")
-        workspace.keep_setup()
+    if workspace.setup_failure:
+        return _red("setup", workspace.setup_failure)
+    timeout = settings.gate_timeout_minutes * 60
+    for number, gate in enumerate(settings.gates):
+        if number > 0:
+            # A gate that rewrites files, as a formatter does, must not change what the next tests.
+            await workspace.discard_changes()
+        exit = await workspace.run(gate, timeout)
+        for _ in range(settings.gate_retries):
+            if exit.ok or exit.cannot_start:
+                break
+            run.record(GateRetried(key, f"the gate `{gate}` {exit}, and was run again"))
+            await workspace.discard_changes()
+            exit = await workspace.run(gate, timeout)
+        if not exit.ok:
+            if not exit.stopped:
+                workspace.keep_setup()
+            return _red(f"the gate `{gate}`", exit)
+    workspace.keep_setup()
     return None
+
+
+def _red(subject: str, exit: Exit) -> Red:
+    return Red(f"{subject} {exit}", clip(exit.output, LONGEST_OUTPUT), exit.cannot_start)

@@ -1,294 +1,291 @@
-"""The merger's step: pick, gate, move the target. It rereads the queue each time, so any process can take the next."""
+"""The merger's step: pick, gate, move the target.
+
+Each step rereads the queue under the merger's lock, so any process can take the next one.
+"""
 
 import contextlib
 import math
-import time
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
-from typing import Protocol
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cache, partial
 
 import trio
 
+from conductor.config.resolver import resolve, resolve_stored
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
-from conductor.git import refs as pins
+from conductor.git import refs
 from conductor.git.objects import Objects
-from conductor.git.repository import Repo
+from conductor.landing import decisions
 from conductor.landing.batch import Batch, Pick, assemble
 from conductor.landing.checkout import NotNow
-from conductor.landing.gates import Red, run_gates
+from conductor.landing.decisions import REGATE_SECONDS, BatchSize, Delays
+from conductor.landing.gates import Red, gates_digest, run_gates
+from conductor.landing.outcomes import Outcomes
+from conductor.landing.queue import Queue
 from conductor.landing.target import Blocked, Target, recover
-from conductor.state.runs import MissingRun, Run
+from conductor.state import paths
+from conductor.state.open_runs import OpenRuns
+from conductor.state.run import MissingRun
 from conductor_queue.locks import try_lock
-from conductor_queue.spool import Spool
 from conductor_queue.ticket import Outcome, Ticket
 from conductor_workers.git import GitError
-from conductor_workers.slots import SlotPool
-
-REGATE_SECONDS = 300
-"""How long a process trusts a red that was not the ticket's fault, while the target stands still."""
 
 
-class Desk(Protocol):
-    """What the merger asks of its caller."""
-
-    repo: Repo
-    spool: Spool
-
-    def target(self, name: str) -> Target: ...
-    def rules(self, run: str | None, target: str) -> Settings: ...
-    def site(self, settings: Settings) -> SlotPool: ...
-    def run_of(self, ticket: Ticket) -> Run: ...
-    def can_repair(self, ticket: Ticket) -> bool: ...
-    def report(self, outcome: Outcome) -> None: ...
+class MergeResult(Enum):
+    TRIED_TICKETS = auto()
+    NOTHING_DUE = auto()
+    ANOTHER_MERGER = auto()
 
 
-class Moved(Exception):
-    """The batch is out of date."""
+class _OutOfDate(Exception):
+    """The target has moved, or a ticket was withdrawn, so the batch must be picked again."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What holds for the whole of one step. Its settings are those of its first ticket."""
+
+    objects: Objects
+    target: Target
+    tip: str
+    settings: Settings
+    settings_of: Callable[[Ticket], Settings]
+
+    @property
+    def gates(self) -> str:
+        return gates_digest(self.settings)
+
+
+@dataclass(frozen=True)
+class _RedTarget:
+    tip: str
+    gates: str
+    red: Red
+    trusted_until: float
 
 
 class Merger:
-    def __init__(self, desk: Desk, wanted: Callable[[Ticket], bool], patience: float) -> None:
-        self.desk = desk
-        self.wanted = wanted
-        self.patience = patience
-        self.size: float = math.inf
-        self.surveying = False
-        self.awoke = time.monotonic()
-        """When it was last idle. Its clock stands still while it works, so that slow retries cannot go on for ever."""
-        self.resting: dict[int, tuple[Outcome, float]] = {}
-        """Delayed tickets by sequence number, with the time of their next try if the target stands still."""
-        self.green: tuple[object, ...] = ()
-        """The last tree that passed, so that a target that would not move does not cost another gate run."""
-        self.red_target: dict[tuple[object, ...], tuple[Red, float]] = {}
-
-    async def step(self) -> bool | None:
-        """Decide on some tickets. False if there is nothing to try, None if another merger is at work."""
-        if not (held := try_lock(self.desk.spool.home / "locks/merger")):
-            return None
-        with held:
-            objects = Objects(self.desk.repo.committing, self.desk.repo.common)
-            tips, rules = cache(lambda name: self.desk.target(name).tip()), cache(self.desk.rules)
-            waiting = [
-                ticket
-                for ticket in self.desk.spool.contents().waiting.values()
-                if self.wanted(ticket)
-            ]
-            try:
-                await trio.to_thread.run_sync(recover, self.desk.repo, objects)
-                trouble = ""
-            except (GitError, NotNow) as error:
-                trouble = (
-                    f"an update of your checkout was cut off, and cannot be undone yet: {error}"
-                )
-            if not (due := [ticket for ticket in waiting if self._is_due(ticket, tips)]):
-                return False
-            first, tip = due[0], tips(due[0].target)
-            same_target = [ticket for ticket in due if ticket.target == first.target]
-            try:
-                if trouble or not tip:
-                    raise NotNow(trouble or f"the branch {first.target} does not exist")
-                await self._try(
-                    objects, tip, same_target, lambda ticket: rules(ticket.run, ticket.target)
-                )
-            except MissingRun as error:
-                await self._settle([Outcome(first, "held", str(error))])
-            except (NotNow, ConductorError) as error:
-                await self._settle(
-                    [Outcome(ticket, "delayed", str(error), tip) for ticket in same_target]
-                )
-            except Moved:
-                pass
-            return True
-
-    def _is_due(self, ticket: Ticket, tips: Callable[[str], str | None]) -> bool:
-        if not (rest := self.resting.get(ticket.sequence)):
-            return True
-        outcome, until = rest
-        return self.awoke >= until or outcome.commit not in (None, tips(ticket.target))
-
-    async def _try(
-        self, objects: Objects, tip: str, due: list[Ticket], rules: Callable[[Ticket], Settings]
+    def __init__(
+        self,
+        queue: Queue,
+        runs: OpenRuns,
+        outcomes: Outcomes,
+        is_wanted: Callable[[Ticket], bool],
+        retry_seconds: float,
     ) -> None:
-        settings, target = rules(due[0]), self.desk.target(due[0].target)
-        objects.timeout = min(objects.timeout, settings.commit_timeout_minutes * 60)
-        size = min(self.size, settings.gate_batch) if settings.gates else math.inf
-        red_target = await self._known_red(settings, tip, due[0]) if settings.gates else None
-        if red_target:
-            size = 1  # A bisection would blame every ticket in front of the one that mends it.
-            stored = [self.desk.spool.delay(ticket) for ticket in due]
-            reason = _already_red(target.name, red_target)
-            if tried := [
-                delay for delay in stored if delay and (delay.commit, delay.reason) == (tip, reason)
-            ]:
-                return await self._settle(tried)
+        self._queue = queue
+        self._runs = runs
+        self._outcomes = outcomes
+        self._is_wanted = is_wanted
+        self._batch_size = BatchSize()
+        self._delays = Delays(retry_seconds)
+        self._files_were_in_the_way = False
+        self._last_green: tuple[str, str] | None = None
+        """A tree and its gates. If the target would not move, they need not run again."""
+        self._red_target: _RedTarget | None = None
 
-        tickets: list[Ticket] = []
-        for ticket in due:
-            with contextlib.suppress(MissingRun):
-                if len(tickets) < size and _gates_of(rules(ticket)) == _gates_of(settings):
-                    tickets.append(ticket)
-                    continue
-            break
+    async def step(self, due_by: float) -> MergeResult:
+        """Decide on some tickets. A delayed one is tried only if its time had come at `due_by`."""
+        spool = self._queue.spool
+        merger_lock = try_lock(paths.merger_lock(spool))
+        if merger_lock is None:
+            return MergeResult.ANOTHER_MERGER
+        with merger_lock:
+            objects = Objects(self._queue.repo.committing, self._queue.repo.common)
+            waiting = list(filter(self._is_wanted, spool.contents().waiting.values()))
+            obstacle = await self._recover_checkout(objects)
+            tip_of = cache(self._tip_of)
+            due = [ticket for ticket in waiting if self._delays.is_due(ticket, tip_of, due_by)]
+            if not due:
+                return MergeResult.NOTHING_DUE
+            name = due[0].target
+            tickets = [ticket for ticket in due if ticket.target == name]
+            tip = tip_of(name)
+            if obstacle or tip is None:
+                await self._delay_all(tickets, obstacle or f"the branch {name} does not exist", tip)
+            else:
+                await self._try(objects, self._queue.target(name), tip, tickets)
+            return MergeResult.TRIED_TICKETS
 
-        def prepare() -> Batch:
-            # With no gate run to waste, the user's files need looking at only once they have been in the way.
-            in_the_way = target.survey() if settings.gates or self.surveying else None
-            before = [
-                outcome
-                for outcome, _ in self.resting.values()
-                if outcome.ticket.sequence < due[0].sequence
-            ]
-            overtaken = [
-                outcome for outcome in before if self.desk.spool.is_waiting(outcome.ticket)
-            ]
-            return assemble(objects, tip, tickets, rules, in_the_way, overtaken)
+    def _tip_of(self, name: str) -> str | None:
+        return self._queue.target(name).tip()
 
-        batch = await trio.to_thread.run_sync(prepare)
+    async def _recover_checkout(self, objects: Objects) -> str:
+        """Clear up after an update that was cut off. Returns why that cannot be done yet."""
+        try:
+            await trio.to_thread.run_sync(recover, self._queue.repo, objects)
+        except (GitError, NotNow) as error:
+            return f"an update of your checkout was cut off, and cannot be undone yet: {error}"
+        return ""
+
+    async def _try(self, objects: Objects, target: Target, tip: str, due: list[Ticket]) -> None:
+        try:
+            settings_of = self._settings_reader(target, tip)
+            settings = settings_of(due[0])
+            objects.limit_timeout(settings.commit_timeout_minutes * 60)
+            await self._pick_and_land(_Step(objects, target, tip, settings, settings_of), due)
+        except MissingRun as error:
+            await self._settle([Outcome(due[0], "held", str(error))])
+        except (NotNow, ConductorError) as error:
+            await self._delay_all(due, str(error), tip)
+        except _OutOfDate:
+            pass
+
+    def _settings_reader(self, target: Target, tip: str) -> Callable[[Ticket], Settings]:
+        project = replace(target.project_files(), tip=lambda: tip)
+
+        @cache
+        def settings_of_run(run_id: str | None) -> Settings:
+            if run_id is None:
+                return resolve(project).settings
+            return resolve_stored(self._runs.get(run_id).config, project).settings
+
+        return lambda ticket: settings_of_run(ticket.run)
+
+    async def _pick_and_land(self, step: _Step, due: list[Ticket]) -> None:
+        size = math.inf
+        target_red = None
+        if step.settings.gates:
+            size = self._batch_size.within(step.settings.gate_batch)
+            target_red = await self._known_red_of_target(step, due[0])
+        if target_red:
+            # A bisection would blame every ticket in front of the one that fixes the target.
+            size = 1
+            already_tried = self._delays_on_red_target(step, due)
+            if already_tried:
+                await self._settle(already_tried)
+                return
+
+        tickets = _with_same_gates(step, due, size)
+        batch = await trio.to_thread.run_sync(self._assemble, step, tickets)
         await self._settle(batch.outcomes)
         if batch.picks:
-            await self._gate_and_land(objects, target, settings, batch, red_target)
+            await self._gate_and_land(step, batch, target_red)
 
-    async def _gate_and_land(
-        self,
-        objects: Objects,
-        target: Target,
-        settings: Settings,
-        batch: Batch,
-        red_target: Red | None,
-    ) -> None:
-        """On red, bisect on prefixes: each green one lands at once, and the search goes on in the rest."""
-        tip, picks = batch.tip, batch.picks
-        tested = objects.commit(batch.top).tree, _gates_of(settings)
-        red = (
-            await self._gate(settings, batch.top, picks)
-            if settings.gates and tested != self.green
-            else None
-        )
+    def _assemble(self, step: _Step, tickets: list[Ticket]) -> Batch:
+        in_the_way = None
+        # With no gate run to waste, the user's files need a look only once they were in the way.
+        if step.settings.gates or self._files_were_in_the_way:
+            in_the_way = step.target.survey()
+        ahead = self._delays.ahead_of(tickets[0])
+        overtaken = [delay for delay in ahead if self._queue.spool.is_waiting(delay.ticket)]
+        return assemble(step.objects, step.tip, tickets, step.settings_of, in_the_way, overtaken)
+
+    async def _gate_and_land(self, step: _Step, batch: Batch, target_red: Red | None) -> None:
+        tree_and_gates = (step.objects.commit(batch.top).tree, step.gates)
+        red = None
+        if step.settings.gates and tree_and_gates != self._last_green:
+            red = await self._gate(step, batch.picks)
         if red is None:
-            self.green = tested
-            self.size = min(self.size, settings.gate_batch) * 2
-            return await self._land(objects, target, tip, picks)
-        while len(picks) > 1:
-            front, back = picks[: len(picks) // 2], picks[len(picks) // 2 :]
-            if worse := await self._gate(settings, front[-1].commit, front):
-                picks, red = front, worse
-            else:
-                await self._land(objects, target, tip, front)
-                tip, picks = front[-1].commit, back
-        ticket = picks[0].ticket
-        if (
-            tip == batch.tip and not red_target
-        ):  # Nothing has passed, so the target or the machine may be at fault.
-            red_target = await self._gate_target(settings, tip, ticket)
-        if target.tip() != tip:
-            raise Moved
-        outcome = Outcome(
-            ticket, "red", red.reason, tip, output=red.output, target_red=bool(red_target)
-        )
-        if red_target and (red.cannot_start or not self.desk.can_repair(ticket)):
-            outcome = replace(outcome, kind="delayed", reason=_already_red(target.name, red_target))
-        elif red.cannot_start:
-            outcome = replace(outcome, kind="delayed", commit=None)
-        self.size = max(min(self.size, settings.gate_batch) // 2, 1)
-        await self._settle([outcome])
+            self._last_green = tree_and_gates
+            self._batch_size.grow(step.settings.gate_batch)
+            await self._land(step, step.tip, batch.picks)
+            return
 
-    async def _gate(self, settings: Settings, commit: str, picks: list[Pick]) -> Red | None:
-        last = picks[-1].ticket
-        run = self.desk.run_of(last)
+        gate = partial(self._gate, step)
+        land = partial(self._land, step)
+        culprit = await decisions.bisect(step.tip, batch.picks, red, gate, land)
+        if culprit.tip == step.tip and target_red is None:
+            # Nothing has passed, so the target or the machine may be at fault.
+            target_red = await self._gate_target(step, culprit.ticket)
+        if step.target.tip() != culprit.tip:
+            raise _OutOfDate
+        self._batch_size.shrink(step.settings.gate_batch)
+        has_agent = self._has_agent(culprit.ticket)
+        await self._settle(
+            [decisions.outcome_of_culprit(culprit, target_red, has_agent, step.gates)]
+        )
+
+    def _has_agent(self, ticket: Ticket) -> bool:
+        workstream = self._runs.of_ticket(ticket).workstreams.get(ticket.name)
+        return workstream is not None and workstream.role is not None
+
+    async def _gate(self, step: _Step, picks: list[Pick]) -> Red | None:
+        run = self._runs.of_ticket(picks[-1].ticket)
         names = [pick.ticket.name for pick in picks]
-        return await run_gates(
-            self.desk.site(settings), settings, commit, run, names, run.of(last.name).attempt or 1
-        )
+        return await run_gates(run, step.settings, picks[-1].commit, names)
 
-    async def _gate_target(self, settings: Settings, tip: str, ticket: Ticket) -> Red | None:
-        red = await run_gates(
-            self.desk.site(settings), settings, tip, self.desk.run_of(ticket), [], 1
-        )
-        self.red_target = (
-            {(tip, _gates_of(settings)): (red, time.monotonic() + REGATE_SECONDS)} if red else {}
-        )
+    async def _gate_target(self, step: _Step, ticket: Ticket) -> Red | None:
+        red = await run_gates(self._runs.of_ticket(ticket), step.settings, step.tip, names=[])
+        self._red_target = None
+        if red:
+            trusted_until = trio.current_time() + REGATE_SECONDS
+            self._red_target = _RedTarget(step.tip, step.gates, red, trusted_until)
         return red
 
-    async def _known_red(self, settings: Settings, tip: str, first: Ticket) -> Red | None:
-        red, until = self.red_target.get((tip, _gates_of(settings)), (None, 0))
-        if time.monotonic() < until:
-            return red
-        delay = self.desk.spool.delay(first)
-        return (
-            await self._gate_target(settings, tip, first)
-            if delay and delay.target_red and delay.commit == tip
-            else None
-        )
+    async def _known_red_of_target(self, step: _Step, first: Ticket) -> Red | None:
+        """Find out whether the target is red by itself, if there is reason to think so."""
+        known = self._red_target
+        is_about_this_step = known and known.tip == step.tip and known.gates == step.gates
+        if known and is_about_this_step and trio.current_time() < known.trusted_until:
+            return known.red
+        delay = self._queue.spool.delay(first)
+        if delay and delay.target_red and delay.commit == step.tip:
+            return await self._gate_target(step, first)
+        return None
 
-    async def _land(self, objects: Objects, target: Target, tip: str, picks: list[Pick]) -> None:
-        def land() -> list[Outcome]:
-            # A ticket may have been withdrawn, and the target may have moved, while the gates ran.
-            if not all(self.desk.spool.is_waiting(pick.ticket) for pick in picks):
-                raise Moved
-            if picks[-1].commit != tip and not target.move(tip, picks[-1].commit, objects):
-                raise Moved
-            same = f"its change is already on {target.name}"
-            return self._store(
-                [
-                    Outcome(
-                        p.ticket,
-                        "unchanged" if p.empty else "landed",
-                        same if p.empty else p.remark,
-                        p.commit,
-                    )
-                    for p in picks
-                ]
-            )
+    def _delays_on_red_target(self, step: _Step, due: list[Ticket]) -> list[Outcome]:
+        delays = []
+        for ticket in due:
+            delay = self._queue.spool.delay(ticket)
+            if delay and decisions.was_tried_on_red_target(delay, step.tip, step.gates):
+                delays.append(delay)
+        return delays
 
+    async def _land(self, step: _Step, tip: str, picks: list[Pick]) -> None:
         try:
-            self._report(await trio.to_thread.run_sync(land))
+            stored = await trio.to_thread.run_sync(self._move_target, step, tip, picks)
         except Blocked:
-            if self.surveying:
+            if self._files_were_in_the_way:
                 raise
-            self.surveying = True
-            raise Moved from None
+            # The next batch finds out which of its tickets the files hold up.
+            self._files_were_in_the_way = True
+            raise _OutOfDate from None
+        self._report(stored)
+
+    def _move_target(self, step: _Step, tip: str, picks: list[Pick]) -> list[Outcome]:
+        if not all(self._queue.spool.is_waiting(pick.ticket) for pick in picks):
+            raise _OutOfDate
+        top = picks[-1].commit
+        if top != tip and not step.target.move(tip, top, step.objects):
+            raise _OutOfDate
+        return self._store([decisions.outcome_of_landing(pick) for pick in picks])
+
+    async def _delay_all(self, tickets: list[Ticket], reason: str, tip: str | None) -> None:
+        await self._settle([Outcome(ticket, "delayed", reason, tip) for ticket in tickets])
 
     async def _settle(self, outcomes: list[Outcome]) -> None:
         if outcomes:
             self._report(await trio.to_thread.run_sync(self._store, outcomes))
 
     def _store(self, outcomes: list[Outcome]) -> list[Outcome]:
-        with contextlib.suppress(GitError):  # `conductor clean` takes away what is left.
-            pins.release(
-                self.desk.repo.git,
-                {o.ticket.id for o in outcomes if o.kind in ("landed", "unchanged")},
-            )
-        return self.desk.spool.settle(outcomes)
+        done = {each.ticket.id for each in outcomes if each.kind in ("landed", "unchanged")}
+        # `conductor clean` removes any refs that are left.
+        with contextlib.suppress(GitError):
+            refs.release(self._queue.repo.git, done)
+        return self._queue.spool.settle(outcomes)
 
     def _report(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
-            earlier = self.resting.pop(outcome.ticket.sequence, None)
-            if outcome.kind == "delayed":
-                gated = outcome.target_red or outcome.commit is None
-                self.resting[outcome.ticket.sequence] = (
-                    outcome,
-                    time.monotonic() + (REGATE_SECONDS if gated else self.patience),
-                )
-            if not earlier or (earlier[0].kind, earlier[0].reason) != (
-                outcome.kind,
-                outcome.reason,
-            ):
-                self.desk.report(outcome)
+            is_news = self._delays.update(outcome, trio.current_time())
+            if is_news:
+                self._outcomes.report(outcome)
 
 
-def _gates_of(settings: Settings) -> tuple[object, ...]:
-    return (
-        tuple(settings.gates),
-        settings.setup,
-        settings.gate_timeout_minutes,
-        settings.gate_retries,
-        settings.gate_batch,
-    )
-
-
-def _already_red(target: str, red: Red) -> str:
-    if red.cannot_start:
-        return f"{red.reason}, also on {target} by itself; check that its program is installed and on PATH"
-    return f"{target} is already red by itself: {red.reason}"
+def _with_same_gates(step: _Step, due: list[Ticket], most: float) -> list[Ticket]:
+    """Take tickets from the front for as long as they have the first one's gates."""
+    tickets = [due[0]]
+    for ticket in due[1:]:
+        if len(tickets) >= most:
+            break
+        if ticket.run != tickets[-1].run:
+            try:
+                if gates_digest(step.settings_of(ticket)) != step.gates:
+                    break
+            except MissingRun:
+                # It is held when it comes to the front.
+                break
+        tickets.append(ticket)
+    return tickets

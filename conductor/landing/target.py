@@ -17,6 +17,7 @@ from conductor.config.sources import ProjectFiles, local_files
 from conductor.git.objects import Change, Objects
 from conductor.git.repository import Repo
 from conductor.landing.checkout import Checkout, NotNow, checkouts
+from conductor.state import paths
 from conductor.text import listing
 from conductor_queue import files
 from conductor_queue.locks import Lock, lock
@@ -79,7 +80,7 @@ class Branch:
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
-                with lock(self.repo.state / "locks/move") as held:
+                with lock(paths.move_lock(self.repo)) as held:
                     updated = self._move(old, new, objects, held)
                 break
             except GitError as error:
@@ -104,7 +105,7 @@ class Branch:
             "new": new,
             "directories": [str(c.directory) for c in found],
         }
-        files.write(_intent(self.repo), intent)
+        files.write(paths.move_in_progress(self.repo), intent)
         try:
             with _prepared(git, f"update refs/heads/{self.name} {new} {old}", held) as commit:
                 if checkouts(self.repo, self.name) != found:
@@ -118,18 +119,26 @@ class Branch:
                     if reason := _in_the_way(checkout, changes, checkout.dirty(changes)):
                         raise Blocked(reason)
                 if found:
-                    files.write(_intent(self.repo), {**intent, "updating": True}, durable=True)
+                    files.write(
+                        paths.move_in_progress(self.repo),
+                        {**intent, "updating": True},
+                        durable=True,
+                    )
                 commit([old, new, *(str(checkout.git.cwd) for checkout in found)])
         except (GitError, NotNow):
             _undo_update(self.repo, objects)
             raise
-        _intent(self.repo).unlink()
+        paths.move_in_progress(self.repo).unlink()
         return found
 
 
 def _in_the_way(checkout: Checkout, changes: list[Change], dirty: set[str]) -> str:
-    paths = checkout.in_the_way(changes, dirty)
-    return f"your own files in {checkout.git.cwd} are in the way: {listing(paths)}" if paths else ""
+    obstacles = checkout.in_the_way(changes, dirty)
+    return (
+        f"your own files in {checkout.git.cwd} are in the way: {listing(obstacles)}"
+        if obstacles
+        else ""
+    )
 
 
 @contextlib.contextmanager
@@ -169,18 +178,12 @@ def _prepared(git: Git, update: str, held: Lock) -> Iterator[Callable[[list[str]
             yield commit
 
 
-def _intent(repo: Repo) -> Path:
-    return repo.state / "moving.json"
-
-
 def recover(repo: Repo, objects: Objects) -> None:
     """Clear up after a move that was cut off. Its tickets are still queued, and land afresh."""
-    if not _intent(repo).exists():
+    if not paths.move_in_progress(repo).exists():
         return
-    with lock(
-        repo.state / "locks/move"
-    ):  # Waits for the git processes of a merger that was killed.
-        if intent := files.read_optional(_intent(repo)):
+    with lock(paths.move_lock(repo)):  # Waits for the git processes of a merger that was killed.
+        if intent := files.read_optional(paths.move_in_progress(repo)):
             _remove_own_locks(
                 repo,
                 intent["branch"],
@@ -191,22 +194,22 @@ def recover(repo: Repo, objects: Objects) -> None:
 
 
 def _undo_update(repo: Repo, objects: Objects) -> None:
-    intent = files.read_optional(_intent(repo))
+    intent = files.read_optional(paths.move_in_progress(repo))
     if intent.get("updating") and not repo.git.is_ancestor(
         intent["new"], f"refs/heads/{intent['branch']}"
     ):
-        began = _intent(repo).stat().st_mtime
+        began = paths.move_in_progress(repo).stat().st_mtime
         for checkout in checkouts(repo, intent["branch"]):
             if str(checkout.directory) in intent["directories"]:
                 checkout.undo_update(
                     objects.changes_between(intent["old"], intent["new"]), objects, began
                 )
-    _intent(repo).unlink(missing_ok=True)
+    paths.move_in_progress(repo).unlink(missing_ok=True)
 
 
 def _remove_own_locks(repo: Repo, branch: str, new: str, directories: list[Path]) -> None:
     """git's lock files, if git itself was killed. One is ours if it dates from that moment and nobody frees it."""
-    moment = _intent(repo).stat().st_mtime
+    moment = paths.move_in_progress(repo).stat().st_mtime
     locks = [repo.common / f"refs/heads/{branch}.lock", repo.common / "HEAD.lock"]
     locks += [directory / name for directory in directories for name in ("HEAD.lock", "index.lock")]
 

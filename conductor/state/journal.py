@@ -1,39 +1,69 @@
 """A run's journal: one JSON event a line, only ever appended to, by any number of processes.
 
-A writer may be killed, or the disk may fill, in the middle of a line. So a reader skips a line that it cannot parse,
-and a writer starts on a fresh one.
+A writer may be killed, or the disk may fill, in the middle of a line. So a reader skips a line that
+is not JSON, and a writer starts on a fresh one.
 """
 
-import contextlib
 import os
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from conductor.state import format_1
+from conductor.state.events import Entry, Event
 from conductor_queue import files
 from conductor_queue.locks import lock
 
-Event = dict[str, Any]
+_EVENT_TYPES = {event_type.TAG: event_type for event_type in get_args(Event)}
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._offset = 0
+        self._bytes_read = 0
 
-    def append(self, event: Mapping[str, Any]) -> None:
+    def append(self, entry: Entry, durable: bool = False) -> None:
+        event = entry.event
+        line = files.dumps(
+            {"time": entry.time, "by": entry.process, "event": event.TAG, **vars(event)}
+        )
         with lock(self.path) as held:
-            end = os.lseek(held.fd, 0, os.SEEK_END)
-            torn = end > 0 and os.pread(held.fd, 1, end - 1) != b"\n"
+            size = os.lseek(held.fd, 0, os.SEEK_END)
+            if size > 0 and os.pread(held.fd, 1, size - 1) != b"\n":
+                line = b"\n" + line
             with open(held.fd, "wb", closefd=False) as file:
-                file.write(b"\n" * torn + files.dumps(event))
+                file.write(line)
+            if durable:
+                os.fsync(held.fd)
 
-    def news(self) -> Iterator[Event]:
-        """The events that this reader has not yet seen."""
-        with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
-            file.seek(self._offset)
-            lines = [line for line in file if line.endswith(b"\n")]
-            self._offset += sum(map(len, lines))
-            for line in lines:
-                with contextlib.suppress(files.Damaged):
-                    yield files.loads(line, self.path)
+    def read_new(self) -> list[Entry]:
+        """Read the entries that this reader has not yet seen. Raises Damaged for an unknown one."""
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self._bytes_read)
+                lines = [line for line in file if line.endswith(b"\n")]
+        except FileNotFoundError:
+            return []
+        entries = []
+        for line in lines:
+            try:
+                record = files.loads(line, self.path)
+            except files.Damaged:
+                continue
+            entries += self._decode(record)
+        self._bytes_read += sum(map(len, lines))
+        return entries
+
+    def _decode(self, record: dict[str, Any]) -> list[Entry]:
+        try:
+            return [_entry_of(current) for current in format_1.upgrade_event(record)]
+        except (KeyError, TypeError):
+            tag = record.get("event")
+            raise files.Damaged(f"{self.path} has an event `{tag}` that cannot be read") from None
+
+
+def _entry_of(record: dict[str, Any]) -> Entry:
+    fields = dict(record)
+    time = fields.pop("time")
+    process = fields.pop("by")
+    event_type = _EVENT_TYPES[fields.pop("event")]
+    return Entry(time, process, event_type(**fields))

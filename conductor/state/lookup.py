@@ -1,112 +1,176 @@
 """From the name that a person typed to the work that they mean."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 
 from conductor.errors import ConductorError
-from conductor.git import refs as pins
-from conductor.git import trailers
+from conductor.git import refs, trailers
 from conductor.git.repository import Repo
 from conductor.state import runs
-from conductor.state.runs import MissingRun, Run
+from conductor.state.facts import queue_entry
+from conductor.state.progress import Progress
+from conductor.state.run import MissingRun, Run
+from conductor.state.status import Facts, QueueEntry, Status, status_of
 from conductor.text import listing, near
-from conductor_queue.ticket import Outcome, Ticket, id_prefix
+from conductor_queue.spool import Spool
+from conductor_queue.ticket import Ticket, id_prefix
+
+SHORTEST_ABBREVIATION = 4
 
 
 @dataclass(frozen=True)
 class Work:
+    """A workstream, or a ticket that has none."""
+
     name: str
-    id: str | None
-    """Of its ticket, which it may not have yet, or any more."""
+    ticket_id: str | None
+    """It may not have that ticket yet, or any more."""
     run: Run | None = None
-    ticket: Ticket | None = None
-    """If one is open."""
-    aside: Outcome | None = None
+    entry: QueueEntry | None = None
 
     @property
-    def is_workstream(self) -> bool:
-        return bool(self.run and self.name in self.run.workstreams)
+    def open_ticket(self) -> Ticket | None:
+        if self.entry is None or self.entry.is_closed:
+            return None
+        return self.entry.ticket
 
-
-def matching(name: str, tickets: Iterable[Ticket], commit: str | None) -> Ticket | None:
-    """The ticket with that id or workstream, or the only one that was made from that branch or starts so."""
-    newest = sorted(tickets, key=lambda ticket: -ticket.created)
-    if exact := next((ticket for ticket in newest if name in (ticket.id, ticket.workstream)), None):
-        return exact
-    found = [
-        ticket
-        for ticket in newest
-        if id_prefix(name) == ticket.id.rpartition("-")[0] != "" or ticket.source == commit
-    ]
-    found = found or [
-        ticket
-        for ticket in newest
-        if len(name) >= 4 and not ticket.workstream and ticket.id.startswith(name)
-    ]
-    if len(found) > 1:
-        raise ConductorError(f"`{name}` could be any of {listing(ticket.id for ticket in found)}")
-    return found[0] if found else None
-
-
-def find(repo: Repo, name: str, run_id: str | None = None) -> Work:
-    """In the latest run, else in the queue, else in earlier runs."""
-    queue, known = repo.spool.contents(), []
-    open_tickets = {ticket.id: ticket for ticket in queue.tickets()}
-
-    def work(name: str, id: str | None, run: Run | None) -> Work:
-        return Work(name, id, run, open_tickets.get(id or ""), queue.aside.get(id or ""))
-
-    def in_runs(candidates: Iterable[Run]) -> Work | None:
-        for run in candidates:
-            with contextlib.suppress(MissingRun):
-                names = [*run.workstreams, *run.tally.workstreams]
-                known.extend(names)
-                for id in names:
-                    ticket = run.of(id).ticket or ""
-                    if name in (id, ticket) or (
-                        run.header.kind == "drain"
-                        and id_prefix(name) == ticket.rpartition("-")[0] != ""
-                    ):
-                        return work(id, ticket or None, run)
+    @property
+    def run_of_workstream(self) -> Run | None:
+        """Its run, if it is one of that run's workstreams."""
+        if self.run and self.name in self.run.workstreams:
+            return self.run
         return None
 
-    plans = (run for run in runs.every(repo) if run.header.kind == "plan")
-    if found := in_runs([runs.find(repo, run_id)] if run_id else islice(plans, 1)):
-        return found
-    if not run_id and (ticket := matching(name, open_tickets.values(), repo.git.commit_of(name))):
-        named = in_runs([Run(repo, ticket.run)] if ticket.run else [])
-        drained = (run for run in runs.every(repo) if ticket.id in run.tally.workstreams)
-        return named or work(ticket.name, ticket.id, None if ticket.run else next(drained, None))
-    if not run_id and (found := in_runs(runs.every(repo))):
-        return found
-    if name in pins.kept(repo.git):
-        return work(name, name, None)
-    hint = "`conductor status` and `conductor queue` list them."
-    raise ConductorError(
-        f"there is no workstream or ticket `{name}`{near(name, chain(known, open_tickets))}", hint
-    )
+    @property
+    def progress(self) -> Progress:
+        return self.run.progress.of(self.name) if self.run else Progress()
+
+    @property
+    def status(self) -> Status:
+        """As the queue and the journal have it."""
+        is_alive = self.run is not None and self.run.is_alive()
+        return status_of(Facts(self.progress, self.entry, is_alive=is_alive))
 
 
-def landed(repo: Repo, work: Work) -> list[str]:
+def find_ticket(name: str, tickets: Sequence[Ticket], commit: str | None) -> Ticket | None:
+    """Find a ticket by its id or workstream, its branch, or the start of its id.
+
+    `tickets` are oldest first, and `commit` is what the name means to git.
+    """
+    for ticket in reversed(tickets):
+        if name in (ticket.id, ticket.workstream):
+            return ticket
+    matches = [
+        ticket for ticket in tickets if _was_made_from(ticket.id, name) or ticket.source == commit
+    ]
+    if not matches and len(name) >= SHORTEST_ABBREVIATION:
+        enqueued = [ticket for ticket in tickets if not ticket.workstream]
+        matches = [ticket for ticket in enqueued if ticket.id.startswith(name)]
+    if len(matches) > 1:
+        ids = listing(ticket.id for ticket in reversed(matches))
+        raise ConductorError(f"`{name}` could be any of {ids}")
+    return matches[0] if matches else None
+
+
+def find_work(repo: Repo, spool: Spool, name: str, run_id: str | None = None) -> Work:
+    """Look in the given run, or else in the latest run, the queue and earlier runs, in turn."""
+    contents = spool.contents()
+    tickets = sorted(contents.tickets(), key=lambda ticket: ticket.sequence)
+    if run_id:
+        searched = [runs.find(repo, run_id)]
+        work = _find_in_runs(searched, name)
+    else:
+        searched = list(runs.every(repo))
+        work = _find_anywhere(repo, searched, tickets, name)
+    if work is None and name in refs.kept(repo.git):
+        work = Work(name, name)
+    if work is None:
+        known = [*_names_in(searched), *(ticket.id for ticket in tickets)]
+        hint = "`conductor status` and `conductor queue` list them."
+        raise ConductorError(f"there is no workstream or ticket `{name}`{near(name, known)}", hint)
+    entry = queue_entry(spool, contents, work.ticket_id)
+    return Work(work.name, work.ticket_id, work.run, entry)
+
+
+def landed_commits(repo: Repo, work: Work) -> list[str]:
     """Its commits that stand on the target, newest first."""
-    closed = repo.spool.closed(work.id or "none")
-    ticket = work.ticket or (closed.ticket if closed else None)
-    if not (ticket and (tip := repo.tip(ticket.target))):
+    if work.entry is None:
         return []
-    past = trailers.history_since(repo.git, tip, [ticket.base])
-    return [commit for commit in past.tickets.get(ticket.id, []) if commit not in past.reverted]
+    ticket = work.entry.ticket
+    tip = repo.tip(ticket.target)
+    if tip is None:
+        return []
+    return trailers.history_since(repo.git, tip, [ticket.base]).standing_commits(ticket.id)
 
 
-def change_of(repo: Repo, work: Work) -> tuple[str, str]:
-    """The base and head of work that has no open ticket: as it landed, or as it is kept."""
-    if commits := landed(repo, work):
+def base_and_head(repo: Repo, work: Work) -> tuple[str, str]:
+    """The change of work that has no open ticket: as it landed, or as it is kept."""
+    commits = landed_commits(repo, work)
+    if commits:
         return f"{commits[-1]}^", commits[0]
-    for base, revision in reversed(work.run.of(work.name).works if work.run else []):
-        if head := repo.git.commit_of(revision):
-            return base, head
-    if kept := pins.kept(repo.git).get(work.id or ""):
-        head = list(kept.values())[-1]
-        return repo.git.maybe("merge-base", "HEAD", head) or f"{head}^", head
-    raise ConductorError(f"{work.name} has no change on its target, in the queue or under a ref")
+    for saved in reversed(work.progress.saved_work):
+        head = repo.git.commit_of(saved.revision)
+        if head:
+            return saved.base, head
+    kept = refs.kept(repo.git).get(work.ticket_id or "")
+    if not kept:
+        raise ConductorError(
+            f"{work.name} has no change on its target, in the queue or under a ref"
+        )
+    head = list(kept.values())[-1]
+    return repo.git.maybe("merge-base", "HEAD", head) or f"{head}^", head
+
+
+def _find_anywhere(
+    repo: Repo, all_runs: list[Run], tickets: list[Ticket], name: str
+) -> Work | None:
+    for run in all_runs:
+        with contextlib.suppress(MissingRun):
+            if run.has_plan:
+                work = _find_workstream(run, name)
+                if work:
+                    return work
+                break
+
+    ticket = find_ticket(name, tickets, repo.git.commit_of(name))
+    if ticket is None:
+        return _find_in_runs(all_runs, name)
+    if ticket.run:
+        return _find_in_runs([Run(repo, ticket.run)], ticket.name) or Work(ticket.name, ticket.id)
+    drains = [run for run in all_runs if run.is_drain]
+    return _find_in_runs(drains, ticket.id) or Work(ticket.name, ticket.id)
+
+
+def _find_in_runs(candidates: Iterable[Run], name: str) -> Work | None:
+    for run in candidates:
+        with contextlib.suppress(MissingRun):
+            work = _find_workstream(run, name)
+            if work:
+                return work
+            if name in run.progress.planners:
+                return Work(name, run.progress.planners[name].ticket, run)
+    return None
+
+
+def _find_workstream(run: Run, name: str) -> Work | None:
+    for id in [*run.workstreams, *run.progress.workstreams]:
+        ticket_id = run.progress.of(id).ticket
+        if name in (id, ticket_id):
+            return Work(id, ticket_id, run)
+        if run.is_drain and ticket_id and _was_made_from(ticket_id, name):
+            return Work(id, ticket_id, run)
+    return None
+
+
+def _was_made_from(ticket_id: str, branch: str) -> bool:
+    prefix = ticket_id.rpartition("-")[0]
+    return prefix != "" and prefix == id_prefix(branch)
+
+
+def _names_in(searched: list[Run]) -> list[str]:
+    names: list[str] = []
+    for run in searched:
+        with contextlib.suppress(MissingRun):
+            names += [*run.workstreams, *run.progress.workstreams]
+    return names

@@ -1,192 +1,255 @@
-"""Where a run's workstreams stand: from git first, then from the queue, and last from the journal."""
+"""The one function that says where a workstream or a ticket stands. It is pure.
 
-from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
-from typing import Literal
+The scheduler, `advance`, every view and the exit code read it. git wins over the queue, and the
+queue over the journal. To add a stage, add it to `Stage` and return it from `status_of`; mypy then
+points at each `match` that has to handle it.
+"""
 
-from conductor.git import refs as pins
-from conductor.git import trailers
-from conductor.state.progress import Launch, Progress, left_out
-from conductor.state.runs import Run
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Literal, assert_never
+
+from conductor.state.progress import Progress
 from conductor.text import listing
-from conductor_queue.spool import Contents, Spool
-from conductor_queue.ticket import Outcome
+from conductor_queue.ticket import CLOSED, Outcome, Ticket
 
 State = Literal[
     "waiting", "running", "queued", "resolving", "landed", "unchanged", "held", "failed", "blocked"
 ]
-DONE = ("landed", "unchanged")
-STUCK = ("held", "failed", "blocked")
+"""What users see. Each stage is shown as one of these."""
+DONE: tuple[State, ...] = ("landed", "unchanged")
+STUCK: tuple[State, ...] = ("held", "failed", "blocked")
+
+MOST_REFUSALS = 2
+"""After this many refused resolutions, a conflict is for a person."""
+INTERRUPTED = 130
 
 
-@dataclass
-class Row:
-    id: str
-    name: str
-    state: State = "waiting"
+class Stage(Enum):
+    WAITING_FOR_DEPENDENCIES = auto()
+    BLOCKED = auto()
+    """A dependency is stuck."""
+    NEEDS_WORK = auto()
+    NEEDS_REVIEW = auto()
+    NEEDS_TICKET = auto()
+    QUEUED = auto()
+    NEEDS_REPAIR = auto()
+    """Its ticket was red."""
+    NEEDS_ARCHITECT = auto()
+    ARCHITECT_UNAVAILABLE = auto()
+    """It conflicts, and the architect could not run. Each later process tries once."""
+    NEEDS_MANUAL_RESOLUTION = auto()
+    NEEDS_APPROVAL = auto()
+    NEEDS_RETRY = auto()
+    """Its ticket cannot be tried as things are; its commits or its run may be missing."""
+    FAILED = auto()
+    LANDED = auto()
+    UNCHANGED = auto()
+
+
+@dataclass(frozen=True)
+class QueueEntry:
+    ticket: Ticket
+    outcome: Outcome | None = None
+    """None while it waits and has not been tried."""
+
+    @property
+    def is_closed(self) -> bool:
+        return self.outcome is not None and self.outcome.kind in CLOSED
+
+
+@dataclass(frozen=True)
+class Landing:
+    """What the target's history says of a workstream."""
+
+    target: str
+    commit: str | None = None
+    """Where it stands on the target."""
+    undone_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    progress: Progress = field(default_factory=Progress)
+    entry: QueueEntry | None = None
+    landing: Landing | None = None
+    """None if git was not asked. The queue's word for a landing is then taken."""
+    dependencies: Mapping[str, "Status"] = field(default_factory=dict)
+    is_alive: bool = False
+    """Whether a process is at work on its run."""
+
+
+@dataclass(frozen=True)
+class Status:
+    stage: Stage
     reason: str = ""
     commit: str | None = None
     """Where it landed."""
-    ref: str | None = None
-    """Where its work is kept, if it has not."""
-    next: str | None = None
-    """The command that continues."""
-    ticket: str | None = None
-    dependencies: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    attempts: list[Launch] = field(default_factory=list)
+    blocked_by: str | None = None
+    """The held or failed workstream at the start of the chain that blocks it."""
+    is_running: bool = False
+
+    @property
+    def state(self) -> State:
+        if self.is_running:
+            return "running"
+        return _state_of(self.stage)
 
 
-def of_outcome(outcome: Outcome, name: str) -> tuple[State, str | None]:
-    """The state of a ticket that is open, and the command that continues."""
+def status_of(facts: Facts) -> Status:
+    status = _from_queue(facts) or _from_journal(facts)
+    if facts.landing:
+        status = _corrected_by_git(status, facts.progress, facts.landing)
+
+    launches = facts.progress.launches
+    if status.state == "waiting" and facts.is_alive and launches and launches[-1].is_open:
+        return replace(status, reason="", is_running=True)
+    if status.state in ("waiting", "resolving") and facts.progress.postponed:
+        return replace(status, reason=facts.progress.postponed.reason)
+    return status
+
+
+def exit_code(states: Iterable[State], interrupted: bool = False) -> int:
+    if all(state in DONE for state in states):
+        return 0
+    return INTERRUPTED if interrupted else 1
+
+
+def for_a_person(conflict: Outcome) -> Outcome:
+    """The outcome that makes a conflict NEEDS_MANUAL_RESOLUTION, so that no architect takes it."""
+    return replace(conflict, kind="held", refusals=MOST_REFUSALS)
+
+
+def _from_queue(facts: Facts) -> Status | None:
+    if facts.entry is None:
+        return None
+    outcome = facts.entry.outcome
+    if outcome is None:
+        return Status(Stage.QUEUED)
     match outcome.kind:
         case "delayed":
-            return "queued", "conductor drain"
-        case "conflict":
-            return "resolving", "conductor drain"
+            return Status(Stage.QUEUED, outcome.reason)
         case "red":
-            return "waiting", "conductor drain"
-        case "unapproved":
-            return "held", f"conductor diff {name}, then conductor approve {name}"
+            return Status(_stage_of_repair(facts.progress, outcome), outcome.reason)
+        case "conflict":
+            return Status(Stage.NEEDS_ARCHITECT, outcome.reason)
         case "held":
-            return "held", f"conductor {'resolve' if outcome.paths else 'retry'} {name}"
-    return "failed", f"conductor retry {name}"
+            return Status(_stage_of_held(outcome), outcome.reason)
+        case "unapproved":
+            return Status(Stage.NEEDS_APPROVAL, outcome.reason)
+        case "failed":
+            return Status(Stage.FAILED, outcome.reason)
+        case "landed":
+            return Status(Stage.LANDED, outcome.reason, outcome.commit)
+        case "unchanged":
+            return Status(Stage.UNCHANGED, outcome.reason)
+        case "discarded" | "superseded":
+            finished = facts.progress.finished
+            if finished and finished.state != "failed":
+                # The workstream is done without this ticket.
+                return None
+            return Status(Stage.FAILED, outcome.reason)
+        case _:
+            assert_never(outcome.kind)
 
 
-def rows(run: Run, spool: Spool | None = None) -> list[Row]:
-    repo = run.repo
-    spool = spool or repo.spool
-    alive = run.is_alive()
-    run.refresh()
-    found = {
-        id: Row(id, each.title, dependencies=each.dependencies)
-        for id, each in run.workstreams.items()
-    }
-    found = found or {
-        id: Row(id, progress.title or id) for id, progress in run.tally.workstreams.items()
-    }
-    # The queue is read before git: a ticket that lands in between is then seen in one or both.
-    queue = spool.contents()
-    tickets = {progress.ticket for progress in run.tally.workstreams.values() if progress.ticket}
-    closed = {
-        id: spool.closed(id) for id in tickets if id not in queue.waiting and id not in queue.aside
-    }
-    tip = repo.tip(run.header.target) if run.header.kind == "plan" else None
-    skipped = {
-        id
-        for id, each in run.tally.workstreams.items()
-        if each.verdict and each.verdict.state == "landed"
-    }
-    past = None
-    if tip:
-        past = (
-            trailers.whole_history(repo.git, tip)
-            if skipped
-            else trailers.history_since(repo.git, tip, [run.header.base])
-        )
-    kept = pins.kept(repo.git)
+def _stage_of_repair(progress: Progress, red: Outcome) -> Stage:
+    """The red ticket stays aside until the repaired work replaces it."""
+    if progress.has_setback_for(red.ticket) and progress.built:
+        return _stage_of_work(progress)
+    return Stage.NEEDS_REPAIR
 
-    for id in TopologicalSorter({id: row.dependencies for id, row in found.items()}).static_order():
-        row, progress = found[id], run.of(id)
-        row.ticket, row.attempts = progress.ticket, progress.launches
-        _from_journal(row, progress, [found[name] for name in row.dependencies])
-        _from_queue(row, spool, queue, closed.get(row.ticket or ""))
-        if past is not None and id in skipped:
-            _from_source(
-                row, past.sources.get(run.workstreams[id].source), progress, run.header.target
-            )
-        elif (
-            past is not None
-            and row.ticket
-            and not (progress.verdict and progress.verdict.state in DONE)
+
+def _stage_of_held(held: Outcome) -> Stage:
+    if not held.paths:
+        return Stage.NEEDS_RETRY
+    if held.refusals < MOST_REFUSALS:
+        return Stage.ARCHITECT_UNAVAILABLE
+    return Stage.NEEDS_MANUAL_RESOLUTION
+
+
+def _stage_of_work(progress: Progress) -> Stage:
+    if progress.built is None:
+        return Stage.NEEDS_WORK
+    if not progress.built.reviewed:
+        return Stage.NEEDS_REVIEW
+    return Stage.NEEDS_TICKET
+
+
+def _from_journal(facts: Facts) -> Status:
+    progress = facts.progress
+    if progress.finished:
+        stages = {"landed": Stage.LANDED, "unchanged": Stage.UNCHANGED, "failed": Stage.FAILED}
+        finished = progress.finished
+        return Status(stages[finished.state], finished.reason, finished.commit)
+
+    for name, dependency in facts.dependencies.items():
+        if dependency.state in STUCK:
+            predicate = "failed" if dependency.state == "failed" else f"is {dependency.state}"
+            reason = f"its dependency {name} {predicate}"
+            return Status(Stage.BLOCKED, reason, blocked_by=dependency.blocked_by or name)
+    pending = [name for name, status in facts.dependencies.items() if status.state not in DONE]
+    if pending:
+        return Status(Stage.WAITING_FOR_DEPENDENCIES, f"it waits for {listing(pending)}")
+
+    stage = _stage_of_work(progress)
+    if not progress.launches:
+        return Status(stage)
+    if progress.launches[-1].ended is None:
+        return Status(stage, "it was interrupted")
+    return Status(stage, progress.launches[-1].reason)
+
+
+def _corrected_by_git(recorded: Status, progress: Progress, landing: Landing) -> Status:
+    finished = progress.finished
+    if finished and finished.state == "unchanged":
+        return recorded
+    if finished and finished.state == "landed":
+        if landing.commit:
+            return Status(Stage.LANDED, finished.reason, landing.commit)
+        reason = f"an earlier run landed it, but it is no longer on {landing.target}"
+        return Status(Stage.FAILED, reason)
+
+    if landing.commit:
+        reason = recorded.reason if recorded.stage is Stage.LANDED else ""
+        return Status(Stage.LANDED, reason, landing.commit)
+    it_landed = f"it landed as {recorded.commit[:10]}" if recorded.commit else "it landed"
+    if landing.undone_by:
+        return Status(Stage.FAILED, f"{it_landed}, but was undone by {landing.undone_by[:10]}")
+    if recorded.stage is Stage.LANDED:
+        return Status(Stage.FAILED, f"{it_landed}, but is no longer on {landing.target}")
+    return recorded
+
+
+def _state_of(stage: Stage) -> State:
+    match stage:
+        case (
+            Stage.WAITING_FOR_DEPENDENCIES
+            | Stage.NEEDS_WORK
+            | Stage.NEEDS_REVIEW
+            | Stage.NEEDS_TICKET
+            | Stage.NEEDS_REPAIR
         ):
-            _from_git(row, past, run.header.target)
-        latest = progress.launches[-1] if progress.launches else None
-        if (
-            alive
-            and row.state == "waiting"
-            and latest
-            and latest.ended is None
-            and latest.started >= run.tally.opened
+            return "waiting"
+        case Stage.QUEUED:
+            return "queued"
+        case Stage.NEEDS_ARCHITECT:
+            return "resolving"
+        case (
+            Stage.ARCHITECT_UNAVAILABLE
+            | Stage.NEEDS_MANUAL_RESOLUTION
+            | Stage.NEEDS_APPROVAL
+            | Stage.NEEDS_RETRY
         ):
-            row.state, row.reason = "running", ""
-        if progress.waiting and row.state in ("waiting", "resolving"):
-            row.reason = progress.waiting
-        if run.header.kind == "plan" and row.state in ("waiting", "resolving"):
-            row.next = None if alive else "conductor resume"
-        if run.header.kind == "plan" and row.state == "queued" and run.settings.auto_merge:
-            row.next = (
-                None if alive else "conductor resume"
-            )  # Unlike a drain, it reads mended settings.
-        if row.state != "landed" and (refs := kept.get(row.ticket or "")):
-            row.ref = _latest(refs, progress, queue, row.ticket or "")
-        row.remarks += [
-            choice for resolution in progress.resolutions for choice in resolution["choices"]
-        ]
-        if progress.built and progress.built.left_out:
-            row.remarks.append(left_out(progress.built.left_out))
-        if progress.built and progress.built.outside:
-            row.remarks.append(
-                f"changed files outside its `files`: {listing(progress.built.outside)}"
-            )
-    for gate in run.tally.gates.values():
-        for name in gate.tickets if gate.retries else ():
-            found.get(name, Row(name, name)).remarks += gate.retries
-    return list(found.values())
-
-
-def _from_journal(row: Row, progress: Progress, dependencies: list[Row]) -> None:
-    if verdict := progress.verdict:
-        row.state, row.reason, row.commit = verdict.state, verdict.reason, verdict.commit  # type: ignore[assignment]
-        row.next = f"conductor retry {row.id}" if row.state == "failed" else None
-    elif stuck := next((row for row in dependencies if row.state in STUCK), None):
-        row.state, row.next = "blocked", stuck.next
-        row.reason = f"its dependency {stuck.id} {'failed' if stuck.state == 'failed' else 'is ' + stuck.state}"
-    elif pending := [row.id for row in dependencies if row.state not in DONE]:
-        row.reason = f"it waits for {listing(pending)}"
-    elif progress.launches and progress.launches[-1].ended is None:
-        row.reason = "it was interrupted"
-    elif progress.launches:
-        row.reason = progress.launches[-1].reason
-
-
-def _from_queue(row: Row, spool: Spool, queue: Contents, closed: Outcome | None) -> None:
-    if ticket := queue.waiting.get(row.ticket or ""):
-        delay = spool.delay(ticket)
-        row.state, row.reason, row.next = "queued", delay.reason if delay else "", "conductor drain"
-    elif outcome := queue.aside.get(row.ticket or ""):
-        (row.state, row.next), row.reason = of_outcome(outcome, row.id), outcome.reason
-    elif closed and closed.kind in DONE:
-        row.state, row.reason, row.next = closed.kind, closed.reason, None  # type: ignore[assignment]
-        row.commit = closed.commit if closed.kind == "landed" else None
-    elif closed and row.state not in DONE:
-        row.state, row.reason, row.next = "failed", closed.reason, f"conductor retry {row.id}"
-
-
-def _from_source(row: Row, commit: str | None, progress: Progress, target: str) -> None:
-    """For a workstream that an earlier run landed."""
-    if commit:
-        row.state, row.commit, row.next = "landed", commit, None
-        row.reason = progress.verdict.reason if progress.verdict else ""
-    else:
-        row.state, row.commit, row.next = "failed", None, f"conductor retry {row.id}"
-        row.reason = f"an earlier run landed it, but it is no longer on {target}"
-
-
-def _from_git(row: Row, past: trailers.History, target: str) -> None:
-    commits = past.tickets.get(row.ticket or "")
-    if commits and not (undone := past.undone_by(row.ticket or "")):
-        row.reason = row.reason if row.state == "landed" else ""
-        row.state, row.commit, row.next = "landed", commits[0], None
-    elif commits or row.state == "landed":
-        gone = f"was undone by {str(undone)[:10]}" if commits else f"is no longer on {target}"
-        row.reason = f"it landed as {str(row.commit)[:10]}, but {gone}"
-        row.state, row.commit, row.next = "failed", None, f"conductor retry {row.id}"
-
-
-def _latest(refs: dict[str, str], progress: Progress, queue: Contents, ticket: str) -> str:
-    open_ticket = queue.waiting.get(ticket) or (
-        queue.aside[ticket].ticket if ticket in queue.aside else None
-    )
-    of_ticket = [ref for ref, commit in refs.items() if open_ticket and commit == open_ticket.head]
-    return (of_ticket or [ref for _, ref in progress.works if ref in refs] or list(refs))[-1]
+            return "held"
+        case Stage.BLOCKED:
+            return "blocked"
+        case Stage.FAILED:
+            return "failed"
+        case Stage.LANDED:
+            return "landed"
+        case Stage.UNCHANGED:
+            return "unchanged"
+        case _:
+            assert_never(stage)

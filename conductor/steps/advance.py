@@ -1,83 +1,142 @@
-"""The life of a workstream. Each call takes it one step, from whatever the journal and the queue hold."""
+"""Taking a workstream, or a ticket that has none, one step on from where it stands.
 
-from dataclasses import replace
+A first run, a resumed one and a drain all come through here, with whatever the journal and the
+queue hold.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import assert_never
 
 from conductor.plan.model import Workstream
-from conductor.state.progress import Built
-from conductor.steps.context import Context
+from conductor.state.events import Queued, Setback
+from conductor.state.facts import queue_entry
+from conductor.state.status import Facts, Stage, status_of
+from conductor.steps.context import StepContext
 from conductor.steps.resolve import resolve
 from conductor.steps.review import review
-from conductor.steps.work import attempt, attempts_spent
-from conductor.text import plural
-from conductor_queue.ticket import Outcome, Ticket, new_id
+from conductor.steps.work import work
+from conductor_queue.spool import Contents
+from conductor_queue.ticket import Outcome, Ticket
+from conductor_workers.job import Workers
 
 
-async def advance(context: Context, workstream: Workstream | None, aside: Outcome | None) -> None:
-    """`aside` is its ticket, if that has come back from the merger. A ticket from `enqueue` has no workstream."""
-    if aside and aside.kind != "red":
-        return await resolve(context, aside)
-    if workstream is None:
-        assert aside
-        return context.session.settle(replace(aside, kind="failed"))
-    if aside:
-        _send_back(context, workstream, aside)
-    elif context.run.of(workstream.id).verdict:  # It was discarded while it waited.
+@dataclass(frozen=True)
+class Subject:
+    """What steps are taken for."""
+
+    context: StepContext
+    name: str
+    workstream: Workstream | None
+    """None for a ticket from `enqueue` or `undo`."""
+    ticket_id: str | None = None
+    """Its ticket, if the steps are for one that came back from the merger."""
+
+    def facts(self, contents: Contents) -> Facts:
+        """Its dependencies are left out: it is only started once they are done."""
+        progress = self.context.run.progress.of(self.name)
+        ticket_id = self.ticket_id or progress.ticket
+        return Facts(progress, queue_entry(self.context.spool, contents, ticket_id))
+
+
+async def advance(subject: Subject, facts: Facts, busy: Collection[str]) -> None:
+    """Take the one step that the facts call for. `busy` are all that are being worked on."""
+    context = subject.context
+    stage = status_of(facts).stage
+    match stage:
+        case Stage.NEEDS_WORK:
+            await work(context, _workstream_of(subject), busy)
+        case Stage.NEEDS_REVIEW:
+            await review(context, _workstream_of(subject))
+        case Stage.NEEDS_TICKET:
+            _write_ticket(context, _workstream_of(subject))
+        case Stage.NEEDS_REPAIR:
+            await _repair(subject, _outcome_of(facts), busy)
+        case Stage.NEEDS_ARCHITECT | Stage.ARCHITECT_UNAVAILABLE:
+            await resolve(context, _outcome_of(facts))
+        case Stage.WAITING_FOR_DEPENDENCIES | Stage.BLOCKED | Stage.QUEUED:
+            pass  # It waits for other work, or for the merger.
+        case Stage.NEEDS_MANUAL_RESOLUTION | Stage.NEEDS_APPROVAL | Stage.NEEDS_RETRY:
+            pass  # It waits for a person.
+        case Stage.FAILED | Stage.LANDED | Stage.UNCHANGED:
+            pass
+        case _:
+            assert_never(stage)
+
+
+def workers_for(context: StepContext, stage: Stage) -> Workers:
+    """Whose slot the step of a stage takes."""
+    if stage in (Stage.NEEDS_WORK, Stage.NEEDS_REPAIR):
+        return context.workers
+    return context.local_workers
+
+
+def follows_at_once(stage: Stage) -> bool:
+    """Whether a stage's step completes the one before, and so does not wait its turn."""
+    return stage in (Stage.NEEDS_REVIEW, Stage.NEEDS_TICKET)
+
+
+async def _repair(subject: Subject, red: Outcome, busy: Collection[str]) -> None:
+    context = subject.context
+    if subject.workstream is None:
+        context.outcomes.settle(replace(red, kind="failed"))
         return
-
-    progress = context.run.of
-    if not progress(workstream.id).built and not attempts_spent(context, workstream):
-        await attempt(context, workstream, _ticket_id(context, workstream))
-    if progress(workstream.id).built and not progress(workstream.id).reviewed:
-        context.at_home.add(workstream.id)
-        await review(context, workstream)
-
-    if built := progress(workstream.id).built:
-        _enqueue(context, workstream, built)
-    elif not progress(workstream.id).verdict and attempts_spent(context, workstream):
-        context.run.record(
-            "verdict", id=workstream.id, state="failed", reason=_last_words(context, workstream)
-        )
-    if aside and (verdict := progress(workstream.id).verdict):
-        kind = "unchanged" if verdict.state == "unchanged" else "failed"
-        context.session.settle(replace(aside, kind=kind, reason=verdict.reason))  # type: ignore[arg-type]
+    _record_red_gate(context, red)
+    progress = context.run.progress.of(subject.name)
+    if progress.finished is None:
+        await work(context, subject.workstream, busy)
+    if progress.finished is None:
+        return
+    if progress.finished.state == "unchanged":
+        context.outcomes.settle(replace(red, kind="unchanged", reason=progress.finished.reason))
+    else:
+        context.outcomes.settle(replace(red, kind="failed", reason=progress.finished.reason))
 
 
-def _ticket_id(context: Context, workstream: Workstream) -> str:
-    """Chosen before there is a ticket, to name the refs. It is kept until the ticket is closed."""
-    id = context.run.of(workstream.id).ticket
-    return id if id and not context.session.spool.closed(id) else new_id(workstream.id)
+def _record_red_gate(context: StepContext, red: Outcome) -> None:
+    ticket = red.ticket
+    progress = context.run.progress.of(ticket.name)
+    if progress.has_setback_for(ticket):
+        return
+    setback = Setback(
+        id=ticket.name,
+        kind="gate",
+        reason=red.reason,
+        output=red.output,
+        role=progress.latest_role,
+        base=ticket.base,
+        head=ticket.head,
+        tip=red.commit,
+        sequence=ticket.sequence,
+        target_red=red.target_red,
+    )
+    context.run.record(setback)
 
 
-def _send_back(context: Context, workstream: Workstream, red: Outcome) -> None:
-    progress, ticket = context.run.of(workstream.id), red.ticket
-    if all(setback.sequence != ticket.sequence for setback in progress.setbacks):
-        role = next(
-            (launch.role for launch in reversed(progress.launches) if launch.purpose == "work"),
-            None,
-        )
-        details = {
-            "base": ticket.base,
-            "head": ticket.head,
-            "tip": red.commit,
-            "sequence": ticket.sequence,
-        }
-        told = {"reason": red.reason, "output": red.output, "target_red": red.target_red}
-        context.run.record("setback", id=workstream.id, kind="gate", role=role, **told, **details)
-
-
-def _enqueue(context: Context, workstream: Workstream, built: Built) -> None:
-    run, id = context.run, context.run.of(workstream.id).ticket
-    assert id
-    target, title, source = context.target.name, workstream.title, workstream.source
+def _write_ticket(context: StepContext, workstream: Workstream) -> None:
+    progress = context.run.progress.of(workstream.id)
+    built = progress.built
+    assert built and progress.ticket
     ticket = Ticket(
-        id, target, built.base, built.head, title, source, run.id, workstream.id, built.hold
+        id=progress.ticket,
+        target=context.target.name,
+        base=built.base,
+        head=built.head,
+        title=workstream.title,
+        source=workstream.source,
+        run=context.run.id,
+        workstream=workstream.id,
+        hold=built.hold,
     )
-    run.record("queued", id=workstream.id, head=built.head)
-    context.session.spool.add(ticket)
+    context.run.record(Queued(workstream.id, built.head))
+    context.spool.add(ticket)
 
 
-def _last_words(context: Context, workstream: Workstream) -> str:
-    spent = context.run.of(workstream.id).spent
-    return spent[-1].reason + (
-        f" (after {plural(len(spent), 'attempt')})" if len(spent) > 1 else ""
-    )
+def _workstream_of(subject: Subject) -> Workstream:
+    assert subject.workstream, "only a workstream comes to this stage"
+    return subject.workstream
+
+
+def _outcome_of(facts: Facts) -> Outcome:
+    assert facts.entry and facts.entry.outcome, "only a ticket that came back comes to this stage"
+    return facts.entry.outcome

@@ -1,182 +1,217 @@
-"""Every start of a command or an agent: choosing the model, keeping the books, and the provider's troubles."""
+"""Every start of a command or an agent: choosing the model, the journal, and providers' limits."""
 
 import time
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import trio
 
 from conductor.agents.roles import find_role
-from conductor.errors import ConductorError
-from conductor.git import refs as pins
-from conductor.landing.gates import setup_of
-from conductor.state import limits
-from conductor.steps.context import Context, Halt, Later
+from conductor.errors import ConductorError, Halt
+from conductor.git import refs
+from conductor.state.events import LaunchEnded, LaunchPlaced, LaunchStarted, Purpose, UsageReported
+from conductor.state.limits import Limits
+from conductor.state.slots import setup_of
+from conductor.steps import budget
+from conductor.steps.context import Later, StepContext
 from conductor.text import clip, one_line
 from conductor_workers.agent import Agent, Reply, Unusable
 from conductor_workers.git import GitError
-from conductor_workers.job import Job, LocalWorkers, Result, Workers
-from conductor_workers.runners import runner_class
+from conductor_workers.job import Job, Result, Workers
+
+LONGEST_STORED_MESSAGE = 4000
 
 
-async def available(context: Context, name: str, workers: Workers | None = None) -> Agent:
-    """The role, on the first of its models that is not paused. It is to run on `workers`, or else on this machine."""
-    if reason := over_budget(context):
-        raise Halt(reason)
+async def choose_agent(context: StepContext, role_name: str, workers: Workers) -> Agent:
+    """Take the role on the first of its models that is not paused.
+
+    Raises Halt for the budget, Later for the providers' limits, and Unusable if it cannot run.
+    """
+    progress = context.run.progress
+    halt = budget.budget_halt(context.settings, progress)
+    halt = halt or budget.unknown_budget_halt(context.settings, progress)
+    if halt:
+        raise halt
     try:
-        role = find_role(context.roles, name)
+        role = find_role(context.roles, role_name)
     except ConductorError as error:
         raise Unusable(str(error)) from None
-    workers = workers or LocalWorkers(context.site)
-    key = role.agent, isinstance(workers, LocalWorkers)
-    if key not in context.checked:
-        context.checked[key] = await trio.to_thread.run_sync(
-            workers.check, role.agent, abandon_on_cancel=True
-        )
-    agent = context.checked[key]
-    choices = [agent, *(replace(agent, model=model) for model in role.fallback_models)]
-    pauses = {choice: limits.paused_until(context.repo, choice) for choice in choices}
-    if not (free := [choice for choice, until in pauses.items() if until <= time.time()]):
-        raise Later(
-            f"{agent.model or agent.role} has hit its provider's limit", min(pauses.values())
-        )
-    if context.settings.budget_usd and not await trio.to_thread.run_sync(
-        workers.reports_cost, free[0]
-    ):
-        raise Unusable(no_cost(free[0]))
-    return free[0]
+
+    preferred = await _checked(context, role.agent, workers)
+    fallbacks = [replace(preferred, model=model) for model in role.fallback_models]
+    agent = _first_not_paused(context, [preferred, *fallbacks])
+    if context.settings.budget_usd:
+        reports_cost = await trio.to_thread.run_sync(workers.reports_cost, agent)
+        if not reports_cost:
+            raise Unusable(budget.no_cost_message(agent))
+    return agent
 
 
-def no_cost(agent: Agent) -> str:
-    runs_on = " ".join(filter(None, [agent.runner, agent.model]))
-    return f"budget_usd cannot be enforced, because {agent.role} ({runs_on}) reports no cost"
+@dataclass(frozen=True)
+class ActiveLaunch:
+    """One launch, from its start to its end in the journal."""
 
+    context: StepContext
+    started: LaunchStarted
+    agent: Agent | None
 
-def over_budget(context: Context) -> str:
-    settings, tally = context.settings, context.run.tally
-    if settings.budget_usd and tally.cost >= settings.budget_usd:
-        return f"the budget of ${settings.budget_usd:g} is spent (${tally.cost:.2f}); conductor resume --budget-usd N"
-    if settings.budget_tokens and tally.tokens >= settings.budget_tokens:
-        return f"the budget of {settings.budget_tokens} tokens is spent; conductor resume --budget-tokens N"
-    return ""
+    @property
+    def key(self) -> str:
+        return self.started.key
 
+    @property
+    def log(self) -> Path:
+        return self.context.run.paths.log(self.key)
 
-class Launching:
-    """One launch, from `started` to `ended` in the journal."""
-
-    def __init__(
-        self,
-        context: Context,
-        id: str,
-        ticket: str,
-        purpose: str,
-        agent: Agent | None,
-        **details: Any,
-    ) -> None:
-        self.context = context
-        self.agent = agent
-        self.key, self.log = context.run.new_log(f"{id}-{purpose}")
-        self.ref = pins.new_ref(ticket, purpose)
-        who = {"role": agent.role, "runner": agent.runner, "model": agent.model} if agent else {}
-        context.run.record(
-            "started",
-            key=self.key,
-            id=id,
-            ticket=ticket,
-            purpose=purpose,
-            ref=self.ref,
-            **who,
-            **details,
+    def job(self, task: str | Agent, start: str, timeout_minutes: float | None = None) -> Job:
+        settings = self.context.settings
+        return Job(
+            run=self.context.run.id,
+            workstream=self.started.id,
+            attempt=self.started.attempt,
+            base=self.started.base,
+            start=start,
+            ref=self.started.ref,
+            task=task,
+            setup=setup_of(settings),
+            timeout=(timeout_minutes or settings.workstream_timeout_minutes) * 60,
+            silence=settings.idle_timeout_minutes * 60,
+            commit_timeout=settings.commit_timeout_minutes * 60,
         )
 
-    def placed(self, machine: str, slot: int) -> None:
-        self.context.run.record("placed", key=self.key, machine=machine, slot=slot)
-
-    def watch(self, reply: Reply) -> bool:
-        self.context.run.record("usage", key=self.key, tokens=reply.tokens, cost=reply.cost)
-        return bool(over_budget(self.context))
-
-    async def perform(self, workers: Workers, job: Job) -> Result:
+    async def run_job(self, workers: Workers, job: Job) -> Result:
         try:
-            return await workers.work(job, self.log, self.placed, self.watch)
+            return await workers.work(job, self.log, self.record_slot, self.record_usage)
         except (Halt, GitError) as error:
-            self.end(str(error), None)
+            self.end(str(error), reply=None)
             raise
 
+    def record_slot(self, machine: str, slot: int) -> None:
+        self.context.run.record(LaunchPlaced(self.key, machine, slot))
+
+    def record_usage(self, reply: Reply) -> bool:
+        """Record the usage so far, and return whether the agent must be stopped."""
+        self.context.run.record(UsageReported(self.key, reply.tokens, reply.cost))
+        return budget.budget_halt(self.context.settings, self.context.run.progress) is not None
+
     def end(self, reason: str, reply: Reply | None) -> None:
-        """Raises for trouble that is not the task's."""
-        usage = (
-            {"tokens": reply.tokens, "cost": reply.cost, "message": clip(reply.message, 4000)}
-            if reply
-            else {}
-        )
-        self.context.run.record("ended", key=self.key, reason=reason, **usage)
-        if not (reply and self.agent):
+        """Record the end. Raises for trouble that is not the task's fault."""
+        if reply is None or self.agent is None:
+            self.context.run.record(LaunchEnded(self.key, reason))
             return
+        ended = LaunchEnded(
+            key=self.key,
+            reason=reason,
+            tokens=reply.tokens,
+            cost=reply.cost,
+            message=clip(reply.message, LONGEST_STORED_MESSAGE),
+            budget_unknown=budget.leaves_budget_unknown(self.context.settings, self.agent, reply),
+        )
+        self.context.run.record(ended)
+        self._act_on_trouble(self.agent, reply)
+
+    def _act_on_trouble(self, agent: Agent, reply: Reply) -> None:
+        progress = self.context.run.progress
+        limits = _limits(self.context)
         match reply.trouble:
             case "limit":
-                limits.pause(self.context.repo, self.agent, reply.retry_at)
-                raise Later(reply.detail, 0)  # At once: a fallback model may be free.
+                limits.pause(agent, reply.retry_at)
+                # Try again at once, because a fallback model may be free.
+                raise Later(reply.detail, until=0)
             case "login":
-                raise Halt(f"{self.agent.role} is not logged in: {reply.detail}")
+                raise Halt(f"{agent.role} is not logged in: {reply.detail}")
             case "stopped":
-                raise Halt(over_budget(self.context))
+                raise budget.budget_halt(self.context.settings, progress) or Halt(reply.detail)
             case "unusable":
                 raise Unusable(reply.detail)
-        limits.lift(self.context.repo, self.agent)
-        settings = self.context.settings
-        blind = (settings.budget_tokens and reply.tokens is None) or (
-            settings.budget_usd and reply.cost is None
-        )
-        if blind and (
-            reply.tokens
-            or (reply.trouble == "timeout" and runner_class(self.agent.runner).reports_usage)
-        ):
-            self.context.halted = (
-                f"{self.agent.role} ended without reporting its usage, so the budget may be spent"
-            )
+            case _:
+                limits.lift(agent, started_at=progress.launches[self.key].started)
 
 
-def job_for(
-    context: Context,
-    launch: Launching,
-    id: str,
-    task: str | Agent,
-    minutes: float | None,
-    **details: Any,
-) -> Job:
-    settings = context.settings
-    return Job(
-        run=context.run.id,
-        workstream=id,
-        ref=launch.ref,
-        task=task,
-        setup=setup_of(settings),
-        timeout=(minutes or settings.workstream_timeout_minutes) * 60,
-        silence=settings.idle_timeout_minutes * 60,
-        commit_timeout=settings.commit_timeout_minutes * 60,
-        **details,
+def start_launch(
+    context: StepContext,
+    purpose: Purpose,
+    agent: Agent | None,
+    *,
+    name: str,
+    ticket_id: str,
+    attempt: int,
+    base: str,
+    title: str = "",
+) -> ActiveLaunch:
+    started = LaunchStarted(
+        key=context.run.new_log_key(f"{name}-{purpose}"),
+        id=name,
+        ticket=ticket_id,
+        purpose=purpose,
+        ref=refs.new_ref(ticket_id, purpose),
+        attempt=attempt,
+        base=base,
+        title=title,
     )
+    if agent:
+        started = replace(started, role=agent.role, runner=agent.runner, model=agent.model)
+    context.run.record(started)
+    return ActiveLaunch(context, started, agent)
 
 
 async def consult(
-    context: Context, role: str, brief: str, commit: str, id: str, ticket: str, purpose: str
+    context: StepContext,
+    role: str,
+    brief: str,
+    *,
+    purpose: Purpose,
+    commit: str,
+    name: str,
+    ticket_id: str,
 ) -> Reply:
-    """Ask a role that only reads, in a slot that holds `commit`. Nothing that it changes can land."""
-    agent = replace(await available(context, role), read_only=True)
-    attempt = 1 + sum(launch.purpose == purpose for launch in context.run.of(id).launches)
-    launch = Launching(context, id, ticket, purpose, agent, attempt=attempt)
-    job = job_for(
-        context, launch, id, agent, None, attempt=attempt, base=commit, start=commit, brief=brief
+    """Ask a role in a workspace at `commit`. Nothing that it changes can land."""
+    workers = context.local_workers
+    agent = replace(await choose_agent(context, role, workers), read_only=True)
+    progress = context.run.progress.owner_of(name, purpose)
+    earlier = [launch for launch in progress.launches if launch.purpose == purpose]
+    attempt = len(earlier) + 1
+    launch = start_launch(
+        context, purpose, agent, name=name, ticket_id=ticket_id, attempt=attempt, base=commit
     )
-    # A plan needs no installed project, and may be what mends a broken install.
-    job = replace(job, setup=replace(job.setup, command=None)) if purpose == "plan" else job
-    result = await launch.perform(LocalWorkers(context.site), job)
+    job = replace(launch.job(agent, start=commit), brief=brief)
+    if purpose == "plan":
+        # A plan needs no installed project, and may be what fixes a broken install.
+        job = replace(job, setup=replace(job.setup, command=None))
+    result = await launch.run_job(workers, job)
     launch.end(result.reason, result.reply)
-    return result.reply or Reply(detail=explained(result))
+    return result.reply or Reply(detail=reason_with_output(result))
 
 
-def explained(result: Result) -> str:
-    """The reason, with the last of what was printed."""
+def reason_with_output(result: Result) -> str:
+    """The reason, with the last two lines of what was printed."""
     lines = [line for line in result.output.splitlines() if line.strip()]
-    return f"{result.reason}: {one_line(' '.join(lines[-2:]))}" if lines else result.reason
+    if not lines:
+        return result.reason
+    return f"{result.reason}: {one_line(' '.join(lines[-2:]))}"
+
+
+async def _checked(context: StepContext, agent: Agent, workers: Workers) -> Agent:
+    key = (workers.name, agent)
+    if key not in context.checked_agents:
+        checked = await trio.to_thread.run_sync(workers.check, agent, abandon_on_cancel=True)
+        context.checked_agents[key] = checked
+    return context.checked_agents[key]
+
+
+def _first_not_paused(context: StepContext, choices: list[Agent]) -> Agent:
+    limits = _limits(context)
+    pause_ends = []
+    for agent in choices:
+        until = limits.paused_until(agent)
+        if until <= time.time():
+            return agent
+        pause_ends.append(until)
+    preferred = choices[0]
+    raise Later(
+        f"{preferred.model or preferred.role} has hit its provider's limit", min(pause_ends)
+    )
+
+
+def _limits(context: StepContext) -> Limits:
+    return Limits(context.repo, context.run.progress.opened_at)

@@ -1,103 +1,152 @@
-"""A person's resolution of a conflict, in a worktree that stays until they are done with it."""
+"""A person's resolution of a conflict, in a workspace that stays until they are done with it."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from conductor.config.settings import Settings
 from conductor.errors import ConductorError
-from conductor.git import refs as pins
+from conductor.git import refs
 from conductor.git.pick import Span
 from conductor.git.repository import Repo
-from conductor.landing.conflict import checks as resolution
-from conductor.landing.conflict import files as conflict
+from conductor.landing.conflict import files
+from conductor.landing.conflict.checks import unresolved_files
 from conductor.landing.conflict.files import Conflicted
-from conductor.steps.context import Context
-from conductor.steps.resolve import MOST_REFUSALS, lacking
+from conductor.state import paths
+from conductor.state.slots import setup_of, slot_pool
+from conductor.state.status import for_a_person
+from conductor.steps.context import StepContext
 from conductor.text import listing
-from conductor_queue import files
+from conductor_queue import files as stored
 from conductor_queue.ticket import Outcome, Ticket
-from conductor_workers import worktree
+from conductor_workers.process import Exit
+from conductor_workers.workspace import (
+    SaveAs,
+    Workspace,
+    WorkspaceSpec,
+    adopt_worktree,
+    open_workspace,
+    remove_workspace,
+    reopen_workspace,
+)
 
 
-def _note(repo: Repo, id: str) -> Path:
-    return repo.state / "resolving" / f"{id}.json"
+@dataclass(frozen=True)
+class ManualResolution:
+    path: Path
+    conflicted: Conflicted
+    setup_failure: Exit | None = None
 
 
-def opened_ids(repo: Repo) -> set[str]:
-    return {note.stem for note in repo.state.glob("resolving/*.json")}
+def open_ticket_ids(repo: Repo) -> set[str]:
+    return {record.stem for record in paths.manual_resolutions(repo).glob("*.json")}
 
 
-def _opened(repo: Repo, ticket: Ticket) -> tuple[Path, Conflicted] | None:
-    """None also if the worktree holds an earlier form of the change."""
-    note = files.read_optional(_note(repo, ticket.id))
-    if note.get("head") != ticket.head or not Path(note["path"]).is_dir():
-        return None
-    sides = {
-        path: {int(stage): blob for stage, blob in each.items()}
-        for path, each in note["sides"].items()
-    }
-    return Path(note["path"]), Conflicted(
-        note["tip"], Span(**note["change"]), sides, note["rebuilt"], note["tree"]
-    )
+async def open_conflict(context: StepContext, conflict: Outcome) -> ManualResolution:
+    """Check the conflict out, or find the workspace in which it already is."""
+    repo = context.repo
+    ticket = conflict.ticket
+    context.spool.settle([for_a_person(conflict)])
+    pool = context.local_workers.pool
+    conflicted = await _stored_conflict(repo, ticket)
+    if conflicted:
+        async with reopen_workspace(pool, _spec(context, ticket, conflicted.tip)) as earlier:
+            if earlier:
+                return ManualResolution(earlier.path, conflicted)
+
+    await close(repo, ticket.id, save_edits=True)
+    tip = context.tip()
+    objects = context.open_objects()
+    change = files.unlanded_span(objects, ticket, tip)
+    async with open_workspace(pool, _spec(context, ticket, tip)) as workspace:
+        conflicted = files.check_out_conflict(workspace, objects, context.settings, change)
+        stored.write(_record_file(repo, ticket.id), {**asdict(conflicted), "head": ticket.head})
+        return ManualResolution(workspace.path, conflicted, workspace.setup_failure)
 
 
-def open_conflict(context: Context, aside: Outcome) -> tuple[Path, Conflicted]:
-    repo, ticket = context.repo, aside.ticket
-    # From here on no architect takes it up.
-    repo.spool.settle([replace(aside, kind="held", refusals=MOST_REFUSALS)])
-    if opened := _opened(repo, ticket):
-        return opened
-    close(repo, ticket.id, keep=True)
-    path, tip = repo.worktrees / f"resolve-{ticket.id}", context.tip()
-    worktree.add(repo.git, repo.common, path, tip)
-    git = repo.committing.at(path)
-    worktree.check_out(git, tip, ())
-    found = conflict.check_out(
-        git, context.objects(), context.settings, lacking(context, ticket, tip), tip, ()
-    )
-    files.write(
-        _note(repo, ticket.id),
-        {**vars(found), "change": vars(found.change), "path": str(path), "head": ticket.head},
-    )
-    return path, found
+async def queue_resolution(context: StepContext, conflict: Outcome) -> None:
+    repo = context.repo
+    ticket = conflict.ticket
+    hint = f"Start with `conductor resolve {ticket.name}`."
+    not_open = ConductorError(f"{ticket.name} is not open in a worktree as it now is", hint)
+    conflicted = await _stored_conflict(repo, ticket)
+    if conflicted is None:
+        raise not_open
+    spec = _spec(context, ticket, conflicted.tip)
+    async with reopen_workspace(context.local_workers.pool, spec) as workspace:
+        if workspace is None:
+            raise not_open
+        head = _check_and_commit(context, workspace, conflict, conflicted)
+    refs.pin(repo.git, {refs.new_ref(ticket.id, "resolve"): head})
+    context.spool.add(replace(ticket, base=conflicted.tip, head=head))
+    await close(repo, ticket.id, save_edits=False)
 
 
-def queue_resolution(context: Context, aside: Outcome) -> None:
-    repo, ticket, objects = context.repo, aside.ticket, context.objects()
-    if not (opened := _opened(repo, ticket)):
-        raise ConductorError(
-            f"{ticket.name} is not open in a worktree as it now is",
-            f"Start with `conductor resolve {ticket.name}`.",
-        )
-    path, conflicted = opened
-    git = repo.committing.at(path)
-    tree = worktree.write_tree(git, ())
-    if faults := list(resolution.unresolved(objects, conflicted, tree, conflict.unmerged(git))):
-        raise ConductorError(listing(faults), f"Finish in {path}, and run this again.", code=1)
+async def close(repo: Repo, ticket_id: str, save_edits: bool) -> None:
+    """Remove the ticket's workspace, if it has one."""
+    await _read_record(repo, ticket_id)
+    await remove_workspace(slot_pool(repo, Settings()), _slot_name(ticket_id), save_edits)
+    _record_file(repo, ticket_id).unlink(missing_ok=True)
+
+
+def _check_and_commit(
+    context: StepContext, workspace: Workspace, conflict: Outcome, conflicted: Conflicted
+) -> str:
+    objects = context.open_objects()
+    tree = workspace.write_tree()
+    problems = unresolved_files(objects, conflicted, tree, files.unmerged_files(workspace.git))
+    if problems:
+        hint = f"Finish in {workspace.path}, and run this again."
+        raise ConductorError(listing(problems), hint, code=1)
     if tree == objects.commit(conflicted.tip).tree:
-        hint = f"If that is what you mean, `conductor discard {ticket.name}`."
+        hint = f"If that is what you mean, `conductor discard {conflict.ticket.name}`."
         raise ConductorError("the resolution drops the ticket's whole change", hint, code=1)
-    head = conflict.commit(
-        objects, conflicted, tree, [f"Conflicts resolved by hand in {listing(aside.paths, 20)}."]
-    )
-    pins.pin(repo.git, {pins.new_ref(ticket.id, "resolve"): head})
-    repo.spool.add(replace(ticket, base=conflicted.tip, head=head))
-    close(repo, ticket.id, keep=False)
+    remark = f"Conflicts resolved by hand in {listing(conflict.paths, 20)}."
+    return files.commit_resolution(objects, conflicted, tree, [remark])
 
 
-def close(repo: Repo, id: str, keep: bool) -> None:
-    path = Path(
-        files.read_optional(_note(repo, id)).get("path") or repo.worktrees / f"resolve-{id}"
+def _spec(context: StepContext, ticket: Ticket, tip: str) -> WorkspaceSpec:
+    return WorkspaceSpec(
+        commit=tip,
+        setup=setup_of(context.settings),
+        workstream=ticket.name,
+        attempt=1,
+        log=context.run.paths.log(_slot_name(ticket.id)),
+        save_as=_save_as(ticket.id, tip),
+        slot=_slot_name(ticket.id),
     )
-    if (
-        keep and (path / ".git").exists()
-    ):  # Under a name of its own, so that it outlasts the ticket's landing.
-        pins.pin(
-            repo.git,
-            {
-                pins.new_ref(f"{id}-by-hand", "resolve"): worktree.snapshot(
-                    repo.committing.at(path), ()
-                )
-            },
-        )
-    worktree.remove(repo.common, path)
-    _note(repo, id).unlink(missing_ok=True)
+
+
+def _save_as(ticket_id: str, tip: str) -> SaveAs:
+    # The edits are kept under a name of their own, so that they outlast the ticket's landing.
+    return SaveAs(refs.new_ref(f"{ticket_id}-by-hand", "resolve"), tip, run="")
+
+
+def _slot_name(ticket_id: str) -> str:
+    return f"resolve-{ticket_id}"
+
+
+def _record_file(repo: Repo, ticket_id: str) -> Path:
+    return paths.manual_resolutions(repo) / f"{ticket_id}.json"
+
+
+async def _read_record(repo: Repo, ticket_id: str) -> dict[str, Any]:
+    record = stored.read_optional(_record_file(repo, ticket_id))
+    if "path" in record:
+        # In format 1 the worktree was no slot, and its path was kept here.
+        pool = slot_pool(repo, Settings())
+        save_as = _save_as(ticket_id, record["tip"])
+        await adopt_worktree(pool, _slot_name(ticket_id), Path(record["path"]), save_as)
+    return record
+
+
+async def _stored_conflict(repo: Repo, ticket: Ticket) -> Conflicted | None:
+    """None also if the workspace holds an earlier form of the change."""
+    record = await _read_record(repo, ticket.id)
+    if record.get("head") != ticket.head:
+        return None
+    sides = {}
+    for path, blobs in record["sides"].items():
+        sides[path] = {int(stage): blob for stage, blob in blobs.items()}
+    change = Span(**record["change"])
+    return Conflicted(record["tip"], change, sides, record["rebuilt"], record["tree"])

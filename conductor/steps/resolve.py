@@ -1,209 +1,214 @@
-"""One try at a conflict: by the architect, by the commands that rebuild generated files, or by both."""
+"""One try at a conflict: by the architect, by the commands that rebuild files, or by both."""
 
 import platform
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import trio
 
-from conductor.agents import background, briefs
-from conductor.git import trailers
-from conductor.git.pick import Span, pick, span
-from conductor.landing.conflict import checks as resolution
-from conductor.landing.conflict import files as conflict
+from conductor.git.objects import Objects
+from conductor.git.pick import Conflict, Span, pick
+from conductor.landing.conflict import files
+from conductor.landing.conflict.checks import check_resolution
 from conductor.landing.conflict.files import Conflicted
-from conductor.landing.gates import setup_of
-from conductor.state.runs import MissingRun
-from conductor.steps.context import Context
-from conductor.steps.launch import Launching, available
+from conductor.landing.conflict.generated import files_to_rebuild, rebuild_commands
+from conductor.state.events import ResolutionDiff, ResolutionRefused, Resolved
+from conductor.state.slots import setup_of
+from conductor.state.status import MOST_REFUSALS, for_a_person
+from conductor.steps.context import StepContext
+from conductor.steps.launch import ActiveLaunch, choose_agent, start_launch
+from conductor.steps.resolve_brief import brief_for_conflict
 from conductor.text import clip, listing, one_line
-from conductor_queue.ticket import Kind, Outcome, Ticket
-from conductor_workers import worktree
-from conductor_workers.agent import Agent, Unusable
+from conductor_queue.ticket import Outcome
+from conductor_workers.agent import Agent, Reply, Unusable
 from conductor_workers.workspace import SaveAs, Workspace, WorkspaceSpec, open_workspace
 
-MOST_REFUSALS = 2
+MOST_LISTED_FILES = 20
 
 
-class Refused(Exception):
+class _Refused(Exception):
     pass
 
 
-def lacking(context: Context, ticket: Ticket, tip: str) -> Span:
-    past = trailers.history_since(context.repo.git, tip, [ticket.base])
-    return span(
-        context.objects(), ticket.base, ticket.head, tip, past.landed_commits(context.repo.git, tip)
-    )
+@dataclass(frozen=True)
+class _OpenConflict:
+    """A conflict that is checked out, and the launch that resolves it."""
+
+    context: StepContext
+    launch: ActiveLaunch
+    workspace: Workspace
+    objects: Objects
+    conflicted: Conflicted
+
+    @property
+    def timeout(self) -> float:
+        return self.context.settings.workstream_timeout_minutes * 60
 
 
-async def resolve(context: Context, aside: Outcome) -> None:
-    """Ends with a new ticket at the back of the queue, one more refusal, or the ticket held."""
-    session, ticket, tip = context.session, aside.ticket, context.tip()
-    objects, change = context.objects(), lacking(context, ticket, tip)
-    rebuilt = conflict.to_rebuild(objects, context.settings, change, tip)
-    picked = await trio.to_thread.run_sync(lambda: pick(objects, change, tip, sign=False))
-    if (
-        isinstance(picked, str) and not rebuilt
-    ):  # The target has moved on, and the conflict has gone.
-        session.spool.add(ticket)
+async def resolve(context: StepContext, conflict: Outcome) -> None:
+    """End with the ticket at the back of the queue, with one more refusal, or with it held."""
+    ticket = conflict.ticket
+    tip = context.tip()
+    objects = context.open_objects()
+    change = files.unlanded_span(objects, ticket, tip)
+    generated = files_to_rebuild(objects, context.settings, change, tip)
+    picked = await trio.to_thread.run_sync(partial(pick, objects, change, tip, sign=False))
+    if not isinstance(picked, Conflict) and not generated:
+        # The target has moved on, and the conflict has gone.
+        context.spool.add(ticket)
         return
-    paths = [*(() if isinstance(picked, str) else picked.paths), *rebuilt]
-    aside = replace(aside, paths=list(dict.fromkeys(paths)))
-    clash = f"it conflicts with {ticket.target} in {listing(aside.paths)}"
+
+    unmerged = picked.paths if isinstance(picked, Conflict) else []
+    for_architect = [path for path in unmerged if path not in generated]
+    conflict = replace(conflict, paths=for_architect + generated)
     try:
-        head = await _try(context, aside, change, tip)
+        agent = await _choose_architect(context) if for_architect else None
+        head = await _resolve_in_workspace(context, conflict, agent, change, tip)
     except Unusable as error:
-        reason = f"{clash}, and {context.settings.conflict_resolution_agent} cannot run: {one_line(str(error), 400)}"
-        session.settle(replace(aside, kind="held", reason=reason))
-    except Refused as refusal:
-        refusals = aside.refusals + 1
-        reason = f"{clash}, and {'a resolution was' if refusals == 1 else 'both resolutions were'} refused: {refusal}"
-        kind: Kind = "held" if refusals >= MOST_REFUSALS else "conflict"
-        session.settle(
-            replace(aside, kind=kind, reason=reason, output=str(refusal), refusals=refusals)
-        )
+        role = context.settings.conflict_resolution_agent
+        reason = f"{_describe(conflict)}, and {role} cannot run: {one_line(str(error), 400)}"
+        context.outcomes.settle(replace(conflict, kind="held", reason=reason))
+    except _Refused as refusal:
+        context.outcomes.settle(_after_refusal(conflict, str(refusal)))
     else:
-        session.spool.add(replace(ticket, base=tip, head=head))
+        context.spool.add(replace(ticket, base=tip, head=head))
 
 
-async def _try(context: Context, aside: Outcome, change: Span, tip: str) -> str:
-    ticket, settings, objects = aside.ticket, context.settings, context.objects()
-    by_hand = set(aside.paths) - set(conflict.to_rebuild(objects, settings, change, tip))
-    agent = await available(context, settings.conflict_resolution_agent) if by_hand else None
-    who = ticket.name, aside.refusals + 1
-    launch = Launching(
-        context, ticket.name, ticket.id, "resolve", agent, attempt=who[1], title=ticket.title
-    )
-    save_as = SaveAs(launch.ref, tip, context.run.id)
-    spec = WorkspaceSpec(tip, setup_of(settings), *who, launch.log, save_as)
-    on_slot = partial(launch.placed, platform.node())
-    # The target alone may well fail its setup; the gates will say whether the resolution does.
-    async with open_workspace(context.site, spec, on_slot) as workspace:
-        return await _resolve_in(workspace, context, aside, change, launch, agent)
+def _describe(conflict: Outcome) -> str:
+    return f"it conflicts with {conflict.ticket.target} in {listing(conflict.paths)}"
 
 
-async def _resolve_in(
-    workspace: Workspace,
-    context: Context,
-    aside: Outcome,
-    change: Span,
-    launch: Launching,
-    agent: Agent | None,
+def _after_refusal(conflict: Outcome, refusal: str) -> Outcome:
+    refused = replace(conflict, kind="conflict", output=refusal, refusals=conflict.refusals + 1)
+    if refused.refusals < MOST_REFUSALS:
+        reason = f"{_describe(conflict)}, and a resolution was refused: {refusal}"
+        return replace(refused, reason=reason)
+    reason = f"{_describe(conflict)}, and both resolutions were refused: {refusal}"
+    return for_a_person(replace(refused, reason=reason))
+
+
+async def _choose_architect(context: StepContext) -> Agent:
+    role = context.settings.conflict_resolution_agent
+    agent = await choose_agent(context, role, context.local_workers)
+    if agent.read_only:
+        raise Unusable("its role is read-only, and resolving a conflict changes files")
+    return agent
+
+
+async def _resolve_in_workspace(
+    context: StepContext, conflict: Outcome, agent: Agent | None, change: Span, tip: str
 ) -> str:
-    ticket, settings, objects = aside.ticket, context.settings, context.objects()
-    slot, tip, reply = workspace.slot, workspace.spec.commit, None
-    kept = slot.kept
-    conflicted = await trio.to_thread.run_sync(
-        conflict.check_out, slot.git, objects, settings, change, tip, kept
+    """Return the commit of an accepted resolution. Raises _Refused or Unusable."""
+    ticket = conflict.ticket
+    attempt = conflict.refusals + 1
+    launch = start_launch(
+        context,
+        "resolve",
+        agent,
+        name=ticket.name,
+        ticket_id=ticket.id,
+        attempt=attempt,
+        base=tip,
+        title=ticket.title,
     )
-    timeout, silence = settings.workstream_timeout_minutes * 60, settings.idle_timeout_minutes * 60
-
-    tree = None
-    try:
-        if agent:
-            brief = _brief(context, aside, conflicted)
-            reply = await workspace.ask(agent, brief, timeout, silence, launch.watch)
-            if reply.trouble or not reply.finished:
-                raise Refused(reply.detail or f"{agent.role} ended without finishing")
-        tree = await trio.to_thread.run_sync(worktree.write_tree, slot.git, kept)
-        verdict = await trio.to_thread.run_sync(
-            resolution.check, objects, conflicted, tree, conflict.unmerged(slot.git)
+    save_as = SaveAs(launch.started.ref, tip, context.run.id)
+    spec = WorkspaceSpec(tip, setup_of(context.settings), ticket.name, attempt, launch.log, save_as)
+    on_slot = partial(launch.record_slot, platform.node())
+    # Setup may fail on the target alone. The gates will say whether it does on the resolution.
+    async with open_workspace(context.local_workers.pool, spec, on_slot) as workspace:
+        objects = context.open_objects()
+        conflicted = await trio.to_thread.run_sync(
+            files.check_out_conflict, workspace, objects, context.settings, change
         )
-        if verdict.refusals:
-            raise Refused(listing(verdict.refusals, 4))
-        for command in dict.fromkeys(
-            c for path in conflicted.rebuilt for c in conflict.commands_for(settings, path)
-        ):
-            if not (done := await workspace.run(command, timeout)).ok:
-                raise (Unusable if done.cannot_start else Refused)(
-                    f"`{command}` {done}: {one_line(done.output[-300:])}"
-                )
-        tree = conflict.with_files(slot.git, tree, conflicted.rebuilt)
-        if tree == objects.commit(tip).tree:
-            raise Refused("it drops the ticket's whole change")
-    except (Refused, Unusable) as error:
-        if tree:
-            context.run.record(
-                "refused", id=ticket.name, key=launch.key, files=_sides(context, conflicted, tree)
-            )
+        opened = _OpenConflict(context, launch, workspace, objects, conflicted)
+        reply = None
+        if agent:
+            brief = brief_for_conflict(context, conflict, conflicted)
+            silence = context.settings.idle_timeout_minutes * 60
+            reply = await workspace.ask(agent, brief, opened.timeout, silence, launch.record_usage)
+            if reply.trouble or not reply.finished:
+                reason = reply.detail or f"{agent.role} ended without finishing"
+                launch.end(reason, reply)
+                raise _Refused(reason)
+        return await _check_and_commit(opened, reply)
+
+
+async def _check_and_commit(opened: _OpenConflict, reply: Reply | None) -> str:
+    run = opened.context.run
+    launch = opened.launch
+    conflicted = opened.conflicted
+    tree = await trio.to_thread.run_sync(opened.workspace.write_tree)
+    try:
+        choices = await _check(opened, tree)
+        tree = await _rebuild_generated_files(opened, tree)
+        if tree == opened.objects.commit(conflicted.tip).tree:
+            raise _Refused("it drops the ticket's whole change")
+    except (_Refused, Unusable) as error:
+        run.record(ResolutionRefused(launch.started.id, launch.key, _diffs(opened, tree)))
         launch.end(str(error), reply)
         raise
 
-    remarks = (
-        [f"Conflicts resolved by {agent.role} in {listing(conflicted.sides, 20)}."] if agent else []
-    )
-    remarks += [f"Rebuilt {listing(conflicted.rebuilt, 20)}."] if conflicted.rebuilt else []
-    choices = [f"the resolution {choice}" for choice in verdict.choices[:20]]
-    head = conflict.commit(
-        objects, conflicted, tree, [*remarks, *(f"T{choice[1:]}." for choice in choices)]
-    )
-    slot.pin(head)
+    head = files.commit_resolution(opened.objects, conflicted, tree, _remarks(opened, choices))
+    await opened.workspace.pin(head)
     launch.end("", reply)
-    sides = _sides(context, conflicted, tree)
-    context.run.record(
-        "resolved",
-        id=ticket.name,
+    resolved = Resolved(
+        id=launch.started.id,
         key=launch.key,
-        files=sides,
+        files=_diffs(opened, tree),
         rebuilt=conflicted.rebuilt,
-        choices=choices,
+        choices=[f"the resolution {choice}" for choice in choices],
     )
+    run.record(resolved)
     return head
 
 
-def _sides(context: Context, conflicted: Conflicted, tree: str) -> list[dict[str, str]]:
-    """For a person to review later, when the objects may be gone: the conflict and its resolution, against the tip."""
+async def _check(opened: _OpenConflict, tree: str) -> list[str]:
+    """Refuse a bad resolution, and return the choices that a good one made."""
+    unstaged = files.unmerged_files(opened.workspace.git)
+    findings = await trio.to_thread.run_sync(
+        check_resolution, opened.objects, opened.conflicted, tree, unstaged
+    )
+    if findings.refusals:
+        raise _Refused(listing(findings.refusals, 4))
+    return findings.choices[:MOST_LISTED_FILES]
 
-    def diff(new: str, path: str) -> str:
-        patch = context.repo.git.raw(
-            "--literal-pathspecs", "diff-tree", "-r", "-p", conflicted.tip, new, "--", path
-        )
+
+async def _rebuild_generated_files(opened: _OpenConflict, tree: str) -> str:
+    paths = opened.conflicted.rebuilt
+    for command in rebuild_commands(opened.context.settings, paths):
+        exit = await opened.workspace.run(command, opened.timeout)
+        failure = f"`{command}` {exit}: {one_line(exit.output[-300:])}"
+        if exit.cannot_start:
+            raise Unusable(failure)
+        if not exit.ok:
+            raise _Refused(failure)
+    return files.tree_with_files(opened.workspace.git, tree, paths)
+
+
+def _remarks(opened: _OpenConflict, choices: list[str]) -> list[str]:
+    """The lines that the resolution adds to the commit's message."""
+    conflicted = opened.conflicted
+    remarks = []
+    if opened.launch.agent:
+        paths = listing(conflicted.sides, MOST_LISTED_FILES)
+        remarks.append(f"Conflicts resolved by {opened.launch.agent.role} in {paths}.")
+    if conflicted.rebuilt:
+        remarks.append(f"Rebuilt {listing(conflicted.rebuilt, MOST_LISTED_FILES)}.")
+    return remarks + [f"The resolution {choice}." for choice in choices]
+
+
+def _diffs(opened: _OpenConflict, tree: str) -> list[ResolutionDiff]:
+    """Keep the conflict and its resolution for a person to read when the objects may be gone."""
+    conflicted = opened.conflicted
+
+    def diff_against_tip(other_tree: str, path: str) -> str:
+        arguments = ["diff-tree", "-r", "-p", conflicted.tip, other_tree, "--", path]
+        patch = opened.context.repo.git.raw("--literal-pathspecs", *arguments)
         return clip(patch.decode(errors="replace"), 20_000)
 
-    paths = list(conflicted.sides)[:20]
-    return [
-        {"path": path, "conflict": diff(conflicted.tree, path), "resolution": diff(tree, path)}
-        for path in paths
-    ]
-
-
-def _brief(context: Context, aside: Outcome, conflicted: Conflicted) -> str:
-    ticket, git, change, paths = (
-        aside.ticket,
-        context.repo.git,
-        conflicted.change,
-        list(conflicted.sides),
-    )
-
-    def messages(*selection: str) -> list[str]:
-        options = ["-z", "--no-show-signature", "--format=%B", "-n", "20"]
-        return (
-            git.raw("--literal-pathspecs", "log", *options, *selection)
-            .decode(errors="replace")
-            .split("\0")[:-1]
-        )
-
-    try:
-        plan = context.run.workstreams
-    except MissingRun:
-        plan = {}
-    own = plan.get(ticket.workstream or "")
-    intent = (
-        own.description
-        if own and own.description
-        else "\n".join(messages(f"{change.base}..{change.head}", "--"))
-    )
-    tasks = {
-        f"Conductor-Source: {each.source}": each.description
-        for each in plan.values()
-        if each.description
-    }
-    landed = [
-        next((tasks[line] for line in message.splitlines() if line in tasks), message)
-        for message in messages(f"{change.base}..{conflicted.tip}", "--", *paths[:100])
-    ]
-    theirs = "\n\n---\n\n".join(clip(text, 3000) for text in dict.fromkeys(landed))
-    rules = background.rules(context.repo, context.config)
-    return briefs.resolve(
-        ticket.target, paths, intent, theirs, aside.output if aside.refusals else "", rules
-    )
+    diffs = []
+    for path in list(conflicted.sides)[:MOST_LISTED_FILES]:
+        conflict = diff_against_tip(conflicted.tree, path)
+        resolution = diff_against_tip(tree, path)
+        diffs.append(ResolutionDiff(path=path, conflict=conflict, resolution=resolution))
+    return diffs

@@ -1,106 +1,106 @@
 """The second look at an agent's finished work, before its ticket is written."""
 
 import re
-from pathlib import PurePosixPath
+from dataclasses import dataclass, replace
 
 from conductor.agents import background, briefs
 from conductor.plan.model import Workstream
-from conductor.state.progress import Built
-from conductor.steps.context import Context
+from conductor.state.events import Built, Setback
+from conductor.steps.comments import count_comments
+from conductor.steps.context import StepContext
 from conductor.steps.launch import consult
 from conductor.text import clip, one_line
 from conductor_workers.agent import Reply, Unusable
 
-MOST_RETURNS = 3
-FEWEST_LINES = 5
+MOST_REVISIONS = 3
+TRIES_FOR_A_VERDICT = 2
+FEWEST_LINES_TO_JUDGE = 5
 _VERDICT = re.compile(r"[\W_]*VERDICT[\W_]+(APPROVE|REVISE)D?[\W_]*", re.IGNORECASE)
-_COMMENTS = {
-    ("#",): ".py .sh .bash .rb .pl .r .ex .exs .nim .tf",
-    (
-        "//",
-        "/*",
-        "* ",
-        "*/",
-    ): ".js .jsx .mjs .cjs .ts .tsx .c .h .cc .cpp .hpp .cs .go .rs .java .kt .swift .php .scala",
-    ("--",): ".sql .lua .hs",
-}
+
+
+@dataclass(frozen=True)
+class _Review:
+    """With no field set, the work is approved."""
+
+    objection: str = ""
+    findings: str = ""
+    undecided: str = ""
+    """Why there is no verdict, so that a person has to give one."""
 
 
 def approves(reply: Reply) -> bool | None:
-    """None where there is no verdict that can be read."""
+    """Read a reviewer's verdict. None where there is none that can be read."""
     lines = [line for line in reply.message.splitlines() if line.strip(" `")]
-    match = _VERDICT.fullmatch(lines[-1]) if reply.finished and lines else None
-    return match[1].upper() == "APPROVE" if match else None
+    if not reply.finished or not lines:
+        return None
+    verdict = _VERDICT.fullmatch(lines[-1])
+    if verdict is None:
+        return None
+    return verdict[1].upper() == "APPROVE"
 
 
-async def review(context: Context, workstream: Workstream) -> None:
-    """Records the work as reviewed, perhaps with a hold for a person, or sends it back."""
-    progress = context.run.of(workstream.id)
+async def review(context: StepContext, workstream: Workstream) -> None:
+    """Send the work back, or record it as reviewed, perhaps with a hold for a person."""
+    progress = context.run.progress.of(workstream.id)
     built = progress.built
     assert built
-    reason, findings, hold = _too_many_comments(context, built), "", ""
-    if not reason and context.settings.review:
-        try:
-            findings, hold = await _ask_reviewer(context, workstream, built)
-        except Unusable as error:
-            hold = f"the reviewer cannot run: {one_line(str(error))}"
-        reason = f"the reviewer sent it back: {one_line(findings, 300)}" if findings else ""
-    if reason and sum(setback.kind == "review" for setback in progress.setbacks) < MOST_RETURNS:
-        role = next(
-            launch.role for launch in reversed(progress.launches) if launch.purpose == "work"
-        )
-        context.run.record(
-            "setback",
-            id=workstream.id,
-            kind="review",
-            reason=reason,
-            output=clip(findings, 8000),
-            role=role,
-        )
+    outcome = _check_comment_ratio(context, built)
+    if not outcome.objection and context.settings.review:
+        outcome = await _ask_reviewer(context, workstream, built)
+
+    revisions = [setback for setback in progress.setbacks if setback.kind == "review"]
+    if outcome.objection and len(revisions) < MOST_REVISIONS:
+        findings = clip(outcome.findings, 8000)
+        role = progress.latest_role
+        context.run.record(Setback(workstream.id, "review", outcome.objection, findings, role))
         return
-    hold = "; ".join(
-        filter(None, [built.hold, hold, reason and f"after {MOST_RETURNS} revisions {reason}"])
-    )
-    context.run.record("built", id=workstream.id, reviewed=True, **{**vars(built), "hold": hold})
+    holds = [hold for hold in (built.hold, outcome.undecided) if hold]
+    if outcome.objection:
+        holds.append(f"after {MOST_REVISIONS} revisions {outcome.objection}")
+    context.run.record(replace(built, reviewed=True, hold="; ".join(holds)))
 
 
-async def _ask_reviewer(context: Context, workstream: Workstream, built: Built) -> tuple[str, str]:
-    """The findings if it sends the work back, and a reason to hold the work if it gives no verdict."""
-    ticket = context.run.of(workstream.id).ticket or ""
-    rules = background.rules(context.repo, context.config)
+async def _ask_reviewer(context: StepContext, workstream: Workstream, built: Built) -> _Review:
+    ticket_id = context.run.progress.of(workstream.id).ticket
+    assert ticket_id
+    rules = background.rules_and_notes(context.repo, context.config)
     brief = briefs.review(workstream, built.summary, _diff(context, built, "--stat"), rules)
-    for _ in range(2):
-        reply = await consult(
-            context, "reviewer", brief, built.head, workstream.id, ticket, "review"
-        )
-        if (approved := approves(reply)) is not None:
-            return "" if approved else reply.message, ""
-    return (
-        "",
-        f"the reviewer gave no verdict that could be read: {one_line(reply.detail or reply.message)}",
+    for _ in range(TRIES_FOR_A_VERDICT):
+        try:
+            reply = await consult(
+                context,
+                "reviewer",
+                brief,
+                purpose="review",
+                commit=built.head,
+                name=workstream.id,
+                ticket_id=ticket_id,
+            )
+        except Unusable as error:
+            return _Review(undecided=f"the reviewer cannot run: {one_line(str(error))}")
+        approved = approves(reply)
+        if approved:
+            return _Review()
+        if approved is False:
+            objection = f"the reviewer sent it back: {one_line(reply.message, 300)}"
+            return _Review(objection, findings=reply.message)
+    last_words = one_line(reply.detail or reply.message)
+    return _Review(undecided=f"the reviewer gave no verdict that could be read: {last_words}")
+
+
+def _check_comment_ratio(context: StepContext, built: Built) -> _Review:
+    highest_ratio = context.settings.max_comment_ratio
+    if highest_ratio is None:
+        return _Review()
+    comments, added = count_comments(_diff(context, built, "-U0"))
+    if added < FEWEST_LINES_TO_JUDGE or comments <= added * highest_ratio:
+        return _Review()
+    return _Review(
+        f"{comments} of its {added} added lines of code are comments, "
+        f"and max_comment_ratio is {highest_ratio:g}"
     )
 
 
-def _diff(context: Context, built: Built, *options: str) -> str:
-    return context.repo.git.raw(
-        "diff-tree", "-r", "-p", "-M", *options, built.base, built.head
-    ).decode(errors="replace")
-
-
-def _too_many_comments(context: Context, built: Built) -> str:
-    if (most := context.settings.max_comment_ratio) is None:
-        return ""
-    starts: tuple[str, ...] = ()
-    comments = added = 0
-    for line in _diff(context, built, "-U0").splitlines():
-        if line.startswith("+++ "):
-            suffix = PurePosixPath(line.strip('"\t')).suffix.lower()
-            starts = next(
-                (starts for starts, suffixes in _COMMENTS.items() if suffix in suffixes.split()), ()
-            )
-        elif starts and line.startswith("+") and line[1:].strip():
-            added += 1
-            comments += f"{line[1:].strip()} ".startswith(starts)
-    if added < FEWEST_LINES or comments <= added * most:
-        return ""
-    return f"{comments} of its {added} added lines of code are comments, and max_comment_ratio is {most:g}"
+def _diff(context: StepContext, built: Built, option: str) -> str:
+    patch = context.repo.git.raw("diff-tree", "-r", "-p", "-M", option, built.base, built.head)
+    return patch.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The live board: a scene as lines that fit the terminal. All text goes through `_text`, so none of it is markup."""
+"""The live board, as lines that fit the terminal. All text goes through `_text`, so none is markup."""
 
 import platform
 import time
@@ -7,14 +7,16 @@ from collections import Counter
 from rich.console import Console
 from rich.text import Text
 
-from conductor.state import usage as cost
-from conductor.state.status import DONE, Row
+from conductor.state.progress import Launch
+from conductor.state.status import DONE, State
+from conductor.state.usage import total_usage
 from conductor.text import duration, listing, one_line
-from conductor.views import summary
-from conductor.views.board_model import Scene
+from conductor.views.board_model import BoardModel
+from conductor.views.lines import PAUSING
+from conductor.views.rows import Row
+from conductor.views.summary import describe_states
 
-# In the order in which they get the room that there is.
-COLOURS = {
+COLOURS: dict[State, str] = {
     "running": "cyan",
     "resolving": "magenta",
     "failed": "red",
@@ -25,18 +27,29 @@ COLOURS = {
     "landed": "green",
     "unchanged": "green",
 }
+"""In the order in which rows get the room that there is."""
 WIDE = 110
+NARROW = 60
+FEWEST_ROWS = 2
+GAP = Text("  ")
+_NARROWEST = {"state": 9, "time": 5}
+_RIGHT_ALIGNED = ("try", "time", "cost")
+
+Cells = dict[str, Text]
 
 
-def draw(scene: Scene, columns: int, height: int) -> list[str]:
-    """Each with its escape codes. rich leaves out the colours under NO_COLOR."""
+def draw(model: BoardModel, columns: int, height: int) -> list[str]:
+    """Draw the lines, with their escape codes. rich leaves out the colours under NO_COLOR."""
     console = Console(force_terminal=True, width=columns, height=height)
-    head, foot = _head(scene, columns, console.options.ascii_only), _foot(scene)
+    head = [_title_line(model, columns), _progress_line(model, columns, console.options.ascii_only)]
+    foot = _foot(model)
+    # The table's heading and the two empty lines around it take three.
     room = height - len(head) - len(foot) - 3
-    table = _table(scene, columns, max(room, 2)) if scene.rows else []
-    lines = (
-        [*head, Text(), *table, Text(), *foot] if room >= 2 else [*head, *table[1:], *foot][:height]
-    )
+    table = _table(model, columns, max(room, FEWEST_ROWS))
+    if room >= FEWEST_ROWS:
+        lines = [*head, Text(), *table, Text(), *foot]
+    else:
+        lines = [*head, *table[1:], *foot][:height]
     with console.capture() as captured:
         console.print(Text("\n").join(lines), no_wrap=True, overflow="ellipsis")
     return captured.get().split("\n")[:-1]
@@ -46,38 +59,71 @@ def _text(words: str, style: str = "") -> Text:
     return Text(one_line(words, 400), style)
 
 
-def _head(scene: Scene, columns: int, ascii_only: bool) -> list[Text]:
-    spent, counts = cost.total(scene.launches), Counter(str(row.state) for row in scene.rows)
-    figures = [duration(time.time() - scene.since)]
-    figures += [f"{spent.tokens:,} tokens"] if spent.tokens and columns >= WIDE else []
-    figures += [f"cost {spent.dollars}"] if spent.launches else []
-    right, title = "  " + "  ".join(figures), _text(scene.title, "bold")
-    title.truncate(max(columns - len(right), 10), overflow="ellipsis", pad=True)
-
-    done = Text(f"{sum(counts[state] for state in DONE)}/{len(scene.rows)} done", "bold")
-    others = [state for state in COLOURS if counts[state] and state not in DONE]
-    words = Text("  ").join(
-        [done, *(Text(f"{counts[state]} {state}", COLOURS[state]) for state in others)]
-    )
-    whole, broken, empty = "#x-" if ascii_only else "━╍─"
-    bar, filled, size = Text(), 0, max(min(columns // 4, columns - len(words) - 2), 5)
-    for state in (*DONE, "failed", "held", "blocked"):
-        filled += counts[state]
-        length = size * filled // max(len(scene.rows), 1) - len(bar)
-        bar.append((whole if state in DONE else broken) * length, COLOURS[state])
-    return [
-        Text.assemble(title, right),
-        Text.assemble(bar, (empty * (size - len(bar)), "dim"), "  ", words),
-    ]
+def _title_line(model: BoardModel, columns: int) -> Text:
+    usage = total_usage(model.launches)
+    figures = f"  {duration(time.time() - model.since)}"
+    if usage.tokens and columns >= WIDE:
+        figures += f"  {usage.tokens:,} tokens"
+    if usage.launches:
+        figures += f"  cost {usage.dollars}"
+    title = _text(model.title, "bold")
+    title.truncate(max(columns - len(figures), 10), overflow="ellipsis", pad=True)
+    return Text.assemble(title, figures)
 
 
-def _table(scene: Scene, columns: int, room: int) -> list[Text]:
-    rows, more = scene.rows, []
+def _progress_line(model: BoardModel, columns: int, ascii_only: bool) -> Text:
+    counts = Counter(row.state for row in model.rows)
+    done = sum(counts[state] for state in DONE)
+    parts = [Text(f"{done}/{len(model.rows)} done", "bold")]
+    for state, colour in COLOURS.items():
+        if counts[state] and state not in DONE:
+            parts.append(Text(f"{counts[state]} {state}", colour))
+    words = GAP.join(parts)
+    width = max(min(columns // 4, columns - len(words) - len(GAP)), 5)
+    return Text.assemble(_bar(counts, width, ascii_only), GAP, words)
+
+
+def _bar(counts: Counter[State], width: int, ascii_only: bool) -> Text:
+    done_sign, stuck_sign, empty_sign = "#x-" if ascii_only else "━╍─"
+    total = max(counts.total(), 1)
+    bar = Text()
+    rows_so_far = 0
+    ended_states: tuple[State, ...] = (*DONE, "failed", "held", "blocked")
+    for state in ended_states:
+        rows_so_far += counts[state]
+        sign = done_sign if state in DONE else stuck_sign
+        bar.append(sign * (width * rows_so_far // total - len(bar)), COLOURS[state])
+    bar.append(empty_sign * (width - len(bar)), "dim")
+    return bar
+
+
+def _table(model: BoardModel, columns: int, room: int) -> list[Text]:
+    rows = model.rows
+    if not rows:
+        return []
+    left_out = []
     if len(rows) > room:
-        ranked = sorted(rows, key=lambda row: list(COLOURS).index(row.state))
-        rows, more = ranked[: room - 1], [Text(f"and {summary.counts(ranked[room - 1 :])}", "dim")]
-    # Each column's widest; the last takes what is left.
-    widths = {
+        by_urgency = sorted(rows, key=lambda row: list(COLOURS).index(row.state))
+        rows = by_urgency[: room - 1]
+        left_out = by_urgency[room - 1 :]
+
+    table = [_cells(model, row, is_wide=columns >= WIDE) for row in rows]
+    widest = _widest_columns(columns)
+    names = [name for name in [*widest, "now"] if any(cells[name] for cells in table)]
+    table.insert(0, {name: Text(name.upper(), "dim") for name in names})
+    for name in names:
+        # The last column takes what is left.
+        if name in widest:
+            _fit_column([cells[name] for cells in table], name, widest[name])
+    lines = [GAP.join(cells[name] for name in names) for cells in table]
+    if left_out:
+        lines.append(Text(f"and {describe_states(row.state for row in left_out)}", "dim"))
+    return lines
+
+
+def _widest_columns(columns: int) -> dict[str, int]:
+    """The columns that a terminal of this width gets, each with its greatest width."""
+    widest = {
         "state": 9,
         "id": max(columns // 5, 12),
         "name": columns // 5,
@@ -87,68 +133,90 @@ def _table(scene: Scene, columns: int, room: int) -> list[Text]:
         "time": 7,
         "cost": 18,
     }
-    cells = [_cells(scene, row, columns >= WIDE) for row in rows]
-    hidden = ["name", "cost"] if columns < WIDE else []
-    hidden += ["role", "machine", "try"] if columns < 60 else []
-    names = [
-        name
-        for name in [*widths, "now"]
-        if name not in hidden and any(each[name] for each in cells)
+    if columns < WIDE:
+        del widest["name"], widest["cost"]
+    if columns < NARROW:
+        del widest["role"], widest["machine"], widest["try"]
+    return widest
+
+
+def _fit_column(cells: list[Text], name: str, widest: int) -> None:
+    needed = max(_NARROWEST.get(name, 0), *(cell.cell_len for cell in cells))
+    width = min(needed, widest)
+    for cell in cells:
+        cell.truncate(width, overflow="ellipsis")
+        cell.align("right" if name in _RIGHT_ALIGNED else "left", width)
+
+
+def _cells(model: BoardModel, row: Row, is_wide: bool) -> Cells:
+    launch = _launch_to_show(model, row)
+    cells = {name: Text() for name in ("name", "role", "machine", "try", "time", "cost")}
+    cells["state"] = Text(row.state, COLOURS[row.state])
+    cells["id"] = _text(row.id, "bold" if row.state in ("running", "resolving") else "")
+    cells["now"] = _now(model, row, launch, is_wide)
+    if row.name != row.id:
+        cells["name"] = _text(row.name)
+    if launch is None:
+        return cells
+    cells["role"] = _text(launch.role) if launch.role else Text("command", "dim")
+    cells["try"] = Text(str(launch.attempt))
+    cells["time"] = Text(duration(sum(_seconds(model, each) for each in row.attempts)))
+    if launch.machine and launch.machine != platform.node():
+        cells["machine"] = _text(launch.machine)
+    usage = total_usage(row.attempts)
+    if usage.launches:
+        cells["cost"] = Text(usage.dollars)
+    return cells
+
+
+def _launch_to_show(model: BoardModel, row: Row) -> Launch | None:
+    """A review or a resolution is shown only while it runs, or if there is nothing else."""
+    for launch in reversed(row.attempts):
+        if launch.purpose in ("work", "plan") or launch.key in model.last_words:
+            return launch
+    return row.attempts[-1] if row.attempts else None
+
+
+def _seconds(model: BoardModel, launch: Launch) -> float:
+    if launch.ended:
+        return launch.ended - launch.started
+    if launch.key in model.last_words:
+        return time.time() - launch.started
+    return 0
+
+
+def _now(model: BoardModel, row: Row, launch: Launch | None, is_wide: bool) -> Text:
+    if launch and launch.key in model.last_words:
+        words = model.last_words[launch.key] or "starting"
+        return _text(f"reviewing: {words}" if launch.purpose == "review" else words)
+    if row.state == "queued" and model.gate_run and row.id in model.gate_run.tickets:
+        return Text("at the gates")
+    style = COLOURS[row.state] if row.state in ("failed", "held") else "dim"
+    if row.reason:
+        return _text(row.reason, style)
+    if row.commit:
+        return _text(f"as {row.commit[:10]}", style)
+    # A wide board has the name in a column of its own.
+    return Text() if is_wide else _text(row.name, style)
+
+
+def _foot(model: BoardModel) -> list[Text]:
+    queue = _text(listing(model.queue, 4)) if model.queue else Text("empty", "dim")
+    lines = [
+        Text.assemble(("queue  ", "dim"), queue),
+        Text.assemble(("gates  ", "dim"), _gates(model)),
     ]
-    cells.insert(0, {name: Text(name.upper(), "dim") for name in names})
-    for name in widths.keys() & names:
-        width = min(
-            widths[name],
-            max({"state": 9, "time": 5}.get(name, 0), *(each[name].cell_len for each in cells)),
-        )
-        for each in cells:
-            each[name].truncate(width, overflow="ellipsis")
-            each[name].align("right" if name in ("try", "time", "cost") else "left", width)
-    return [*(Text("  ").join(each[name] for name in names) for each in cells), *more]
+    if model.request == "pause":
+        lines.append(Text(f"pausing: {PAUSING}", "yellow"))
+    if model.request == "stop":
+        lines.append(Text("stopping", "yellow"))
+    return lines
 
 
-def _cells(scene: Scene, row: Row, wide: bool) -> dict[str, Text]:
-    telling = [
-        each for each in row.attempts if each.purpose in ("work", "plan") or each.key in scene.doing
-    ]
-    last, spent = next(reversed(telling or row.attempts), None), cost.total(row.attempts)
-    seconds = sum(
-        (each.ended or (time.time() if each.key in scene.doing else each.started)) - each.started
-        for each in row.attempts
-    )
-    if last and last.key in scene.doing:
-        now = _text(
-            ("reviewing: " if last.purpose == "review" else "")
-            + (scene.doing[last.key] or "starting")
-        )
-    elif row.state == "queued" and scene.gate and row.id in scene.gate.tickets:
-        now = Text("at the gates")
-    else:
-        plain = f"as {row.commit[:10]}" if row.commit else "" if wide else row.name
-        now = _text(
-            row.reason or plain, COLOURS[row.state] if row.state in ("failed", "held") else "dim"
-        )
-    return {
-        "state": Text(row.state, COLOURS[row.state]),
-        "id": _text(row.id, "bold" if row.state in ("running", "resolving") else ""),
-        "name": _text(row.name if row.name != row.id else ""),
-        "role": _text(last.role or "command", "" if last.role else "dim") if last else Text(),
-        "machine": _text(
-            last.machine if last and last.machine and last.machine != platform.node() else ""
-        ),
-        "try": Text(str(last.attempt) if last else ""),
-        "time": Text(duration(seconds) if last else ""),
-        "cost": Text(spent.dollars if spent.launches else ""),
-        "now": now,
-    }
-
-
-def _foot(scene: Scene) -> list[Text]:
-    gate, testing = scene.gate, Text("idle", "dim")
-    if gate:
-        what = f"{listing(gate.tickets, 3) or 'the target by itself'} ({duration(time.time() - gate.started)})"
-        testing = Text("  ").join([_text(what, "blue"), _text(scene.doing[gate.key])])
-    queue = _text(listing(scene.queue, 4)) if scene.queue else Text("empty", "dim")
-    lines = [Text.assemble(("queue  ", "dim"), queue), Text.assemble(("gates  ", "dim"), testing)]
-    asked = {"pause": "pausing: running work finishes, and nothing more starts", "stop": "stopping"}
-    return [*lines, Text(asked[scene.request], "yellow")] if scene.request else lines
+def _gates(model: BoardModel) -> Text:
+    gate_run = model.gate_run
+    if gate_run is None:
+        return Text("idle", "dim")
+    tested = listing(gate_run.tickets, 3) or "the target by itself"
+    heading = _text(f"{tested} ({duration(time.time() - gate_run.started)})", "blue")
+    return GAP.join([heading, _text(model.last_words[gate_run.key])])

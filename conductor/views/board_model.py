@@ -1,125 +1,133 @@
-"""What the board shows, read from disk. Nothing here shares an object with the engine, which is on another thread."""
+"""What the board shows. It is read from disk, and shares no object with the engine's thread."""
 
-import contextlib
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from conductor.git.repository import Repo
-from conductor.state import status
-from conductor.state.journal import Event
-from conductor.state.progress import GateRun, Launch
-from conductor.state.runs import Run
-from conductor.state.status import Row
-from conductor.text import one_line
+from conductor.state.events import Event, Settled
+from conductor.state.facts import entry_as_recorded, open_entries
+from conductor.state.progress import GateRun, Launch, Progress
+from conductor.state.run import Run
+from conductor.state.status import Facts, QueueEntry, status_of
+from conductor.views.logs import is_event_stream, last_words
+from conductor.views.rows import Row, rows_of
 from conductor_queue.spool import Spool
 from conductor_queue.ticket import CLOSED
-from conductor_workers.ask import readable
-from conductor_workers.runners import runner_class
 
-TAIL = 64 * 1024
-MOST_CLOSED = 500
+MOST_CLOSED_TICKETS = 500
+QUIET_REFRESH_SECONDS = 2
 
 
-@dataclass
-class Scene:
+@dataclass(frozen=True)
+class BoardModel:
     title: str = ""
     since: float = field(default_factory=time.time)
     rows: list[Row] = field(default_factory=list)
     queue: list[str] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
-    gate: GateRun | None = None
-    doing: dict[str, str] = field(default_factory=dict)
-    """The last words of each launch and gate that is going, by its key."""
-    request: str | None = None
+    gate_run: GateRun | None = None
+    last_words: dict[str, str] = field(default_factory=dict)
+    """Of each launch and gate run that is in progress, by its key."""
+    request: Literal["pause", "stop"] | None = None
 
 
-def last_words(log: Path, is_stream: bool = False) -> str:
-    with contextlib.suppress(FileNotFoundError), log.open("rb") as file:
-        start = file.seek(max(log.stat().st_size - TAIL, 0))
-        data = file.read(TAIL)
-        lines = (data[: data.rfind(b"\n") + 1] if is_stream else data).splitlines()[bool(start) :]
-        for line in (line.decode(errors="replace") for line in reversed(lines[-200:])):
-            if words := one_line((readable(line) or "") if is_stream else line, 300):
-                return words
-    return ""
+class BoardReader:
+    """Reads the model of the run with that id, or else of a drain."""
 
+    def __init__(self, repo: Repo, spool: Spool, run_id: str | None = None) -> None:
+        self._repo = replace(repo)
+        self._spool = Spool(spool.home)
+        self._own_run = Run(self._repo, run_id) if run_id else None
+        self._runs = {self._own_run.id: self._own_run} if self._own_run else {}
+        self._model = BoardModel("Draining the queue")
+        self._closed: dict[str, QueueEntry] = {}
+        self._entries_at_last_rows = -1
+        self._rows_allowed_at = 0.0
 
-class Lookout:
-    """Over the run with that id, or else over a drain of the queue."""
+    def hear(self, run_id: str, event: Event) -> None:
+        if run_id not in self._runs:
+            self._runs[run_id] = Run(self._repo, run_id)
+        if isinstance(event, Settled) and event.kind in CLOSED:
+            self._closed[event.ticket] = entry_as_recorded(event)
+            if len(self._closed) > MOST_CLOSED_TICKETS:
+                del self._closed[next(iter(self._closed))]
 
-    def __init__(self, repo: Repo, spool: Spool, id: str | None = None) -> None:
-        self.repo = replace(repo)
-        self.spool = Spool(spool.home)
-        self.spool.damage = (
-            spool.damage
-        )  # Whoever reads a damaged ticket first moves it, and the drain must report it.
-        self.runs = {id: Run(self.repo, id)} if id else {}
-        self.own = self.runs.get(id or "")
-        self.scene = Scene("Draining the queue")
-        self._closed: dict[str, Row] = {}
-        self._events = -1
-        self._earliest = self._latest = 0.0
-
-    def hear(self, id: str, event: Event) -> None:
-        self.runs.setdefault(id, Run(self.repo, id))
-        if not self.own and event["event"] == "settled" and event["kind"] in CLOSED:
-            state: status.State = "landed" if event["kind"] == "landed" else "unchanged"
-            row = Row(
-                event["id"],
-                event["title"],
-                state,
-                event["reason"],
-                event["commit"],
-                ticket=event["ticket"],
-            )
-            self._closed = dict([*self._closed.items(), (event["ticket"], row)][-MOST_CLOSED:])
-
-    def look(self) -> Scene:
-        scene, runs = self.scene, list(self.runs.values())
-        for run in runs:
+    def read(self) -> BoardModel:
+        for run in self._runs.values():
             run.refresh()
-        if own := self.own:
-            scene.title = own.header.goal or Path(own.header.source or f"Run {own.id}").name
-            scene.since, scene.request = own.tally.opened or own.header.created, own.tally.request
-        events, now = sum(run.tally.events for run in runs), time.monotonic()
-        if now >= (self._earliest if events != self._events else self._latest):
-            self._survey()
-            # The rows cost git calls and the queue's lock, so they get at most a tenth of the time.
-            self._events, self._earliest = events, now + 10 * (time.monotonic() - now)
-            self._latest = self._earliest + 2
+        if self._own_run:
+            self._read_heading(self._own_run)
+        self._read_rows_if_due()
+        self._read_activity()
+        return self._model
 
-        scene.launches, scene.gate, said, scene.doing = [], None, scene.doing, {}
-        for run in runs:
-            for launch in run.tally.launches.values():
-                if own or launch.started >= scene.since:
-                    scene.launches.append(launch)
-                if launch.ended is None and launch.started >= scene.since:
-                    words = last_words(
-                        run.log(launch.key),
-                        bool(launch.runner and runner_class(launch.runner).prints_events),
-                    )
-                    scene.doing[launch.key] = words or said.get(launch.key, "")
-            gate = next(reversed(run.tally.gates.values()), None)
-            if gate and gate.ended is None and gate.started >= scene.since:
-                scene.gate, scene.doing[gate.key] = gate, last_words(run.log(gate.key))
-        return scene
+    def _read_heading(self, run: Run) -> None:
+        title = run.header.goal or Path(run.header.source or f"Run {run.id}").name
+        since = run.progress.opened_at or run.header.created
+        self._model = replace(self._model, title=title, since=since, request=run.progress.request)
 
-    def _survey(self) -> None:
-        queue = self.spool.contents()
-        self.scene.queue = [ticket.name for ticket in queue.waiting.values()]
-        if self.own:
-            self.scene.rows = status.rows(self.own, self.spool)
+    def _read_rows_if_due(self) -> None:
+        """The rows cost git calls and the queue's lock, so they get at most a tenth of the time."""
+        entries = sum(run.progress.entries for run in self._runs.values())
+        due_at = self._rows_allowed_at
+        if entries == self._entries_at_last_rows:
+            due_at += QUIET_REFRESH_SECONDS
+        started_at = time.monotonic()
+        if started_at < due_at:
             return
-        rows = dict(self._closed)
-        for ticket in queue.tickets():
-            row = rows[ticket.id] = Row(ticket.name, ticket.title, "queued", ticket=ticket.id)
-            if outcome := queue.aside.get(ticket.id) or self.spool.delay(ticket):
-                row.state, row.reason = status.of_outcome(outcome, row.id)[0], outcome.reason
-        for row in rows.values():
-            for progress in (run.of(row.id) for run in self.runs.values()):
-                if progress.ticket == row.ticket:
-                    row.attempts, row.reason = progress.launches, progress.waiting or row.reason
-                    if row.state == "waiting" and row.attempts and row.attempts[-1].ended is None:
-                        row.state = "running"
-        self.scene.rows = list(rows.values())
+        contents = self._spool.contents()
+        if self._own_run:
+            rows = rows_of(self._own_run, self._spool)
+        else:
+            rows = self._ticket_rows(open_entries(self._spool, contents))
+        queue = [ticket.name for ticket in contents.waiting.values()]
+        self._model = replace(self._model, rows=rows, queue=queue)
+        self._entries_at_last_rows = entries
+        self._rows_allowed_at = started_at + 10 * (time.monotonic() - started_at)
+
+    def _ticket_rows(self, open_tickets: list[QueueEntry]) -> list[Row]:
+        entries = self._closed | {entry.ticket.id: entry for entry in open_tickets}
+        rows = []
+        for entry in entries.values():
+            ticket = entry.ticket
+            progress = self._progress_of(entry)
+            status = status_of(Facts(progress, entry, is_alive=True))
+            row = Row(
+                id=ticket.name,
+                name=ticket.title,
+                state=status.state,
+                reason=status.reason,
+                commit=status.commit,
+                ticket=ticket.id,
+                attempts=progress.launches,
+            )
+            rows.append(row)
+        return rows
+
+    def _progress_of(self, entry: QueueEntry) -> Progress:
+        for run in self._runs.values():
+            progress = run.progress.of(entry.ticket.name)
+            if progress.ticket == entry.ticket.id:
+                return progress
+        return Progress()
+
+    def _read_activity(self) -> None:
+        since = self._model.since
+        launches = []
+        words = {}
+        gate_run = None
+        for run in self._runs.values():
+            for launch in run.progress.launches.values():
+                if self._own_run is None and launch.started < since:
+                    continue
+                launches.append(launch)
+                if launch.is_open:
+                    latest = last_words(run.paths.log(launch.key), is_event_stream(launch))
+                    words[launch.key] = latest or self._model.last_words.get(launch.key, "")
+            last = next(reversed(run.progress.gate_runs.values()), None)
+            if last and last.ended is None and last.started >= since:
+                gate_run = last
+                words[last.key] = last_words(run.paths.log(last.key), is_stream=False)
+        self._model = replace(self._model, launches=launches, gate_run=gate_run, last_words=words)

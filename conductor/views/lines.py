@@ -1,74 +1,129 @@
 """A run as plain lines, one for each event that a person would want to know of."""
 
 import contextlib
-import sys
 import time
-from typing import TextIO
+from typing import NamedTuple, assert_never
 
-from conductor.state.journal import Event
-from conductor.state.runs import Run
+from conductor.state import events
+from conductor.state.events import Entry, Event
+from conductor.state.run import Run
 from conductor.text import listing, one_line
+from conductor.views.terminal import say
 
-WORDS: dict[str, str] = {"delayed": "waiting", "unapproved": "held"}
-PURPOSES = {"work": "running", "review": "reviewing", "resolve": "resolving", "plan": "planning"}
-
-
-def describe(event: Event) -> tuple[str, str] | None:
-    """The word for what happened, and the rest of its line."""
-    id, reason = event.get("id", ""), event.get("reason", "")
-    match event["event"]:
-        case "started":
-            who = " on ".join(filter(None, [event.get("role"), event.get("model")]))
-            attempt = f"attempt {event['attempt']}" if event["attempt"] > 1 else ""
-            details = ", ".join(filter(None, [who, attempt]))
-            return PURPOSES[event["purpose"]], f"{id} ({details})" if details else id
-        case "queued":
-            return "queued", id
-        case "gating":
-            return "gating", listing(event["tickets"]) or "the target by itself"
-        case "settled" if event["kind"] == "landed":
-            return (
-                "landed",
-                f"{id} on {event['target']} as {event['commit'][:10]}{f'; {reason}' if reason else ''}",
-            )
-        case "settled":
-            return WORDS.get(event["kind"]) or event["kind"], f"{id}: {reason}"
-        case "resolved":
-            return "resolved", "; ".join([id, *event["choices"]])
-        case "setback" if event["kind"] != "gate" and event["role"]:
-            return "setback", f"{id}: {reason}"
-        case "verdict" if not event.get("quiet"):
-            return event["state"], f"{id}: {reason}" if reason else id
-        case "waiting":
-            return "waiting", f"{id}: {reason}"
-        case "flaky" | "warning":
-            return event["event"], reason
-        case "pause":
-            return "pausing", "running work finishes, and nothing more starts"
-    return None
+PAUSING = "running work finishes, and nothing more starts"
+_OUTCOME_WORDS = {"delayed": "waiting", "unapproved": "held"}
+_PURPOSE_WORDS = {
+    "work": "running",
+    "review": "reviewing",
+    "resolve": "resolving",
+    "plan": "planning",
+}
 
 
-def line(event: Event) -> str | None:
-    if not (described := describe(event)):
-        return None
-    return f"{time.strftime('%H:%M:%S', time.localtime(event['time']))}  {described[0]:<10}{one_line(described[1], 600)}"
+class Description(NamedTuple):
+    word: str
+    rest: str
+
+
+def describe(event: Event) -> Description | None:
+    """None for an event that gets no line."""
+    match event:
+        case events.LaunchStarted():
+            return Description(_PURPOSE_WORDS[event.purpose], _describe_launch(event))
+        case events.Queued():
+            return Description("queued", event.id)
+        case events.GatesStarted():
+            return Description("gating", listing(event.tickets) or "the target by itself")
+        case events.Settled():
+            return _describe_outcome(event)
+        case events.Resolved():
+            return Description("resolved", "; ".join([event.id, *event.choices]))
+        case events.Setback():
+            if event.kind == "gate" or event.role is None:
+                # The red ticket, or the command's failure, has a line of its own.
+                return None
+            return Description("setback", f"{event.id}: {event.reason}")
+        case events.Finished():
+            rest = f"{event.id}: {event.reason}" if event.reason else event.id
+            return Description(event.state, rest)
+        case events.Postponed():
+            return Description("waiting", f"{event.id}: {event.reason}")
+        case events.GateRetried():
+            return Description("flaky", event.reason)
+        case events.Warned():
+            return Description("warning", event.reason)
+        case events.PauseRequested():
+            return Description("pausing", PAUSING)
+        case (
+            events.Opened()
+            | events.Closed()
+            | events.StopRequested()
+            | events.PlanningStarted()
+            | events.PlanProposed()
+            | events.PlanAdopted()
+            | events.HandedOver()
+            | events.LaunchPlaced()
+            | events.UsageReported()
+            | events.LaunchEnded()
+            | events.Built()
+            | events.ResolutionRefused()
+            | events.Retried()
+            | events.Continued()
+            | events.GatesEnded()
+        ):
+            return None
+        case _:
+            assert_never(event)
 
 
 class Lines:
-    def __init__(self, stream: TextIO | None = None) -> None:
-        self.stream = stream or sys.stdout
-        self._last: tuple[str, str] | None = None
+    """Gives each line once. A failure is recorded for both a workstream and its ticket."""
 
-    def new(self, event: Event) -> str | None:
-        """A failure is recorded for both a workstream and its ticket, and is told once."""
-        if (described := describe(event)) in (None, self._last):
+    def __init__(self) -> None:
+        self._last: Description | None = None
+
+    def line_for(self, entry: Entry) -> str | None:
+        description = describe(entry.event)
+        if description is None or description == self._last:
             return None
-        self._last = described
-        return line(event)
+        self._last = description
+        clock = time.strftime("%H:%M:%S", time.localtime(entry.time))
+        return f"{clock}  {description.word:<10}{one_line(description.rest, 600)}"
 
-    def __call__(self, run: Run, event: Event) -> None:
-        if text := self.new(event):
-            with contextlib.suppress(
-                OSError
-            ):  # A terminal that has gone, or `| head`, must not end the run.
-                print(text, file=self.stream, flush=True)
+
+class LinePrinter:
+    """A run's listener."""
+
+    def __init__(self, stderr: bool) -> None:
+        self._stderr = stderr
+        self._lines = Lines()
+
+    def __call__(self, run: Run, entry: Entry) -> None:
+        line = self._lines.line_for(entry)
+        if line:
+            # A log on a full disk must not end the run.
+            with contextlib.suppress(OSError):
+                say(line, self._stderr)
+
+
+def _describe_launch(event: events.LaunchStarted) -> str:
+    details = []
+    if event.role and event.model:
+        details.append(f"{event.role} on {event.model}")
+    elif event.role:
+        details.append(event.role)
+    if event.attempt > 1:
+        details.append(f"attempt {event.attempt}")
+    if not details:
+        return event.id
+    return f"{event.id} ({', '.join(details)})"
+
+
+def _describe_outcome(event: events.Settled) -> Description:
+    if event.kind != "landed" or event.commit is None:
+        word = _OUTCOME_WORDS.get(event.kind, event.kind)
+        return Description(word, f"{event.id}: {event.reason}")
+    rest = f"{event.id} on {event.target} as {event.commit[:10]}"
+    if event.reason:
+        rest += f"; {event.reason}"
+    return Description("landed", rest)

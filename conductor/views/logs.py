@@ -1,13 +1,20 @@
-"""A workstream's logs, in the order in which they were written, with agents' event streams made readable."""
+"""A workstream's logs, oldest first, with agents' event streams made readable."""
 
 import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from conductor.state.runs import Run
+from conductor.state.progress import Launch
+from conductor.state.run import Run
+from conductor.text import one_line
+from conductor.views.summary import describe_launch
 from conductor_workers.ask import readable
 from conductor_workers.runners import runner_class
+
+TAIL_BYTES = 64 * 1024
+TAIL_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -18,48 +25,78 @@ class Log:
     is_stream: bool = False
 
 
+def is_event_stream(launch: Launch) -> bool:
+    return launch.runner is not None and runner_class(launch.runner).prints_events
+
+
 def logs_of(run: Run, name: str) -> list[Log]:
-    found = [
-        Log(
-            each.key,
-            f"{each.purpose} {each.attempt} by {each.role or 'its command'}",
-            each.started,
-            bool(each.runner and runner_class(each.runner).prints_events),
-        )
-        for each in run.of(name).launches
-    ]
-    found += [
-        Log(gate.key, f"gates on {gate.commit[:10]}", gate.started)
-        for gate in run.tally.gates.values()
-        if name in gate.tickets
-    ]
-    return sorted(found, key=lambda log: log.started)
+    logs = []
+    for launch in run.progress.launches.values():
+        if launch.id == name:
+            title = describe_launch(launch)
+            logs.append(Log(launch.key, title, launch.started, is_event_stream(launch)))
+    for gate_run in run.progress.gate_runs.values():
+        if name in gate_run.tickets:
+            logs.append(Log(gate_run.key, f"gates on {gate_run.commit[:10]}", gate_run.started))
+    return sorted(logs, key=lambda log: log.started)
 
 
-class Reader:
+def read_tail(log: Path, size: int) -> tuple[bytes, int]:
+    """Read the end of a log, and say how many bytes come before it."""
+    try:
+        with log.open("rb") as file:
+            skipped = file.seek(max(log.stat().st_size - size, 0))
+            return file.read(size), skipped
+    except FileNotFoundError:
+        return b"", 0
+
+
+def last_words(log: Path, is_stream: bool) -> str:
+    """The last line that says anything."""
+    tail, skipped = read_tail(log, TAIL_BYTES)
+    if is_stream:
+        # An event that is half written cannot be read.
+        tail = tail[: tail.rfind(b"\n") + 1]
+    lines = tail.splitlines()
+    if skipped:
+        lines = lines[1:]
+    for data in reversed(lines[-TAIL_LINES:]):
+        line = data.decode(errors="replace")
+        if is_stream:
+            line = readable(line) or ""
+        words = one_line(line, 300)
+        if words:
+            return words
+    return ""
+
+
+class LogReader:
     """Gives each line once, so that it can be asked again while the logs grow."""
 
     def __init__(self, run: Run, raw: bool = False) -> None:
-        self.run = run
-        self.raw = raw
-        self._offsets: dict[str, int] = {}
+        self._run = run
+        self._raw = raw
+        self._bytes_read: dict[str, int] = {}
 
-    def lines(self, log: Log, to_the_end: bool = True) -> Iterator[str]:
-        with contextlib.suppress(FileNotFoundError), self.run.log(log.key).open("rb") as file:
-            file.seek(self._offsets.setdefault(log.key, 0))
+    def new_lines(self, name: str, with_unfinished_line: bool = True) -> Iterator[str]:
+        """What is new in all of a workstream's logs, each under its title."""
+        self._run.refresh()
+        for log in logs_of(self._run, name):
+            if log.key not in self._bytes_read:
+                self._bytes_read[log.key] = 0
+                clock = time.strftime("%H:%M:%S", time.localtime(log.started))
+                yield f"== {log.title}, {clock} =="
+            yield from self.lines(log, with_unfinished_line)
+
+    def lines(self, log: Log, with_unfinished_line: bool = True) -> Iterator[str]:
+        path = self._run.paths.log(log.key)
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            file.seek(self._bytes_read.setdefault(log.key, 0))
             for data in file:
-                if to_the_end or data.endswith(b"\n"):
-                    self._offsets[log.key] += len(data)
-                    line = data.decode(errors="replace").rstrip("\r\n")
-                    if (
-                        shown := readable(line) if log.is_stream and not self.raw else line
-                    ) is not None:
-                        yield shown
-
-    def news(self, name: str, to_the_end: bool = True) -> Iterator[str]:
-        self.run.refresh()
-        for log in logs_of(self.run, name):
-            if log.key not in self._offsets:
-                self._offsets[log.key] = 0
-                yield f"== {log.title}, {time.strftime('%H:%M:%S', time.localtime(log.started))} =="
-            yield from self.lines(log, to_the_end)
+                if not with_unfinished_line and not data.endswith(b"\n"):
+                    return
+                self._bytes_read[log.key] += len(data)
+                line = data.decode(errors="replace").rstrip("\r\n")
+                shown = readable(line) if log.is_stream and not self._raw else line
+                if shown is not None:
+                    yield shown

@@ -1,87 +1,140 @@
 """What a run is about to do, for a person to agree to."""
 
-from collections.abc import Iterator
+import shlex
 from typing import Any
 
-from conductor.engine.opening import Proposal
+from conductor.engine.preflight import PreparedRun
 from conductor.plan import graph
+from conductor.plan.model import Workstream
+from conductor.state.run import Header
 from conductor.text import listing, one_line
+from conductor_workers.agent import Agent
+
+_OTHER_KEYS = {"context_files", "timeout_minutes", "allow_empty"}
+_SETTINGS_IN_THE_BANNER = {"target", "gates", "setup"}
 
 
-def uncommitted(proposal: Proposal) -> list[str]:
-    repo = proposal.repo
-    found = (
-        repo.git.fields("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames")
-        if repo.checkout
-        else []
-    )
-    return [line[3:] for line in found]
+def banner(prepared: PreparedRun) -> str:
+    """What is printed as a run starts."""
+    skipped = []
+    for id, commit in prepared.landed.items():
+        skipped.append(f"skipped: {id} has already landed, as {commit[:10]}")
+    return "\n".join([*_banner_lines(prepared), *skipped])
 
 
-def heading(proposal: Proposal) -> Iterator[str]:
-    settings = proposal.settings
-    yield f"target:  {proposal.header.target}, at {proposal.header.base[:10]}"
-    if address := proposal.header.options.get("cluster"):
-        remote = proposal.header.options["remote"]
-        yield f"cluster: {address}{proposal.cluster and f', with {proposal.cluster}'}"
-        yield f"remote:  {remote}; the work and the target's commits, pushed or not, go there under refs/conductor/"
-    for agent in proposal.agents:
-        runs_on = (
-            f"`{agent.command}`"
-            if agent.command
-            else f"{agent.runner}, {agent.model or 'its own choice of model'}"
-        )
-        yield f"role:    {agent.role} ({runs_on})"
-    if settings.setup:
-        yield f"setup:   {settings.setup}"
-    yield from (f"gate:    {gate}" for gate in settings.gates)
-    if not settings.gates:
-        yield "gates:   none, so what lands is untested"
-    yield from (f"warning: {warning}" for warning in proposal.warnings)
+def as_text(prepared: PreparedRun) -> str:
+    """The whole plan. Every command is shown in full."""
+    lines = []
+    if prepared.plan.goal:
+        lines.append(f"goal:    {one_line(prepared.plan.goal, 2000)}")
+    for number, workstream in enumerate(graph.order(prepared.plan), 1):
+        lines += _workstream_lines(number, workstream, workstream.id in prepared.landed)
+    lines += _banner_lines(prepared)
 
-
-def text(proposal: Proposal) -> str:
-    """Every command is shown whole."""
-    lines = [f"goal:    {one_line(proposal.plan.goal, 2000)}"] if proposal.plan.goal else []
-    for number, each in enumerate(graph.order(proposal.plan), 1):
-        after = f", after {listing(each.dependencies)}" if each.dependencies else ""
-        skipped = " - already landed, skipped" if each.id in proposal.landed else ""
-        lines.append(f"{number:>3}. {each.id} ({each.role or 'command'}{after}){skipped}")
-        details = [
-            one_line(each.description or "", 2000),
-            each.command and f"command: {each.command}",
-        ]
-        details += [
-            (each.files and f"files: {listing(each.files)}") or "",
-            each.verify and f"verify: {each.verify}",
-        ]
-        rest = each.model_dump(
-            exclude_defaults=True, include={"context_files", "timeout_minutes", "allow_empty"}
-        )
-        details += [one_line(f"{key}: {value}") for key, value in rest.items()]
-        details += [f"- {one_line(criterion)}" for criterion in each.acceptance_criteria]
-        lines += ["     " + detail.replace("\n", "\n       ") for detail in details if detail]
-    lines += heading(proposal)
-    chosen = proposal.settings.model_dump(
-        exclude_defaults=True, exclude={"target", "gates", "setup"}
-    )
-    chosen = {"max_parallel_workstreams": proposal.settings.max_parallel_workstreams, **chosen}
-    lines += [f"setting: {name} = {value}" for name, value in chosen.items()]
-    if files := uncommitted(proposal):
-        lines.append(f"uncommitted, so workers will not see them: {listing(files, 20)}")
+    settings = prepared.config.settings
+    shown = {"max_parallel_workstreams": settings.max_parallel_workstreams}
+    shown |= settings.model_dump(exclude_defaults=True, exclude=_SETTINGS_IN_THE_BANNER)
+    lines += [f"setting: {name} = {value}" for name, value in shown.items()]
+    uncommitted = _uncommitted_files(prepared)
+    if uncommitted:
+        lines.append(f"uncommitted, so workers will not see them: {listing(uncommitted, 20)}")
     return "\n".join(lines)
 
 
-def as_json(proposal: Proposal) -> dict[str, Any]:
+def as_json(prepared: PreparedRun) -> dict[str, Any]:
+    workstreams = []
+    for workstream in graph.order(prepared.plan):
+        workstreams.append(
+            {**workstream.model_dump(), "landed": prepared.landed.get(workstream.id)}
+        )
     return {
-        "goal": proposal.plan.goal,
-        "target": proposal.header.target,
-        "base": proposal.header.base,
-        "workstreams": [
-            {**each.model_dump(), "landed": proposal.landed.get(each.id)}
-            for each in graph.order(proposal.plan)
-        ],
-        "settings": proposal.settings.model_dump(),
-        "uncommitted": uncommitted(proposal),
-        "warnings": proposal.warnings,
+        "goal": prepared.plan.goal,
+        "target": prepared.header.target,
+        "base": prepared.header.base,
+        "workstreams": workstreams,
+        "settings": prepared.config.settings.model_dump(),
+        "uncommitted": _uncommitted_files(prepared),
+        "warnings": prepared.warnings,
     }
+
+
+def start_command(header: Header) -> str:
+    """The command that runs a plan from its file, with the options that it was planned with."""
+    words = ["conductor", "run", header.source or "", "--target", header.target]
+    for gate in header.flags.get("gates", []):
+        words += ["--gate", gate]
+    options = header.options
+    values = {
+        "-j": header.flags.get("max_parallel_workstreams"),
+        "--runner": header.flags.get("runner"),
+        "--model": header.flags.get("model"),
+        "--default-model": options.default_model,
+        "--budget-usd": header.flags.get("budget_usd"),
+        "--budget-tokens": header.flags.get("budget_tokens"),
+        "--cluster": options.cluster,
+        "--remote": options.remote,
+    }
+    for flag, value in values.items():
+        if value:
+            words += [flag, str(value)]
+    if options.insecure:
+        words.append("--insecure")
+    if options.fresh:
+        words.append("--fresh")
+    return shlex.join(words)
+
+
+def _banner_lines(prepared: PreparedRun) -> list[str]:
+    header = prepared.header
+    settings = prepared.config.settings
+    lines = [f"target:  {header.target}, at {header.base[:10]}"]
+    if header.options.cluster:
+        machines = f", with {prepared.cluster_description}" if prepared.cluster_description else ""
+        lines.append(f"cluster: {header.options.cluster}{machines}")
+        lines.append(
+            f"remote:  {header.options.remote}; the work and the target's commits, "
+            "pushed or not, go there under refs/conductor/"
+        )
+    lines += [f"role:    {agent.role} ({_runs_on(agent)})" for agent in prepared.agents]
+    if settings.setup:
+        lines.append(f"setup:   {settings.setup}")
+    lines += [f"gate:    {gate}" for gate in settings.gates]
+    if not settings.gates:
+        lines.append("gates:   none, so what lands is untested")
+    return lines + [f"warning: {warning}" for warning in prepared.warnings]
+
+
+def _runs_on(agent: Agent) -> str:
+    if agent.command:
+        return f"`{agent.command}`"
+    return f"{agent.runner}, {agent.model or 'its own choice of model'}"
+
+
+def _workstream_lines(number: int, workstream: Workstream, has_landed: bool) -> list[str]:
+    about = workstream.role or "command"
+    if workstream.dependencies:
+        about += f", after {listing(workstream.dependencies)}"
+    heading = f"{number:>3}. {workstream.id} ({about})"
+    if has_landed:
+        heading += " - already landed, skipped"
+
+    details = []
+    if workstream.description:
+        details.append(one_line(workstream.description, 2000))
+    if workstream.command:
+        details.append(f"command: {workstream.command}")
+    if workstream.files:
+        details.append(f"files: {listing(workstream.files)}")
+    if workstream.verify:
+        details.append(f"verify: {workstream.verify}")
+    for key, value in workstream.model_dump(exclude_defaults=True, include=_OTHER_KEYS).items():
+        details.append(one_line(f"{key}: {value}"))
+    details += [f"- {one_line(criterion)}" for criterion in workstream.acceptance_criteria]
+    return [heading, *("     " + detail.replace("\n", "\n       ") for detail in details)]
+
+
+def _uncommitted_files(prepared: PreparedRun) -> list[str]:
+    if prepared.repo.checkout is None:
+        return []
+    arguments = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames"]
+    return [line[3:] for line in prepared.repo.git.fields(*arguments)]

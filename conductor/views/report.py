@@ -1,108 +1,125 @@
-"""A run as one HTML file that needs nothing else. Each list has a limit, and the long texts share one budget."""
+"""A run as one HTML file that needs nothing else. Each list, and all long text, has a limit."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup, escape
 
-from conductor.state import status
-from conductor.state import usage as cost
-from conductor.state.journal import Journal
-from conductor.state.progress import Launch
-from conductor.state.runs import Run
+from conductor.state.events import Entry, ResolutionRefused, Resolved
+from conductor.state.progress import Launch, RunProgress
+from conductor.state.run import Run
+from conductor.state.status import DONE
+from conductor.state.usage import total_usage
 from conductor.text import clip, duration, one_line, printable
-from conductor.views import drawing, summary
+from conductor.views import graph_layout, summary, timeline
+from conductor.views.logs import read_tail
+from conductor.views.rows import Row, rows_of
+from conductor_queue.spool import Spool
 
 MOST_ROWS = 1000
 MOST_BARS = 4000
 MOST_LISTED = 300
-BUDGET = 3_000_000
+LONG_TEXT_BYTES = 3_000_000
+TAG_BYTES_FOR_EACH_LINE = 25
+LEFT_OUT = "[left out to keep this file small; see `conductor logs` and `conductor diff`]"
 
 
-def html(run: Run) -> str:
-    rows, tally = status.rows(run), run.tally
-    events = list(Journal(run.folder / "journal.jsonl").news())[
-        : tally.events
-    ]  # A run that is going has more by now.
-    shown = sorted(
-        rows, key=lambda row: (row.state not in ("failed", "held"), row.state in status.DONE)
-    )[:MOST_ROWS]
-    ids, bars = {row.id for row in shown}, list(drawing.bars(tally, events))
-    roles: dict[tuple[str, str], list[Launch]] = defaultdict(list)
-    for launch in tally.launches.values():
-        if launch.role:
-            roles[launch.role, launch.model or ""].append(launch)
-
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: (
-            printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-        ),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {
-        "duration": duration,
-        "line": one_line,
-        "usage": cost.total,
-        "rationed": _ration(BUDGET),
-    }
-    pages.filters["when"] = lambda moment: time.strftime(
-        "%Y-%m-%d %H:%M:%S %Z", time.localtime(moment)
-    )
-    return pages.get_template("report.html").render(
+def html(run: Run, spool: Spool) -> str:
+    rows = rows_of(run, spool)
+    progress = run.progress
+    # A run that is going has more entries by now than its progress has taken in.
+    entries = run.read_entries()[: progress.entries]
+    shown_rows = sorted(rows, key=_urgency)[:MOST_ROWS]
+    by_id = {row.id: row for row in shown_rows}
+    bars = timeline.bars(progress, entries)
+    graphs = []
+    if run.has_plan:
+        graphs = graph_layout.layouts([row for row in rows if row.id in by_id])
+    return _template().render(
         run=run,
         total=len(rows),
-        counts=summary.tally(rows),
-        rows=shown,
-        by_id={row.id: row for row in shown},
-        roles=roles,
-        timelines=list(drawing.timelines(bars[-MOST_BARS:])),
-        bars_left_out=max(len(bars) - MOST_BARS, 0),
-        graphs=drawing.graphs([row for row in rows if row.id in ids])
-        if run.header.kind == "plan"
-        else [],
-        node=drawing.NODE,
-        tries=[launch for launch in tally.launches.values() if launch.purpose == "resolve"],
-        resolutions={
-            event["key"]: event for event in events if event["event"] in ("resolved", "refused")
-        },
-        gates=sorted(tally.gates.values(), key=lambda gate: not gate.reason),
-        output=partial(_output, run),
+        counts=summary.count_states(row.state for row in rows),
+        rows=shown_rows,
+        by_id=by_id,
+        roles=_launches_by_role_and_model(progress),
+        timelines=timeline.timelines(bars[-MOST_BARS:]),
+        bars_left_out=len(bars) - MOST_BARS,
+        graphs=graphs,
+        node=(graph_layout.NODE_WIDTH, graph_layout.NODE_HEIGHT),
+        tries=[launch for launch in progress.launches.values() if launch.purpose == "resolve"],
+        resolutions=_resolutions_by_key(entries),
+        gates=sorted(progress.gate_runs.values(), key=lambda gate_run: not gate_run.reason),
+        output=partial(_end_of_log, run),
         most=MOST_LISTED,
     )
 
 
-def _output(run: Run, key: str, size: int) -> str:
-    try:
-        with run.log(key).open("rb") as file:
-            start = file.seek(max(run.log(key).stat().st_size - size, 0))
-            return f"[... {start:,} bytes left out ...]\n" * bool(start) + file.read(size).decode(
-                errors="replace"
-            )
-    except FileNotFoundError:
-        return ""
-
-
-def _ration(room: int) -> Callable[[str], str]:
+class _TextBudget:
     """First come, first served, so the page has what needs a person's eye at the top."""
 
-    def rationed(text: str) -> str:
-        nonlocal room
-        text = printable(clip(text, 24_000))
-        room -= len(escape(text).encode()) + 25 * text.count(
-            "\n"
-        )  # A line of a diff also has its tags.
-        return (
-            text
-            if room >= 0
-            else "[left out to keep this file small; see `conductor logs` and `conductor diff`]"
-        )
+    def __init__(self) -> None:
+        self._bytes_left = LONG_TEXT_BYTES
 
-    return rationed
+    def __call__(self, text: str) -> str:
+        text = printable(clip(text, 24_000))
+        self._bytes_left -= len(escape(text).encode()) + TAG_BYTES_FOR_EACH_LINE * text.count("\n")
+        return text if self._bytes_left >= 0 else LEFT_OUT
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_without_control_characters,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["duration"] = duration
+    environment.filters["line"] = one_line
+    environment.filters["usage"] = total_usage
+    environment.filters["rationed"] = _TextBudget()
+    environment.filters["when"] = _local_time
+    return environment.get_template("report.html")
+
+
+def _without_control_characters(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return value
+
+
+def _local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))
+
+
+def _urgency(row: Row) -> int:
+    if row.state in ("failed", "held"):
+        return 0
+    return 2 if row.state in DONE else 1
+
+
+def _launches_by_role_and_model(progress: RunProgress) -> dict[tuple[str, str], list[Launch]]:
+    groups: dict[tuple[str, str], list[Launch]] = {}
+    for launch in progress.launches.values():
+        if launch.role:
+            groups.setdefault((launch.role, launch.model or ""), []).append(launch)
+    return groups
+
+
+def _resolutions_by_key(entries: list[Entry]) -> dict[str, dict[str, object]]:
+    resolutions = {}
+    for entry in entries:
+        if isinstance(entry.event, Resolved | ResolutionRefused):
+            resolutions[entry.event.key] = vars(entry.event)
+    return resolutions
+
+
+def _end_of_log(run: Run, key: str, size: int) -> str:
+    tail, skipped = read_tail(run.paths.log(key), size)
+    text = tail.decode(errors="replace")
+    if skipped:
+        return f"[... {skipped:,} bytes left out ...]\n{text}"
+    return text

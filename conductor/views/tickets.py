@@ -1,93 +1,105 @@
-"""Tickets, as text and as JSON."""
+"""Tickets, as text and as JSON. `remote` is the name of the remote whose queue they are in."""
 
 import time
 from typing import Any
 
 from conductor.git import refs
 from conductor.git.repository import Repo
-from conductor.state.status import of_outcome
+from conductor.state.status import Facts, QueueEntry, Stage, Status, status_of
 from conductor.text import one_line
-from conductor.views.summary import INDENT
-from conductor_queue.ticket import CLOSED, Outcome, Ticket
+from conductor.views.next_command import commands_for, in_turn
+from conductor.views.summary import INDENT, STATE_WIDTH
+
+MOST_OUTPUT_LINES = 20
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60}
 
 
-def age(seconds: float) -> str:
-    size, unit = next(
-        (size, unit)
-        for size, unit in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
-        if seconds >= size or size == 1
-    )
-    return f"{max(int(seconds / size), 0)}{unit}"
-
-
-def _standing(
-    ticket: Ticket, outcome: Outcome | None, remote: str | None
-) -> tuple[str, str | None]:
-    """Its state, and the command that continues."""
-    if outcome is None or outcome.kind in CLOSED:
-        return outcome.kind if outcome else "queued", None
-    state, following = of_outcome(outcome, ticket.name)
-    if remote and outcome.kind in ("failed", "held"):
-        following = (
-            f"mend it and enqueue it again, or conductor discard {ticket.id} --remote {remote}"
-        )
-    elif remote and following:
-        following = ", then ".join(
-            f"{command} --remote {remote}" for command in following.split(", then ")
-        )
-    return state, following
-
-
-def as_json(ticket: Ticket, outcome: Outcome | None, remote: str | None = None) -> dict[str, Any]:
-    state, following = _standing(ticket, outcome, remote)
-    own = {
-        name: getattr(ticket, name)
-        for name in ("id", "workstream", "run", "title", "target", "base", "head")
-    }
-    return own | {
-        "state": state,
+def as_json(entry: QueueEntry, remote: str | None = None) -> dict[str, Any]:
+    ticket = entry.ticket
+    status = _status(entry)
+    return {
+        "id": ticket.id,
+        "workstream": ticket.workstream,
+        "run": ticket.run,
+        "title": ticket.title,
+        "target": ticket.target,
+        "base": ticket.base,
+        "head": ticket.head,
+        "state": _state(entry),
         "age_seconds": round(time.time() - ticket.created),
-        "reason": outcome.reason if outcome else "",
-        "commit": outcome.commit if outcome and outcome.kind == "landed" else None,
-        "output": outcome.output if outcome else "",
-        "next": following,
+        "reason": status.reason,
+        "commit": status.commit,
+        "output": entry.outcome.output if entry.outcome else "",
+        "next": _next_command(entry, remote),
     }
 
 
-def listed(ticket: Ticket, outcome: Outcome | None, remote: str | None = None) -> str:
-    state, following = _standing(ticket, outcome, remote)
+def as_listed(entry: QueueEntry, remote: str | None) -> str:
+    """As `conductor queue` shows it."""
+    ticket = entry.ticket
+    status = _status(entry)
     name = f"{ticket.name} ({ticket.id})" if ticket.workstream else ticket.id
-    lines = [
-        f"{state:<10}{name}  {age(time.time() - ticket.created)} old, for {ticket.target}  {one_line(ticket.title, 72)}"
-    ]
-    if outcome:
-        landed = f"as {outcome.commit[:10]}" if outcome.kind == "landed" and outcome.commit else ""
-        lines += filter(
-            None,
-            [
-                landed,
-                one_line(outcome.reason, 1000),
-                *_output(outcome),
-                following and f"continue: {following}",
-            ],
-        )
+    about = f"{_age(time.time() - ticket.created)} old, for {ticket.target}"
+    lines = [f"{_state(entry):<{STATE_WIDTH}}{name}  {about}  {one_line(ticket.title, 72)}"]
+    if status.commit:
+        lines.append(f"as {status.commit[:10]}")
+    if status.reason:
+        lines.append(one_line(status.reason, 1000))
+    lines += _gate_output(entry)
+    command = _next_command(entry, remote)
+    if command:
+        lines.append(f"continue: {command}")
     return f"\n{INDENT}".join(lines)
 
 
-def stuck(repo: Repo, outcome: Outcome, remote: str | None) -> str:
-    ticket = outcome.ticket
-    state, following = _standing(ticket, outcome, remote)
+def as_stuck(repo: Repo, entry: QueueEntry, remote: str | None) -> str:
+    """As a drain shows one that it could not land."""
+    ticket = entry.ticket
+    heading = (
+        f"{_state(entry):<{STATE_WIDTH}}{ticket.name}: {one_line(_status(entry).reason, 1000)}"
+    )
+    pointers = f"continue: {_next_command(entry, remote)}"
     ref = refs.ref_at(repo.git, ticket.id, ticket.head)
-    pointers = "   ".join(filter(None, [ref and f"work kept at {ref}", f"continue: {following}"]))
-    return f"\n{INDENT}".join(
-        [f"{state:<10}{ticket.name}: {one_line(outcome.reason, 1000)}", *_output(outcome), pointers]
-    )
+    if ref:
+        pointers = f"work kept at {ref}   {pointers}"
+    return f"\n{INDENT}".join([heading, *_gate_output(entry), pointers])
 
 
-def _output(outcome: Outcome) -> list[str]:
-    """The end of a red gate's."""
-    return (
-        []
-        if outcome.paths
-        else [f"| {one_line(line, 300)}" for line in outcome.output.strip().splitlines()[-20:]]
-    )
+def _status(entry: QueueEntry) -> Status:
+    return status_of(Facts(entry=entry))
+
+
+def _state(entry: QueueEntry) -> str:
+    """A closed ticket says how it closed, which may be `discarded` or `superseded`."""
+    if entry.outcome and entry.is_closed:
+        return entry.outcome.kind
+    return _status(entry).state
+
+
+def _next_command(entry: QueueEntry, remote: str | None) -> str | None:
+    if entry.outcome is None or entry.is_closed:
+        return None
+    status = _status(entry)
+    commands = commands_for(status.stage, entry.ticket.name)
+    if remote is None:
+        return in_turn(commands)
+    if status.state in ("held", "failed") and status.stage is not Stage.NEEDS_APPROVAL:
+        # `retry` and `resolve` work on a local queue only.
+        discard = f"conductor discard {entry.ticket.id} --remote {remote}"
+        return f"fix it and enqueue it again, or {discard}"
+    return in_turn([f"{command} --remote {remote}" for command in commands])
+
+
+def _gate_output(entry: QueueEntry) -> list[str]:
+    # A conflict's `output` is the refusal that its reason already gives.
+    if entry.outcome is None or entry.outcome.paths:
+        return []
+    lines = entry.outcome.output.strip().splitlines()[-MOST_OUTPUT_LINES:]
+    return [f"| {one_line(line, 300)}" for line in lines]
+
+
+def _age(seconds: float) -> str:
+    for unit, size in _SECONDS_IN.items():
+        if seconds >= size:
+            return f"{int(seconds / size)}{unit}"
+    return f"{max(int(seconds), 0)}s"

@@ -33,6 +33,8 @@ class Contents:
 
     waiting: dict[str, Ticket] = field(default_factory=dict)
     aside: dict[str, Outcome] = field(default_factory=dict)
+    damaged: dict[Path, str] = field(default_factory=dict)
+    """The files that cannot be read, and why. They stay until `set_aside_damaged`."""
 
     def tickets(self) -> list[Ticket]:
         return [*self.waiting.values(), *(outcome.ticket for outcome in self.aside.values())]
@@ -46,8 +48,6 @@ class Spool:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.folder = home / "queue"
-        self.damage: list[str] = []
-        """What this process has moved to `damaged/`, for its caller to report."""
         self._tickets: dict[str, Ticket] = {}
         self._outcomes: dict[str, tuple[tuple[int, ...], Outcome]] = {}
 
@@ -111,6 +111,24 @@ class Spool:
                 held.append(outcome)
         return held
 
+    def set_aside_damaged(self) -> list[str]:
+        """Move the files that cannot be read, and return a message for each, to show the user."""
+        messages = []
+        with self._lock():
+            for path, why in self._contents().damaged.items():
+                files.make_folder(self.folder / "damaged")
+                moved = path.replace(self.folder / "damaged" / path.name)
+                messages.append(f"a damaged ticket was set aside as {moved}: {why}")
+        return messages
+
+    def list_damaged(self) -> list[Path]:
+        """Those that were set aside, and those that have yet to be."""
+        return sorted([*self.folder.glob("damaged/*"), *self.contents().damaged])
+
+    def forget(self, id: str) -> None:
+        """Remove a closed ticket's outcome."""
+        (self.folder / "closed" / f"{id}.json").unlink(missing_ok=True)
+
     def is_waiting(self, ticket: Ticket) -> bool:
         return (self.folder / "waiting" / _name(ticket)).exists()
 
@@ -126,6 +144,9 @@ class Spool:
             return
         with self._lock():
             old = self.folder.resolve()
+            if folder.is_dir() and any(folder.iterdir()):
+                # An earlier repository at this path left it, and its tickets are not ours.
+                folder.rename(f"{folder}.old-{os.urandom(4).hex()}")
             folder.mkdir(parents=True, exist_ok=True)
             if old.is_dir():
                 shutil.copytree(old, folder, dirs_exist_ok=True)
@@ -137,20 +158,25 @@ class Spool:
             link.replace(self.folder)
             shutil.rmtree(old, ignore_errors=True)
 
+    def copy_home(self) -> None:
+        """Replace the link by a copy of the folder that it leads to, which stays as it is."""
+        with self._lock():
+            if self.folder.is_symlink():
+                copy = self.home / f"queue.copy-{os.urandom(4).hex()}"
+                shutil.copytree(self.folder, copy)
+                self.folder.unlink()
+                copy.rename(self.folder)
+
     def _contents(self) -> Contents:
         # Read everything before changing anything, so that a newer format is met with the queue untouched.
-        broken: list[tuple[Path, str]] = []
+        broken: dict[Path, str] = {}
         self._tickets = dict(self._read("waiting", self._ticket, broken))
         aside = dict(self._read("aside", self._aside, broken))
-        for path, why in broken:
-            (self.folder / "damaged").mkdir(exist_ok=True)
-            moved = path.replace(self.folder / "damaged" / path.name)
-            self.damage.append(f"a damaged ticket was set aside as {moved}: {why}")
         entries = [(ticket, "waiting", name) for name, ticket in self._tickets.items()]
         entries += [(outcome.ticket, "aside", name) for name, outcome in aside.items()]
         entries.sort(key=lambda entry: entry[0].sequence)
         latest = {entry[0].id: entry for entry in entries}
-        contents = Contents()
+        contents = Contents(damaged=broken)
         for entry in entries:
             ticket, stage, name = entry
             if latest[ticket.id] is not entry or (
@@ -179,14 +205,14 @@ class Spool:
         return known[1]
 
     def _read(
-        self, stage: str, parse: Callable[[str], T], broken: list[tuple[Path, str]]
+        self, stage: str, parse: Callable[[str], T], broken: dict[Path, str]
     ) -> Iterator[tuple[str, T]]:
         folder = self.folder / stage
         for name in self._list(stage):
             try:
                 yield name, parse(f"{folder}/{name}")
             except files.Damaged as error:
-                broken.append((folder / name, str(error).replace(str(folder / name), "it")))
+                broken[folder / name] = str(error).replace(str(folder / name), "it")
 
     def _outcome(self, path: Path) -> Outcome | None:
         try:

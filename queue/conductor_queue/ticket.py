@@ -81,7 +81,6 @@ Kind = Literal[
     "unapproved", "held", "failed",  # Aside, for a person.
     "landed", "unchanged", "discarded", "superseded",  # Closed.
 ]  # fmt: skip
-FOR_AGENTS = ("conflict", "red")
 CLOSED = ("landed", "unchanged", "discarded", "superseded")
 
 
@@ -98,6 +97,8 @@ class Outcome:
     """The end of a red gate's output."""
     target_red: bool = False
     refusals: int = 0
+    gates: str = ""
+    """With `target_red`, a digest of the gates that it was tried with."""
     time: float = field(default_factory=time.time)
 
     @classmethod
@@ -108,4 +109,8 @@ class Outcome:
             raise Damaged("it is not an outcome") from None
 
     def record(self) -> dict[str, Any]:
-        return {**vars(self), "ticket": vars(self.ticket)}
+        record = {**vars(self), "ticket": vars(self.ticket)}
+        if not self.gates:
+            # Format 1 has no such key, and other machines may read this record.
+            del record["gates"]
+        return record

@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
-from conductor.cluster.options import chosen
+from conductor.cluster import with_cluster_flags
 from conductor.cluster.transfer import public_url
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
-from conductor.landing.remote.branch import Remote
+from conductor.landing.remote.remote import Remote
+from conductor.state.run import Options
 from machines import Cluster, on, remote_refs
 from sandbox import until
 from stubs import job, roles, task, wait_for
@@ -36,18 +37,18 @@ def test_an_address_that_is_neither_tls_nor_loopback_needs_insecure(address, mon
     for name in ("socket", "getaddrinfo", "gethostbyname"):
         monkeypatch.delattr(socket, name)
     with pytest.raises(ConductorError, match="neither TLS nor loopback"):
-        chosen({}, address, "origin", False)
-    allowed = chosen({}, address, "origin", True)
-    assert chosen(allowed, None, None, False) == allowed
+        with_cluster_flags(Options(), address, "origin", False)
+    allowed = with_cluster_flags(Options(), address, "origin", True)
+    assert with_cluster_flags(allowed, None, None, False) == allowed
     with pytest.raises(ConductorError, match="neither TLS nor loopback"):
-        chosen(allowed, "tcp://other.invalid:8786", None, False)
+        with_cluster_flags(allowed, "tcp://other.invalid:8786", None, False)
 
 
 @pytest.mark.parametrize(
     "address", ["tls://build.invalid:1", "tcp://127.0.0.2:1", "tcp://[::1]:1", "tcp://localhost:1"]
 )
 def test_tls_and_loopback_need_no_flag(address):
-    assert chosen({}, address, "origin", False)["cluster"] == address
+    assert with_cluster_flags(Options(), address, "origin", False).cluster == address
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_tls_and_loopback_need_no_flag(address):
 )
 def test_what_is_no_address_is_named(address):
     with pytest.raises(ConductorError, match="not a scheduler's address"):
-        chosen({}, address, "origin", True)
+        with_cluster_flags(Options(), address, "origin", True)
 
 
 def test_flags_that_go_together(repo):

@@ -6,8 +6,9 @@ import re
 from agent_clis import Agents
 from conductor.git.repository import Repo
 from conductor.state import runs
+from conductor.state.queue_folder import open_spool
 from conductor.views import board
-from conductor.views.board_model import Lookout
+from conductor.views.board_model import BoardReader
 from machines import on, remote_refs
 from sandbox import until
 from stubs import architect, calls, job, roles, task, wait_for
@@ -37,7 +38,9 @@ def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster
     assert repo.status()["one"]["attempts"][0]["machine"] == machine
     assert f"hello from {machine}" in repo.conductor("logs", "one").stdout
     found = Repo.find(repo.path)
-    drawn = "\n".join(board.draw(Lookout(found, found.spool, runs.find(found).id).look(), 80, 24))
+    drawn = "\n".join(
+        board.draw(BoardReader(found, open_spool(found), runs.find(found).id).read(), 80, 24)
+    )
     assert "MACHINE" in drawn and re.search(rf"one .*command.* {machine} ", drawn)
     repo.conductor("report", "--output", repo.outside / "report.html")
     assert "b slot 1" in (repo.outside / "report.html").read_text()

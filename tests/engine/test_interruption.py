@@ -126,7 +126,7 @@ def test_a_full_disk_loses_nothing(repo):
     if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], check=False).returncode:
         pytest.skip("no mount namespace")
     done = repo.call("unshare", "--map-root-user", "--mount", "sh", "-c", script, CONDUCTOR)
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr and "internal error" not in done.stderr
     assert "first 1" in done.stdout and done.stdout.endswith("second 0\n1\na\nb\nc\n"), (
         done.stdout + done.stderr
     )

@@ -4,7 +4,7 @@ from stubs import job
 
 
 def schedule(*workstreams, **state):
-    return Schedule(Plan.model_validate({"workstreams": workstreams}), **state)
+    return Schedule(Plan.from_data({"workstreams": workstreams}), **state)
 
 
 def ids(workstreams):
@@ -35,7 +35,7 @@ def test_another_workstream_takes_the_slot_of_one_whose_files_are_busy():
 
 def test_a_slot_is_kept_only_for_a_dependant_that_outranks_what_is_ready():
     plan = schedule(
-        job("x"), job("y"), job("a"), job("b", after=["a"]), job("c", after=["b"]), elsewhere={"a"}
+        job("x"), job("y"), job("a"), job("b", after=["a"]), job("c", after=["b"]), taken={"a"}
     )
     assert ids(plan.take(2, (), landing={"a"})) == ["x"]
     plan.finish("a")

@@ -7,7 +7,8 @@ import shutil
 import signal
 import sys
 
-import conductor.cli.draining  # noqa: F401 - Imported once, before the forks.
+import conductor.cli.app  # Imported once, before the forks.
+import conductor.commands.drain  # noqa: F401
 from conductor.cli import main
 
 EFFECTS = {"subprocess.Popen", "os.rename", "os.remove"}

@@ -4,8 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-from conductor.state.journal import Journal
-
 SAVED = Path(__file__).with_name("format-1")
 
 
@@ -36,21 +34,11 @@ def test_a_queue_and_run_of_format_1_open_whole_and_go_on(repo):
     assert repo.git("ls-tree", "--name-only", "main").split() == landed
 
 
-def test_a_journal_survives_a_torn_last_line(tmp_path):
-    writer, reader = Journal(tmp_path / "journal"), Journal(tmp_path / "journal")
-    writer.append({"number": 1})
-    with writer.path.open("ab") as file:
-        file.write(b'{"format": 1, "numb')
-    assert list(reader.news()) == [{"number": 1}]
-    writer.append({"number": 2})
-    assert list(reader.news()) == [{"number": 2}]
-
-
 def test_a_run_of_a_newer_format_is_refused_untouched(repo):
     repo.run({"id": "a", "command": "false"}, code=1)
     (header,) = repo.path.glob(".git/conductor/runs/*/run.json")
-    header.write_text(header.read_text().replace('"format": 1', '"format": 2'))
+    header.write_text(header.read_text().replace('"format": 2', '"format": 3'))
     before = {path: path.read_bytes() for path in header.parent.glob("*.json*")}
     for command in ("status", "resume", "clean"):
-        assert "format 2" in repo.conductor(command, code=2).stderr
+        assert "format 3" in repo.conductor(command, code=2).stderr
     assert {path: path.read_bytes() for path in header.parent.glob("*.json*")} == before

@@ -9,9 +9,10 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from conductor.state.progress import Launch
-from conductor.state.status import Row
 from conductor.views import board
-from conductor.views.board_model import Scene, last_words
+from conductor.views.board_model import BoardModel
+from conductor.views.logs import last_words
+from conductor.views.rows import Row
 from sandbox import CONDUCTOR, until
 
 HOLD = 'until [ -e "$OUT/go" ]; do sleep 0.05; done'
@@ -52,11 +53,11 @@ def crowd():
         Row("sad", "sad", "failed", "[/red] it broke " * 40),
         Row("busy", "busy", "running", attempts=[launch]),
     ]
-    return Scene(
+    return BoardModel(
         "\x1b]0;title\x07[bold]goal",
         rows=rows,
         launches=[launch],
-        doing={"key": "\x1b[2Jedit app.py"},
+        last_words={"key": "\x1b[2Jedit app.py"},
     )
 
 

@@ -25,10 +25,6 @@ def obeyed(text):
 def conductor(repo, monkeypatch, capfd):
     """The command in this process, where dozens of calls take no time."""
     monkeypatch.chdir(repo.path)
-    # typer strips some escapes from what is not a terminal, which would hide a fault.
-    monkeypatch.setattr(
-        typer, "echo", lambda text, err=False: print(text, file=sys.stderr if err else sys.stdout)
-    )
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
 
     def call(*args):

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from conductor.config.resolver import resolve
 from conductor.git.repository import Repo
-from conductor.plan.model import Plan
 from conductor.state import runs
-from conductor.views import drawing, report
+from conductor.state.events import GatesEnded, GatesStarted, LaunchEnded, LaunchStarted, PlanAdopted
+from conductor.state.queue_folder import open_spool
+from conductor.state.run import Header
+from conductor.views import report, timeline
 
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -99,26 +102,25 @@ def test_report_in_chromium(repo):
 
 
 def made_up(repo, count):
-    run = runs.new(Repo.find(repo.path))
+    run = runs.create(Repo.find(repo.path))
     workstreams = [
         {"id": f"w{n}", "command": "true", "dependencies": [f"w{n // 2}"] if n else []}
         for n in range(count)
     ]
-    run.save(
-        runs.Header("plan", "main", repo.git("rev-parse", "HEAD")),
-        plan=Plan(workstreams=workstreams),
-    )
+    header = Header("main", repo.git("rev-parse", "HEAD"))
+    run.record(PlanAdopted({"workstreams": workstreams}))
+    run.save(header, resolve(None))
     return run
 
 
 def test_large_run_gives_a_bounded_file_that_keeps_the_red_gate(repo):
     run = made_up(repo, 1200)
-    run.log("x").parent.mkdir()
+    run.paths.log("x").parent.mkdir()
     for number in range(400):
-        run.log(f"g{number}").write_text("<" * 20_000 + f"end of gate {number}")
-        run.record("gating", key=f"g{number}", tickets=[f"w{number}"], commit="a" * 40)
-        run.record("gated", key=f"g{number}", reason="it was red" if number >= 250 else "")
-    html = report.html(run)
+        run.paths.log(f"g{number}").write_text("<" * 20_000 + f"end of gate {number}")
+        run.record(GatesStarted(key=f"g{number}", tickets=[f"w{number}"], commit="a" * 40))
+        run.record(GatesEnded(key=f"g{number}", reason="it was red" if number >= 250 else ""))
+    html = report.html(run, open_spool(run.repo))
     assert len(html) < 4_500_000
     assert "end of gate 250" in html and "left out to keep this file small" in html
     assert "200 more workstreams are left out" in html
@@ -129,10 +131,8 @@ def test_large_run_gives_a_bounded_file_that_keeps_the_red_gate(repo):
 def test_costs_add_up_and_unknown_is_not_zero(repo):
     run = made_up(repo, 1)
     for key, role, cost in (("a", "build", 1.25), ("b", "build", 1.0), ("c", "coder", None)):
-        run.record(
-            "started", key=key, id="w0", purpose="work", role=role, runner="codex", base="", ref=""
-        )
-        run.record("ended", key=key, tokens=1000, cost=cost)
+        run.record(LaunchStarted(key, "w0", "w0-1", "work", "", role=role, runner="codex"))
+        run.record(LaunchEnded(key, tokens=1000, cost=cost))
     written = json.loads(repo.conductor("report", "--json", "-o", "../r.html").stdout)
     texts = list(filter(None, Page(Path(written["file"]).read_text()).texts))
     assert texts[-8:] == ["build", "2", "2,000", "$2.25", "coder", "1", "1,000", "unknown"]
@@ -140,9 +140,13 @@ def test_costs_add_up_and_unknown_is_not_zero(repo):
 
 
 def test_timeline_names_machines_and_leaves_out_a_night():
-    spans = [(("here", 1), 1000, 1010), (("there", 1), 1001, 1005), (None, 50_000, 50_003)]
-    first, second = drawing.timelines(
-        [drawing.Bar(lane, "w", "work", start, end, "") for lane, start, end in spans]
+    spans = [
+        (timeline.Lane("here", 1), 1000, 1010),
+        (timeline.Lane("there", 1), 1001, 1005),
+        (None, 50_000, 50_003),
+    ]
+    first, second = timeline.timelines(
+        [timeline.Bar(lane, "w", "work", start, end, "") for lane, start, end in spans]
     )
     assert (list(first.lanes), round(first.ended)) == (["here slot 1", "there slot 1"], 1010)
     assert (list(second.lanes), second.started) == (["merger"], 50_000)

@@ -1,105 +1,84 @@
-"""A conflict, really checked out in a worktree, and the commit that resolves it."""
+"""A conflict, really checked out in a workspace, and the commit that resolves it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from conductor.config.settings import Settings
+from conductor.git import trailers
 from conductor.git.objects import Objects
-from conductor.git.pick import Span, as_one
+from conductor.git.pick import Span, as_one, span
+from conductor.landing.conflict.generated import files_to_rebuild
+from conductor_queue.ticket import Ticket
 from conductor_workers import worktree
 from conductor_workers.git import Git, GitError, complaint, nul_separated
+from conductor_workers.workspace import Workspace
+from conductor_workers.worktree import NO_HOOKS
+
+BASE = 1
+TARGET = 2
+TICKET = 3
+Sides = dict[int, str]
+"""A file's blobs by git's stage: BASE, TARGET and TICKET."""
 
 
 @dataclass(frozen=True)
 class Conflicted:
     tip: str
     change: Span
-    sides: dict[str, dict[int, str]]
-    """Each path in conflict with its blobs by stage: 1 is the base, 2 the target and 3 the ticket."""
+    sides: dict[str, Sides]
+    """By the path of each file in conflict."""
     rebuilt: list[str]
     tree: str
     """The files as they were checked out, markers and all."""
 
 
-def commands_for(settings: Settings, path: str) -> list[str]:
-    from pathspec import GitIgnoreSpec
-
-    rules = settings.regenerate.items()
-    return [
-        command
-        for pattern, command in rules
-        if GitIgnoreSpec.from_lines([pattern]).match_file(path)
-    ]
+def unlanded_span(objects: Objects, ticket: Ticket, tip: str) -> Span:
+    """The ticket's commits that the tip lacks."""
+    history = trailers.history_since(objects.git, tip, [ticket.base])
+    return span(objects, ticket.base, ticket.head, tip, history.landed_commits(objects.git, tip))
 
 
-def to_rebuild(objects: Objects, settings: Settings, change: Span, onto: str) -> list[str]:
-    """Generated files that both sides changed. Even a clean merge of one need not be what its tool would write."""
-    if not settings.regenerate:
-        return []
-    theirs = objects.changes_between(change.base, change.head)
-    generated = {
-        entry.path: entry.new
-        for entry in theirs
-        if entry.new and commands_for(settings, entry.path)
-    }
-    ours = objects.changes_between(change.base, onto) if generated else []
-    return [
-        entry.path
-        for entry in ours
-        if entry.new and generated.get(entry.path, entry.new) != entry.new
-    ]
-
-
-def check_out(
-    git: Git, objects: Objects, settings: Settings, change: Span, tip: str, kept: Collection[str]
+def check_out_conflict(
+    workspace: Workspace, objects: Objects, settings: Settings, change: Span
 ) -> Conflicted:
-    """`git` is in a clean worktree at `tip`. Generated files are left as the target has them."""
+    """Apply a change to a workspace at the tip. Generated files stay as the target has them."""
+    git = workspace.git
+    tip = workspace.spec.commit
+    tree = objects.commit(change.head).tree
+    squashed = replace(as_one(objects, change), tree=tree, parents=(change.base,))
+    commit = objects.write_commit(squashed, sign=False)
     style = ["-c", "merge.conflictStyle=diff3", "-c", "rerere.enabled=false"]
-    whole = replace(
-        as_one(objects, change), tree=objects.commit(change.head).tree, parents=(change.base,)
-    )
-    done = git.run(
-        *worktree.NO_HOOKS,
-        *style,
-        "cherry-pick",
-        "--no-commit",
-        objects.write_commit(whole, sign=False),
-    )
+    done = git.run(*NO_HOOKS, *style, "cherry-pick", "--no-commit", commit)
     if done.returncode not in (0, 1):
         raise GitError(complaint(done))
-    if rebuilt := to_rebuild(objects, settings, change, tip):
-        options = ["--pathspec-from-file=-", "--pathspec-file-nul"]
-        git(
-            *worktree.NO_HOOKS,
-            "--literal-pathspecs",
-            "checkout",
-            "-q",
-            tip,
-            *options,
-            stdin=nul_separated(rebuilt),
-        )
-    return Conflicted(tip, change, unmerged(git), rebuilt, worktree.write_tree(git, kept))
+
+    rebuilt = files_to_rebuild(objects, settings, change, tip)
+    if rebuilt:
+        checkout = ["checkout", "-q", tip, "--pathspec-from-file=-", "--pathspec-file-nul"]
+        git(*NO_HOOKS, "--literal-pathspecs", *checkout, stdin=nul_separated(rebuilt))
+    return Conflicted(tip, change, unmerged_files(git), rebuilt, workspace.write_tree())
 
 
-def unmerged(git: Git) -> dict[str, dict[int, str]]:
-    sides: dict[str, dict[int, str]] = {}
+def unmerged_files(git: Git) -> dict[str, Sides]:
+    files: dict[str, Sides] = {}
     for line in git.fields("ls-files", "-z", "--unmerged"):
         details, _, path = line.partition("\t")
-        sides.setdefault(path, {})[int(details[-1])] = details.split()[1]
-    return sides
+        _, blob, stage = details.split()
+        files.setdefault(path, {})[int(stage)] = blob
+    return files
 
 
-def with_files(git: Git, tree: str, paths: list[str]) -> str:
-    """`tree` with these paths as the worktree now has them."""
+def tree_with_files(git: Git, tree: str, paths: list[str]) -> str:
+    """Write `tree` with these paths as the worktree now has them."""
     git("read-tree", tree)
     worktree.stage(git, paths)
     return git("write-tree")
 
 
-def commit(objects: Objects, conflicted: Conflicted, tree: str, remarks: list[str]) -> str:
-    """The ticket's net change on the tip. It is signed, like any ticket, when it is picked."""
-    whole = as_one(objects, conflicted.change)
-    message = whole.message + b"\n" + "\n".join(remarks).encode(errors="replace") + b"\n"
-    return objects.write_commit(
-        replace(whole, tree=tree, parents=(conflicted.tip,), message=message), sign=False
-    )
+def commit_resolution(
+    objects: Objects, conflicted: Conflicted, tree: str, remarks: list[str]
+) -> str:
+    """Commit the ticket's net change on the tip. Like any ticket, it is signed when picked."""
+    squashed = as_one(objects, conflicted.change)
+    message = squashed.message + b"\n" + "\n".join(remarks).encode(errors="replace") + b"\n"
+    resolution = replace(squashed, tree=tree, parents=(conflicted.tip,), message=message)
+    return objects.write_commit(resolution, sign=False)

@@ -1,201 +1,170 @@
-"""The queue between machines, kept on a git remote under `refs/conductor/inbox/`.
+"""The tickets on a git remote, under `refs/conductor/inbox/`.
 
-`work/ID` holds a ticket's commits. `log` is a chain of empty commits, each with one JSON entry as its message; the
-chain is the order. A drain copies the open tickets into a spool of its own, lands them as it would local ones, and
-appends what became of them.
+`work/ID` holds a ticket's commits. `log` is a chain of empty commits, each with one JSON record as
+its message: a ticket, an outcome or an approval. The chain is the order.
 """
 
 import contextlib
-import hashlib
 import random
-import re
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from conductor.errors import ConductorError
-from conductor.git import refs as pins
-from conductor.landing.remote.branch import Remote, RemoteBranch
+from conductor.landing.remote.remote import Remote
+from conductor.state.status import QueueEntry
 from conductor_queue import files
-from conductor_queue.spool import Spool
 from conductor_queue.ticket import CLOSED, Outcome, Ticket
 from conductor_workers.git import GitError
 
 INBOX = "refs/conductor/inbox"
 LOG = f"{INBOX}/log"
+WORK = f"{INBOX}/work"
+RESOLVED_SUFFIX = ".resolved"
+MOST_REFUSED_PUSHES = 3
+# Nothing takes back a landing, and only a landing takes back a withdrawal.
+_FINALITY = {"landed": 2, "unchanged": 1, "discarded": 1}
 
 
 @dataclass
-class Entry:
+class RemoteTicket:
+    """All that the log says of one ticket."""
+
     ticket: Ticket
     outcomes: list[Outcome] = field(default_factory=list)
     approved: str | None = None
 
     @property
     def outcome(self) -> Outcome | None:
-        """The latest, except that nothing takes back a landing, and only a landing a withdrawal."""
-        rank = {"landed": 2, "unchanged": 1, "discarded": 1}
-        return max(
-            reversed(self.outcomes), key=lambda outcome: rank.get(outcome.kind, 0), default=None
-        )
+        """The latest of the most final."""
+        newest_first = reversed(self.outcomes)
+        return max(newest_first, key=lambda outcome: _FINALITY.get(outcome.kind, 0), default=None)
 
     @property
     def is_closed(self) -> bool:
-        return bool(self.outcome and self.outcome.kind in CLOSED)
+        return self.outcome is not None and self.outcome.kind in CLOSED
 
     @property
     def is_waiting(self) -> bool:
-        last = self.outcome
-        return (
-            not last
-            or last.kind in ("delayed", "conflict")
-            or (last.kind, last.ticket.head) == ("unapproved", self.approved)
-        )
+        outcome = self.entry.outcome
+        return outcome is None or outcome.kind in ("delayed", "conflict")
+
+    @property
+    def entry(self) -> QueueEntry:
+        outcome = self.outcome
+        if outcome is None or outcome.kind != "unapproved":
+            return QueueEntry(self.ticket, outcome)
+        # What needs approval may be a resolution, and not the change that was submitted.
+        if outcome.ticket.head == self.approved:
+            return QueueEntry(outcome.ticket)
+        return QueueEntry(outcome.ticket, outcome)
 
 
 class Inbox:
-    def __init__(self, remote: Remote, target: str | None = None) -> None:
+    def __init__(self, remote: Remote) -> None:
         self.remote = remote
-        self.git = remote.repo.committing
-        self.branch = RemoteBranch(remote, target or "")
-        self.branch.still_wanted = self._nothing_withdrawn
-        self.spool = Spool(
-            remote.repo.state
-            / "remotes"
-            / remote.key
-            / hashlib.sha256(self.branch.name.encode()).hexdigest()[:8]
-        )
-        self.entries: dict[str, Entry] = {}
+        self.tickets: dict[str, RemoteTicket] = {}
+        """As of the last `read`, in order."""
+        self._git = remote.repo.committing
         self._head: str | None = None
 
-    def read(self) -> dict[str, Entry]:
-        self.remote.fetch(f"{INBOX}/*", *([self.branch.ref] if self.branch.name else []))
-        head = self.git.commit_of(self.remote.copy_of(LOG))
-        if not (head and self._head and self.git.is_ancestor(self._head, head)):
-            self.entries, self._head = {}, None
-        if head:
-            seen = [f"^{self._head}"] if self._head else []
-            for message in self.git.raw(
-                "rev-list", "--reverse", "--no-commit-header", "--format=%s", head, *seen
-            ).splitlines():
-                with contextlib.suppress(files.Damaged, KeyError, TypeError):
-                    self._apply(files.loads(message, f"the inbox on {self.remote.name}"))
+    def read(self, *other_refs: str) -> dict[str, RemoteTicket]:
+        """Fetch the inbox, with any other refs, and take in what is new in its log."""
+        self.remote.fetch(f"{INBOX}/*", *other_refs)
+        head = self._git.commit_at(self.remote.copy_of(LOG))
+        if head and self._head and self._git.is_ancestor(self._head, head):
+            self._take_in(head, f"^{self._head}")
+        else:
+            self.tickets = {}
+            if head:
+                self._take_in(head)
         self._head = head
-        return self.entries
+        return self.tickets
+
+    def submit(self, tickets: list[Ticket]) -> None:
+        refusal = self.remote.push(*(f"{ticket.head}:{WORK}/{ticket.id}" for ticket in tickets))
+        if refusal:
+            raise ConductorError(f"{self.remote.name} refused the commits: {refusal}", code=1)
+        self._append([{"ticket": vars(ticket)} for ticket in tickets])
+
+    def approve(self, ticket: Ticket) -> None:
+        self._append([{"approve": ticket.id, "head": ticket.head}])
+
+    def publish(self, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            ticket = outcome.ticket
+            is_resolution = ticket.head != self.tickets[ticket.id].ticket.head
+            if outcome.kind == "unapproved" and is_resolution:
+                # A person can only approve a resolution that they can see.
+                self.remote.push(f"+{ticket.head}:{WORK}/{ticket.id}{RESOLVED_SUFFIX}")
+        if outcomes:
+            # `gates` is for this machine's merger, and clients of format 1 would refuse it.
+            public = [replace(outcome, gates="") for outcome in outcomes]
+            self._append([{"outcome": outcome.record()} for outcome in public])
+        self._remove_closed_work()
+
+    def _take_in(self, *selection: str) -> None:
+        options = ["--reverse", "--no-commit-header", "--format=%s"]
+        for message in self._git.raw("rev-list", *options, *selection).splitlines():
+            # Anyone who can push can write here, and one bad record must not stop the queue.
+            with contextlib.suppress(files.Damaged, KeyError, TypeError):
+                self._apply(files.loads(message, f"the inbox on {self.remote.name}"))
 
     def _apply(self, record: dict[str, Any]) -> None:
         if "ticket" in record:
-            # Only the change is taken on trust: no run of this machine's, and no approval of its own.
             given = Ticket.parse(record["ticket"])
+            # Only the change is taken on trust: no run of this machine's, and no approval.
             ticket = Ticket(
-                given.id,
-                given.target,
-                given.base,
-                given.head,
-                given.title,
-                given.head,
+                id=given.id,
+                target=given.target,
+                base=given.base,
+                head=given.head,
+                title=given.title,
+                source=given.head,
                 created=given.created,
             )
-            self.entries.setdefault(ticket.id, Entry(ticket))
+            self.tickets.setdefault(ticket.id, RemoteTicket(ticket))
         elif "outcome" in record:
             outcome = Outcome.parse(record["outcome"])
-            self.entries[outcome.ticket.id].outcomes.append(outcome)
+            self.tickets[outcome.ticket.id].outcomes.append(outcome)
         else:
-            self.entries[record["approve"]].approved = record["head"]
+            self.tickets[record["approve"]].approved = record["head"]
 
-    def append(self, records: list[dict[str, Any]]) -> None:
-        """After `read`. A push that loses a race is made again on the new end of the log."""
-        empty, refusals = self.git("hash-object", "-w", "-t", "tree", "--stdin"), 0
+    def _append(self, records: list[dict[str, Any]]) -> None:
+        """Add records to the log as last read. A push that loses a race is made again."""
+        refused_pushes = 0
         while True:
-            before = head = self._head
-            for record in records:
-                parent = ("-p", head) if head else ()
-                head = self.git(
-                    "commit-tree", "--no-gpg-sign", *parent, empty, stdin=files.dumps(record)
-                )
-            refusal = self.remote.push(f"{head}:{LOG}", options=("--no-verify",))
+            old_head = self._head
+            new_head = self._commit(records, old_head)
+            refusal = self.remote.push(f"{new_head}:{LOG}", options=("--no-verify",))
             self.read()
-            if not refusal or (head and self._head and self.git.is_ancestor(head, self._head)):
+            if not refusal or (self._head and self._git.is_ancestor(new_head, self._head)):
                 return
-            if (refusals := refusals + 1 if self._head == before else 0) == 3:
+            if self._head == old_head:
+                refused_pushes += 1
+            else:
+                refused_pushes = 0
+            if refused_pushes == MOST_REFUSED_PUSHES:
                 raise GitError(f"{self.remote.name} refused the inbox's log: {refusal}")
             time.sleep(random.random() * 0.2)
 
-    def submit(self, tickets: list[Ticket]) -> None:
-        if refusal := self.remote.push(
-            *(f"{ticket.head}:{INBOX}/work/{ticket.id}" for ticket in tickets)
-        ):
-            raise ConductorError(f"{self.remote.name} refused the commits: {refusal}", code=1)
-        self.append([{"ticket": vars(ticket)} for ticket in tickets])
+    def _commit(self, records: list[dict[str, Any]], parent: str | None) -> str:
+        empty_tree = self._git("hash-object", "-w", "-t", "tree", "--stdin")
+        for record in records:
+            parents = ["-p", parent] if parent else []
+            arguments = ["commit-tree", "--no-gpg-sign", *parents, empty_tree]
+            parent = self._git(*arguments, stdin=files.dumps(record))
+        assert parent
+        return parent
 
-    def withdraw(self, entry: Entry) -> None:
-        self.append([{"outcome": Outcome(entry.ticket, "discarded", "it was withdrawn").record()}])
-        self._tidy()
-
-    def _nothing_withdrawn(self) -> bool:
-        entries = self.read()
-        return not any(
-            id in entries and entries[id].is_closed for id in self.spool.contents().waiting
+    def _remove_closed_work(self) -> None:
+        listed = self._git(
+            "for-each-ref", "--format=%(refname:lstrip=-1)", self.remote.copy_of(WORK)
         )
-
-    def sync(self) -> None:
-        """Bring the drain's spool and the log into step. Either may be ahead, after a crash or another drain."""
-        entries, queue = self.read(), self.spool.contents()
-        arrived, told = [], []
-        for id, entry in entries.items():
-            aside, last = queue.aside.get(id), entry.outcome
-            ticket = aside.ticket if aside else queue.waiting.get(id)
-            if entry.ticket.target != self.branch.name or (
-                last and last.kind in ("landed", "unchanged") and not ticket
-            ):
-                continue
-            mine = (aside or self.spool.delay(ticket)) if ticket else self.spool.closed(id)
-            if last and entry.is_closed and ticket:
-                self.spool.settle([replace(last, ticket=ticket)])
-                pins.release(self.git, {id})
-            elif aside and aside.kind == "unapproved" and entry.approved == aside.ticket.head:
-                arrived.append(replace(aside.ticket, approved=entry.approved))
-            elif mine and _is_news(mine, entry):
-                told.append(mine)
-            elif not ticket and not mine and entry.is_waiting:
-                arrived.append(replace(entry.ticket, approved=entry.approved))
-        if arrived:
-            self.spool.add(*arrived)
-        for outcome in told:  # A person can only approve a resolution that they can see.
-            if (
-                outcome.kind == "unapproved"
-                and outcome.ticket.head != entries[outcome.ticket.id].ticket.head
-            ):
-                self.remote.push(
-                    f"+{outcome.ticket.head}:{INBOX}/work/{outcome.ticket.id}.resolved"
-                )
-        if told:
-            self.append([{"outcome": outcome.record()} for outcome in told])
-        self._tidy()
-
-    def _tidy(self) -> None:
-        names = self.git(
-            "for-each-ref", "--format=%(refname:lstrip=-1)", self.remote.copy_of(f"{INBOX}/work")
-        ).split()
-        closed = [
-            name
-            for name in names
-            if (entry := self.entries.get(name.removesuffix(".resolved"))) and entry.is_closed
-        ]
-        if closed:
-            self.remote.push(
-                *(f":{INBOX}/work/{name}" for name in closed), options=("--no-verify",)
-            )
-
-
-def _is_news(mine: Outcome, entry: Entry) -> bool:
-    last = entry.outcome
-
-    def gist(outcome: Outcome) -> tuple[str, ...]:
-        """A host's refusal names the pick, which is another commit each time."""
-        return outcome.kind, re.sub(r"\b[0-9a-f]{7,64}\b", "", outcome.reason), outcome.ticket.head
-
-    told = any(
-        (outcome.time, gist(outcome)) == (mine.time, gist(mine)) for outcome in entry.outcomes
-    )
-    return not told and not (last and gist(last) == gist(mine))
+        deletions = []
+        for name in listed.split():
+            ticket = self.tickets.get(name.removesuffix(RESOLVED_SUFFIX))
+            if ticket and ticket.is_closed:
+                deletions.append(f":{WORK}/{name}")
+        if deletions:
+            self.remote.push(*deletions, options=("--no-verify",))

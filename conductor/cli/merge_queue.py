@@ -1,0 +1,67 @@
+"""The options of the merge queue's commands."""
+
+from typing import Annotated
+
+import typer
+
+from conductor import commands
+from conductor.cli.options import Group, Json, Remote, Target, switch
+
+group = Group("Merge queue")
+
+RemoteTarget = Annotated[
+    str | None,
+    typer.Option(help="With --remote: the one branch that this drain lands on.", metavar="BRANCH"),
+]
+
+
+@group.command("drain --quiet")
+def drain(
+    quiet: Annotated[bool, switch("--quiet", "-q", help="Print nothing when all is well.")] = False,
+    watch: Annotated[
+        bool, switch("--watch", help="Keep going, and land tickets as they come.")
+    ] = False,
+    remote: Remote = None,
+    target: RemoteTarget = None,
+    as_json: Json = False,
+) -> int:
+    """Land what is queued, and exit."""
+    return commands.drain.main(remote, target, quiet=quiet, watch=watch, as_json=as_json)
+
+
+@group.command("cron --every 5")
+def cron(
+    every: Annotated[int, typer.Option(help="Minutes between drains.", min=1, max=59)] = 1,
+    remote: Remote = None,
+    target: RemoteTarget = None,
+) -> int:
+    """Print a crontab line that drains this repository."""
+    return commands.cron.main(every, remote, target)
+
+
+@group.command("enqueue my-branch")
+def enqueue(
+    revisions: Annotated[
+        list[str],
+        typer.Argument(help="Branches or commits; each makes one ticket.", metavar="REV..."),
+    ],
+    target: Target = None,
+    remote: Remote = None,
+    allow_secrets: Annotated[
+        bool,
+        switch(
+            "--allow-secrets", help="With --remote: push commits that add a key or an .env file."
+        ),
+    ] = False,
+    as_json: Json = False,
+) -> int:
+    """Queue branches or commits, to land at the next drain."""
+    return commands.enqueue.main(
+        revisions, target, remote, allow_secrets=allow_secrets, as_json=as_json
+    )
+
+
+@group.command("queue")
+def queue(remote: Remote = None, as_json: Json = False) -> int:
+    """List the tickets, with their age and what they wait for."""
+    return commands.queue.main(remote, as_json)

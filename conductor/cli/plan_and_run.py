@@ -1,0 +1,194 @@
+"""The options of the commands that plan and run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conductor import commands
+from conductor.cli.options import Detach, GoalFile, Group, Json, RunId, Runner, Target, switch
+from conductor.commands.common.flags import ClusterFlags, SettingFlags
+
+group = Group("Plan and run")
+
+Model = Annotated[str | None, typer.Option(help="The model for roles that name none.")]
+DefaultModel = Annotated[
+    str | None, typer.Option(help="OpenCode's model, if no setting names one.")
+]
+Parallel = Annotated[
+    int | None, typer.Option("--max-parallel", "-j", help="How many workstreams run at once.")
+]
+Dollars = Annotated[
+    float | None, typer.Option(help="Stop, ready to resume, once the run has cost this much.")
+]
+Tokens = Annotated[
+    int | None, typer.Option(help="Stop, ready to resume, once the run has used this many tokens.")
+]
+Review = Annotated[bool, switch("--review", help="Have the reviewer go over the plan.")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(help="Run the work on this Dask scheduler's workers.", metavar="ADDRESS"),
+]
+ClusterRemote = Annotated[
+    str | None,
+    typer.Option(help="With --cluster: the git remote that carries commits.", metavar="NAME"),
+]
+Insecure = Annotated[
+    bool, switch("--insecure", help="Allow a cluster that is neither TLS nor loopback.")
+]
+Tag = Annotated[str | None, typer.Option(help="Which list of a Task Master file to read.")]
+
+
+@group.command("run plan.json")
+def run(
+    plan: Annotated[str | None, typer.Argument(help="The plan's file, or - for stdin.")] = None,
+    goal: Annotated[
+        str | None, typer.Option(help="Plan this goal, show the plan, ask, and run it.")
+    ] = None,
+    goal_file: GoalFile = None,
+    yes: Annotated[bool, switch("--yes", "-y", help="Run a goal's plan without asking.")] = False,
+    review: Review = False,
+    target: Target = None,
+    gate: Annotated[list[str] | None, typer.Option(help="Add a gate.", metavar="COMMAND")] = None,
+    max_parallel: Parallel = None,
+    runner: Runner = None,
+    model: Model = None,
+    default_model: DefaultModel = None,
+    budget_usd: Dollars = None,
+    budget_tokens: Tokens = None,
+    cluster: Cluster = None,
+    remote: ClusterRemote = None,
+    insecure: Insecure = False,
+    tag: Tag = None,
+    fresh: Annotated[
+        bool, switch("--fresh", help="Also redo the workstreams that have landed.")
+    ] = False,
+    mark_done: Annotated[
+        bool, switch("--mark-done", help="Tick what is done in the tasks.md.")
+    ] = False,
+    dry_run: Annotated[
+        bool, switch("--dry-run", help="Show the order and the settings, and stop.")
+    ] = False,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> int:
+    """Run a plan's workstreams in parallel, and land them."""
+    settings = SettingFlags(
+        target=target,
+        gates=gate,
+        max_parallel_workstreams=max_parallel,
+        runner=runner,
+        model=model,
+        budget_usd=budget_usd,
+        budget_tokens=budget_tokens,
+    )
+    return commands.run.main(
+        plan_file=plan,
+        goal=goal,
+        goal_file=goal_file,
+        settings=settings,
+        cluster=ClusterFlags(cluster, remote, insecure),
+        default_model=default_model,
+        tag=tag,
+        yes=yes,
+        review=review,
+        fresh=fresh,
+        mark_done=mark_done,
+        dry_run=dry_run,
+        detach=detach,
+        as_json=as_json,
+    )
+
+
+@group.command('plan "add login and signup" --output plan.json')
+def plan(
+    goal: Annotated[str | None, typer.Argument(help="What you want done.")] = None,
+    goal_file: GoalFile = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the plan here, not to stdout.")
+    ] = None,
+    review: Review = False,
+    target: Target = None,
+    runner: Runner = None,
+    model: Model = None,
+    default_model: DefaultModel = None,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> int:
+    """Have agents turn a goal into a plan."""
+    return commands.plan.main(
+        goal=goal,
+        goal_file=goal_file,
+        output=output,
+        settings=SettingFlags(target=target, runner=runner, model=model),
+        default_model=default_model,
+        review=review,
+        detach=detach,
+        as_json=as_json,
+    )
+
+
+@group.command("resume")
+def resume(
+    run_id: RunId = None,
+    max_parallel: Parallel = None,
+    budget_usd: Dollars = None,
+    budget_tokens: Tokens = None,
+    cluster: Cluster = None,
+    remote: ClusterRemote = None,
+    insecure: Insecure = False,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> int:
+    """Go on with a run that was interrupted, paused or left waiting."""
+    settings = SettingFlags(
+        max_parallel_workstreams=max_parallel, budget_usd=budget_usd, budget_tokens=budget_tokens
+    )
+    cluster_flags = ClusterFlags(cluster, remote, insecure)
+    return commands.resume.main(run_id, settings, cluster_flags, detach=detach, as_json=as_json)
+
+
+@group.command("pause")
+def pause(run_id: RunId = None) -> int:
+    """Let running work finish and land, and start no more."""
+    return commands.pause.main(run_id)
+
+
+@group.command("stop")
+def stop(run_id: RunId = None) -> int:
+    """End a run now. Unfinished work is kept."""
+    return commands.stop.main(run_id)
+
+
+@group.command("import tasks.md --output plan.json", name="import")
+def import_plan(
+    file: Annotated[
+        str,
+        typer.Argument(help="An Orxa, Task Master, tasks.md, Beads or ralph file, or - for stdin."),
+    ],
+    tag: Tag = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to this file, not to stdout.")
+    ] = None,
+) -> int:
+    """Turn another tool's plan into conductor's own JSON."""
+    return commands.import_plan.main(file, tag, output)
+
+
+@group.command("graph plan.json --mermaid")
+def graph(
+    plan: Annotated[
+        str, typer.Argument(help="A plan in any format that `run` takes, or - for stdin.")
+    ],
+    mermaid: Annotated[bool, switch("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    tag: Tag = None,
+    as_json: Json = False,
+) -> int:
+    """Draw a plan's dependencies, with the longest path marked."""
+    return commands.graph.main(plan, tag, mermaid=mermaid, as_json=as_json)
+
+
+@group.command("detached RUN FD", hidden=True)
+def detached(run_id: str, claim_fd: int) -> int:
+    """The process that `--detach` starts."""
+    return commands.detached.main(run_id, claim_fd)

@@ -1,0 +1,28 @@
+"""cron's usual case: a drain with nothing to do. It is answered before anything slow is imported."""
+
+from conductor.commands.common.repository import own_repo
+from conductor.state import paths
+from conductor.state.queue_folder import open_spool
+from conductor.views.terminal import say
+from conductor_queue.locks import is_held
+from conductor_queue.spool import Spool
+
+ANOTHER_MERGER = "another merger is at work"
+
+
+def answer_idle_drain(arguments: list[str]) -> bool:
+    """If these arguments are a plain drain, and that has nothing to do, say so and return True."""
+    if arguments not in (["drain"], ["drain", "--quiet"], ["drain", "-q"]):
+        return False
+    reason = why_idle(open_spool(own_repo()))
+    if reason and arguments == ["drain"]:
+        say(reason)
+    return reason is not None
+
+
+def why_idle(spool: Spool) -> str | None:
+    if spool.is_empty():
+        return "the queue is empty"
+    if is_held(paths.merger_lock(spool)):
+        return ANOTHER_MERGER
+    return None

@@ -1,0 +1,67 @@
+"""Opening a queue, and what the commands that step in on its tickets share."""
+
+import contextlib
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from conductor.errors import ConductorError
+from conductor.git.repository import Repo
+from conductor.landing.queue import LocalQueue, Queue
+from conductor.landing.remote.queue import RemoteQueue
+from conductor.state import paths
+from conductor.state.lookup import Work
+from conductor_queue import files
+from conductor_queue.locks import try_lock
+from conductor_queue.spool import Spool
+from conductor_queue.ticket import Ticket
+
+
+def open_queue(repo: Repo, remote: str | None, target: str | None = None) -> Queue:
+    if remote:
+        return RemoteQueue(repo, remote, target)
+    return LocalQueue(repo, target)
+
+
+def claim_work(spool: Spool, work: Work) -> AbstractContextManager[object]:
+    """Keep agents off some work, or refuse if one is on it."""
+    hint = "Wait for that to end, or `conductor stop`."
+    is_busy = ConductorError(f"{work.name} is being worked on", hint, code=1)
+    if work.run_of_workstream and work.status.is_running:
+        raise is_busy
+    if work.ticket_id is None:
+        return contextlib.nullcontext()
+    claim = try_lock(paths.ticket_lock(spool, work.ticket_id))
+    if claim is None:
+        raise is_busy
+    return claim
+
+
+def who_lands(queue: Queue, work: Work) -> str:
+    """Say what happens to work that has just gone back into the queue."""
+    if queue.remote_name:
+        return f"the next drain of {queue.remote_name} lands it"
+    run = work.run_of_workstream
+    if run is None:
+        return "`conductor drain` lands it"
+    run.refresh()
+    if run.is_alive() and not run.progress.closed:
+        return "its run takes it from here"
+    return "`conductor resume` lands it"
+
+
+def remember_shown(repo: Repo, ticket: Ticket) -> None:
+    files.write(_last_shown(repo, ticket), {"head": ticket.head})
+
+
+def refuse_if_changed_since_shown(repo: Repo, ticket: Ticket) -> None:
+    """What a person approves must be what they saw."""
+    shown = files.read_optional(_last_shown(repo, ticket))
+    if shown and shown["head"] != ticket.head:
+        hint = f"Look again with `conductor diff {ticket.name}`."
+        raise ConductorError(f"{ticket.name} has changed since it was last shown", hint, code=1)
+    _last_shown(repo, ticket).unlink(missing_ok=True)
+
+
+def _last_shown(repo: Repo, ticket: Ticket) -> Path:
+    # By name and not by id, because a workstream that starts afresh gets another ticket.
+    return paths.last_shown(repo, ticket.name)

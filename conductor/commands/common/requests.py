@@ -1,0 +1,20 @@
+"""Asking a live run to pause or stop."""
+
+from conductor.commands.common.repository import own_repo
+from conductor.state import runs
+from conductor.state.events import PauseRequested, StopRequested
+from conductor.state.run import Run
+from conductor.views.terminal import say
+
+
+def send_request(run_id: str | None, request: PauseRequested | StopRequested) -> Run | None:
+    """Return the run that was asked, or say that none is going."""
+    run = runs.find_current(own_repo(), run_id)
+    if run.is_alive() and not run.is_drain:
+        run.record(request)
+        return run
+    if run_id:
+        say(f"run {run.id} is not going")
+    else:
+        say(f"no run is going; the latest was {run.id}")
+    return None

@@ -1,0 +1,54 @@
+"""Carrying a claimed run on, in the foreground or detached."""
+
+import subprocess
+import sys
+
+import trio
+
+from conductor.engine.run_plan import run_plan
+from conductor.engine.session import recording_failure
+from conductor.state.queue_folder import open_spool
+from conductor.state.run import Run
+from conductor.views import live, summary
+from conductor.views.rows import rows_of
+from conductor.views.terminal import say, say_json
+from conductor_queue.locks import Lock
+
+OWN_COMMAND = (sys.executable, "-P", "-m", "conductor")
+
+
+def carry_on(run: Run, claim: Lock, detach: bool, as_json: bool) -> int:
+    """Run the plan, print the summary, and return the exit code."""
+    if detach:
+        return hand_over(run, claim, as_json)
+    spool = open_spool(run.repo)
+    with claim, recording_failure(run), live.showing(run.repo, spool, run.id, as_json) as listener:
+        code = trio.run(run_plan, run, [listener])
+    rows = rows_of(run, spool)
+    if as_json:
+        say_json(summary.as_json(run, rows))
+    else:
+        say(summary.as_text(run, rows))
+    return code
+
+
+def hand_over(run: Run, claim: Lock, as_json: bool) -> int:
+    """Leave the run to a process in the background.
+
+    It inherits the claim, so that the run is never seen dead, and none of the caller's pipes.
+    """
+    with run.paths.detached_output.open("ab") as log:
+        subprocess.Popen(
+            [*OWN_COMMAND, "detached", run.id, str(claim.fd)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[claim.fd],
+            start_new_session=True,
+        )
+    if as_json:
+        say_json({"run": run.id})
+    else:
+        say(run.id)
+    say(f"follow it with: conductor wait {run.id}", stderr=True)
+    return 0

@@ -1,0 +1,81 @@
+"""`conductor enqueue`."""
+
+from conductor.commands.common.queues import open_queue
+from conductor.commands.common.repository import own_repo
+from conductor.errors import ConductorError
+from conductor.git.objects import Objects
+from conductor.git.pick import span
+from conductor.landing.new_tickets import subject, ticket_for_revision
+from conductor.landing.queue import Queue
+from conductor.landing.screen import secrets_in_span
+from conductor.state.status import QueueEntry
+from conductor.text import plural, unique
+from conductor.views import tickets as tickets_view
+from conductor.views.terminal import say, say_json
+from conductor_queue.ticket import Ticket
+
+
+def main(
+    revisions: list[str], target: str | None, remote: str | None, allow_secrets: bool, as_json: bool
+) -> int:
+    repo = own_repo()
+    queue = open_queue(repo, remote, target)
+    objects = Objects(repo.committing, repo.common)
+    _, tip = queue.destination()
+    tickets, lines = _tickets_for(queue, objects, revisions)
+    if remote and not allow_secrets:
+        _refuse_secrets(objects, tickets, tip)
+    if tickets:
+        queue.submit(tickets)
+    if tickets and remote:
+        lines += _published_commits(objects, tickets, tip, remote)
+    say("\n".join(lines), stderr=as_json)
+    if as_json:
+        say_json({"tickets": [tickets_view.as_json(QueueEntry(ticket)) for ticket in tickets]})
+    return 0
+
+
+def _tickets_for(
+    queue: Queue, objects: Objects, revisions: list[str]
+) -> tuple[list[Ticket], list[str]]:
+    """Make the tickets that are needed, and a line for each revision."""
+    branch, tip = queue.destination()
+    waiting = {each.source: each for each in queue.waiting_tickets() if each.target == branch}
+    set_aside = {each.source: each for each in queue.reusable_tickets() if each.target == branch}
+    tickets = []
+    lines = []
+    for revision in revisions:
+        ticket = ticket_for_revision(queue.repo, objects, revision, branch, tip)
+        if ticket is None:
+            lines.append(f"{revision}: {branch} already has all its commits")
+        elif ticket.source in waiting:
+            lines.append(f"{revision}: already queued for {branch} as {waiting[ticket.source].id}")
+        else:
+            ticket = set_aside.get(ticket.source, ticket)
+            waiting[ticket.source] = ticket
+            tickets.append(ticket)
+            lines.append(f"queued {revision} for {branch} as {ticket.id}")
+    return tickets, lines
+
+
+def _refuse_secrets(objects: Objects, tickets: list[Ticket], tip: str) -> None:
+    for ticket in tickets:
+        change = span(objects, ticket.base, ticket.head, tip)
+        secrets = secrets_in_span(
+            objects, change, objects.changes_between(change.base, change.head)
+        )
+        if secrets:
+            hint = "Take it out of the commits, or add --allow-secrets if it is no secret."
+            message = f"nothing was pushed, because {ticket.head[:10]} adds {secrets}"
+            raise ConductorError(message, hint, code=1)
+
+
+def _published_commits(objects: Objects, tickets: list[Ticket], tip: str, remote: str) -> list[str]:
+    commits = []
+    for ticket in tickets:
+        commits += span(objects, ticket.base, ticket.head, tip).commits
+    commits = unique(commits)
+    heading = (
+        f"published {plural(len(commits), 'commit')} to {remote}, under refs/conductor/inbox/:"
+    )
+    return [heading, *(f"  {commit[:10]} {subject(objects, commit)}" for commit in commits)]

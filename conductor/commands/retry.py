@@ -1,0 +1,74 @@
+"""`conductor retry`."""
+
+from dataclasses import replace
+
+from conductor.commands.common.queues import claim_work
+from conductor.commands.common.repository import own_repo
+from conductor.commands.common.running import carry_on, hand_over
+from conductor.commands.drain import drain_queue
+from conductor.engine.opening import reopen_run
+from conductor.engine.retry import retry_workstreams
+from conductor.errors import ConductorError
+from conductor.landing.queue import LocalQueue
+from conductor.state import runs
+from conductor.state.lookup import Work
+from conductor.state.run import Run
+from conductor.views import preview
+from conductor.views.terminal import say, say_json
+
+
+def main(ids: list[str], run_id: str | None, fresh: bool, detach: bool, as_json: bool) -> int:
+    queue = LocalQueue(own_repo())
+    works = [queue.find(id, run_id) for id in ids]
+    run = _the_one_run(works)
+    for work in works:
+        if not work.run_of_workstream and not work.open_ticket:
+            hint = "Queue it again with `conductor enqueue`."
+            raise ConductorError(f"{work.name} is no longer in the queue", hint)
+    for work in works:
+        with claim_work(queue.spool, work):
+            if not work.run_of_workstream:
+                _queue_again(queue, work)
+
+    if run:
+        names = [work.name for work in works if work.run_of_workstream]
+        return _retry_in_run(queue, run, names, fresh, detach, as_json)
+    if detach:
+        drain = runs.todays_drain(queue.repo)
+        return hand_over(drain, drain.claim(), as_json)
+    return drain_queue(queue, as_json=as_json)
+
+
+def _the_one_run(works: list[Work]) -> Run | None:
+    """The run of those that are workstreams."""
+    by_id = {work.run.id: work.run for work in works if work.run and work.run_of_workstream}
+    if len(by_id) > 1:
+        raise ConductorError("these belong to different runs; retry each run's by themselves")
+    return next(iter(by_id.values()), None)
+
+
+def _queue_again(queue: LocalQueue, work: Work) -> None:
+    ticket = work.open_ticket
+    assert ticket
+    if work.run is None:
+        # If its run has been lost, it goes on under the repository's own gates.
+        ticket = replace(ticket, run=None, workstream=None)
+    queue.spool.add(ticket)
+
+
+def _retry_in_run(
+    queue: LocalQueue, run: Run, names: list[str], fresh: bool, detach: bool, as_json: bool
+) -> int:
+    claim = retry_workstreams(run, queue.spool, names, fresh)
+    if claim:
+        prepared = reopen_run(run, run.header)
+        say(preview.banner(prepared), stderr=as_json or detach)
+        return carry_on(run, claim, detach, as_json)
+    if run.progress.request:
+        message = f"run {run.id} has been asked to {run.progress.request}, and starts nothing more"
+        raise ConductorError(message, "Once it has ended, `conductor resume` retries.", code=1)
+    if as_json:
+        say_json({"run": run.id})
+    else:
+        say(f"run {run.id} is still going, and takes it from here")
+    return 0

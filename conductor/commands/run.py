@@ -1,0 +1,93 @@
+"""`conductor run`: a plan's file, or a goal."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from conductor.cluster import with_cluster_flags
+from conductor.commands.common import planning
+from conductor.commands.common.flags import ClusterFlags, SettingFlags
+from conductor.commands.common.repository import own_repo
+from conductor.commands.common.running import carry_on, hand_over
+from conductor.engine import opening
+from conductor.engine.planning import start_planning
+from conductor.engine.preflight import PreparedRun, prepare_run, with_checked_agents
+from conductor.errors import ConductorError
+from conductor.plan.importers.checklist import is_checklist
+from conductor.plan.read import read
+from conductor.state.run import Header, Options
+from conductor.views import preview
+from conductor.views.terminal import say, say_json
+
+
+def main(
+    *,
+    plan_file: str | None,
+    goal: str | None,
+    goal_file: Path | None,
+    settings: SettingFlags,
+    cluster: ClusterFlags,
+    default_model: str | None,
+    tag: str | None,
+    yes: bool,
+    review: bool,
+    fresh: bool,
+    mark_done: bool,
+    dry_run: bool,
+    detach: bool,
+    as_json: bool,
+) -> int:
+    if [plan_file, goal, goal_file].count(None) != 2:
+        hint = "For example: conductor run plan.json"
+        raise ConductorError("give one of a plan's file, --goal and --goal-file", hint)
+    if mark_done and not (plan_file and is_checklist(Path(plan_file))):
+        raise ConductorError("--mark-done works only on a tasks.md")
+    options = Options(default_model=default_model, fresh=fresh, mark_done=mark_done)
+    options = with_cluster_flags(options, cluster.address, cluster.remote, cluster.insecure)
+
+    if plan_file is None:
+        options = replace(options, review=review, yes=yes and not dry_run)
+        text = planning.read_goal(goal, goal_file)
+        header = Header(goal=text, flags=settings.given(), options=options)
+        return _run_goal(header, dry_run, detach, as_json)
+    source = None if plan_file == "-" else str(Path(plan_file).resolve())
+    header = Header(source=source, tag=tag, flags=settings.given(), options=options)
+    prepared = prepare_run(own_repo(), read(plan_file, tag), header)
+    if dry_run:
+        return _show(prepared, as_json)
+    opening.refuse_if_all_landed(prepared)
+    prepared = with_checked_agents(prepared)
+    say(preview.banner(prepared), stderr=as_json or detach)
+    run, claim = opening.start_run(prepared)
+    return carry_on(run, claim, detach, as_json)
+
+
+def _run_goal(header: Header, dry_run: bool, detach: bool, as_json: bool) -> int:
+    run, claim = start_planning(own_repo(), header)
+    if header.options.yes and detach:
+        return hand_over(run, claim, as_json)
+    if header.options.yes:
+        return planning.plan_and_run(run, claim, as_json)
+
+    prepared = planning.propose_and_close(run, claim)
+    if dry_run:
+        return _show(prepared, as_json)
+    say(preview.as_text(prepared), stderr=as_json or detach)
+    prepared = planning.ready_to_start(prepared)
+    if not _user_agrees():
+        raise ConductorError("the plan was not started", planning.how_to_start_later(prepared))
+    run, claim = opening.start_run(prepared)
+    return carry_on(run, claim, detach, as_json)
+
+
+def _show(prepared: PreparedRun, as_json: bool) -> int:
+    if as_json:
+        say_json(preview.as_json(prepared))
+    else:
+        say(preview.as_text(prepared))
+    return 0
+
+
+def _user_agrees() -> bool:
+    print("Run this plan? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin is not None and sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,119 @@
+"""A run's side of the loop: following its workstreams, and starting those that are ready."""
+
+import trio
+
+from conductor.engine.loop import TICK
+from conductor.engine.returned_tickets import ReturnedTickets
+from conductor.engine.schedule import Schedule
+from conductor.engine.step_tasks import StepTasks
+from conductor.state.facts import run_statuses
+from conductor.state.status import DONE, STUCK, Stage, status_of
+from conductor.steps.advance import Subject
+from conductor.steps.context import StepContext
+from conductor_queue.spool import Contents
+from conductor_queue.ticket import Ticket
+
+RESERVE_SECONDS = 1.0
+"""How long a slot may stay free for the dependant of a ticket that has just been queued."""
+
+
+class PlanScheduler:
+    def __init__(self, context: StepContext, tasks: StepTasks) -> None:
+        self._context = context
+        self._run = context.run
+        self._tasks = tasks
+        self._returned = ReturnedTickets(context.spool, context.outcomes, tasks, lambda _: context)
+        self._started: set[str] = set()
+        """The workstreams to look at again when their step is over."""
+        self._queued: dict[str, str] = {}
+        """The workstreams that have an open ticket, by that ticket's id."""
+        self._queued_at: dict[str, float] = {}
+        self._load_plan()
+
+    def start_steps(
+        self, nursery: trio.Nursery, contents: Contents, is_merging: bool
+    ) -> float | None:
+        self._run.refresh()
+        request = self._run.progress.request
+        if request == "stop":
+            return None
+        if self.changes_seen != self._run.progress.changes:
+            # Whoever changed the run may also have fixed what halted it.
+            self._tasks.lift_halt(self._run.id)
+            self._load_plan()
+
+        # Asked first: a wait that ends during this call must lead to one more look.
+        expects_more = self._tasks.any_to_try_later
+        self._follow(contents)
+        if request or self._tasks.halt_of(self._run.id):
+            expects_more = False
+        else:
+            expects_more |= self._returned.start_steps(nursery, contents, is_merging, self._is_ours)
+            self._start_ready(nursery, contents, is_merging)
+
+        is_landing = is_merging and any(ticket_id in contents.waiting for ticket_id in self._queued)
+        if expects_more or is_landing or self._tasks.any_active:
+            return TICK
+        return None
+
+    def _load_plan(self) -> None:
+        statuses = run_statuses(self._run, self._context.spool)
+        self.changes_seen = self._run.progress.changes
+        self._workstreams = self._run.workstreams
+        self._queued = {}
+        done = set()
+        failed = set()
+        for id, status in statuses.items():
+            if status.state in DONE:
+                done.add(id)
+            elif status.stage is Stage.FAILED:
+                failed.add(id)
+            elif self._run.progress.of(id).ticket:
+                self._started.add(id)
+        self._started -= done | failed
+        self._schedule = Schedule(self._run.plan, done, taken=failed | self._started)
+
+    def _follow(self, contents: Contents) -> None:
+        """See what has become of the workstreams that were started or queued."""
+        for ticket_id in list(self._queued):
+            if ticket_id not in contents.waiting and ticket_id not in contents.aside:
+                self._started.add(self._queued.pop(ticket_id))
+        for id in list(self._started):
+            subject = self._subject(id)
+            if self._tasks.is_active(subject) or self._tasks.is_postponed(subject):
+                continue
+            self._started.remove(id)
+            facts = subject.facts(contents)
+            status = status_of(facts)
+            if facts.entry and not facts.entry.is_closed:
+                self._queued[facts.entry.ticket.id] = id
+                self._queued_at[id] = trio.current_time()
+            elif status.state in DONE:
+                self._schedule.finish(id)
+            elif status.stage is not Stage.FAILED:
+                self._schedule.put_back(id)
+
+    def _start_ready(self, nursery: trio.Nursery, contents: Contents, is_merging: bool) -> None:
+        workers = self._context.workers
+        free_slots = self._tasks.free_slots(workers)
+        if free_slots <= 0 or not self._schedule.has_ready:
+            return
+        unlanded = set(self._tasks.active_names(self._run.id))
+        landing = []
+        for ticket_id, id in self._queued.items():
+            if ticket_id in contents.aside:
+                if status_of(self._subject(id).facts(contents)).state not in STUCK:
+                    unlanded.add(id)
+            elif is_merging:
+                unlanded.add(id)
+                if trio.current_time() < self._queued_at[id] + RESERVE_SECONDS:
+                    landing.append(id)
+        for workstream in self._schedule.take(free_slots, unlanded, landing):
+            self._started.add(workstream.id)
+            self._tasks.start(nursery, self._subject(workstream.id), workers)
+
+    def _subject(self, id: str) -> Subject:
+        return Subject(self._context, id, self._workstreams[id])
+
+    def _is_ours(self, ticket: Ticket) -> bool:
+        return ticket.id in self._queued

@@ -1,0 +1,113 @@
+"""Carrying a claimed run's plan as far as it will go, and closing the run."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from conductor import cluster
+from conductor.engine.loop import MergeTask, Wakeup, run_loop
+from conductor.engine.opening import tick_checklist
+from conductor.engine.plan_scheduler import PlanScheduler
+from conductor.engine.session import Session, open_session, step_context
+from conductor.engine.step_tasks import StepTasks
+from conductor.errors import ConductorError, Halt
+from conductor.landing.merger import Merger
+from conductor.landing.queue import LocalQueue
+from conductor.state.events import Closed, Warned
+from conductor.state.facts import run_statuses
+from conductor.state.run import Listener, MissingRun, Run
+from conductor.state.status import Stage, exit_code
+from conductor_queue.locks import lock
+from conductor_queue.ticket import Ticket
+from conductor_workers.job import Workers
+
+
+@dataclass(frozen=True)
+class _Ending:
+    changes_seen: int
+    halt: Halt | None
+
+
+async def run_plan(run: Run, listeners: Sequence[Listener]) -> int:
+    """Return the run's exit code."""
+    queue = LocalQueue(run.repo)
+    async with open_session(queue, run.config.settings, run, listeners) as session:
+        while True:
+            ending = await session.until_signal(partial(_work, session, run))
+            # `retry` takes this lock too, so it either finds the run closed or is noticed here.
+            with lock(run.paths.closing_lock):
+                run.refresh()
+                if ending is None:
+                    return _close(session, run, interrupted=True, halt=None)
+                if run.progress.request or ending.changes_seen == run.progress.changes:
+                    return _close(session, run, interrupted=False, halt=ending.halt)
+
+
+async def _work(session: Session, run: Run) -> _Ending:
+    changed = Wakeup()
+    tasks = StepTasks(changed)
+    async with _cluster_workers(run) as workers:
+        context = step_context(session.queue, session.outcomes, run, run.header.target, workers)
+        scheduler = PlanScheduler(context, tasks)
+        await run_loop(scheduler, _merge_task(session, run, changed), session.read_queue, changed)
+    return _Ending(scheduler.changes_seen, tasks.halt_of(run.id))
+
+
+@contextlib.asynccontextmanager
+async def _cluster_workers(run: Run) -> AsyncIterator[Workers | None]:
+    if run.header.options.cluster:
+        async with cluster.open_workers(run) as workers:
+            yield workers
+    else:
+        yield None
+
+
+def _merge_task(session: Session, run: Run, changed: Wakeup) -> MergeTask | None:
+    settings = run.config.settings
+    if not settings.auto_merge:
+        return None
+
+    def is_wanted(ticket: Ticket) -> bool:
+        """A run with `auto_merge` off leaves its tickets for a drain, and so must other runs."""
+        if ticket.run is None:
+            return True
+        try:
+            return session.runs.get(ticket.run).config.settings.auto_merge
+        except MissingRun:
+            return True
+
+    poll_seconds = settings.queue_poll_interval_ms / 1000
+    merger = Merger(session.queue, session.runs, session.outcomes, is_wanted, poll_seconds)
+    return MergeTask(merger.step, poll_seconds, changed)
+
+
+def _close(session: Session, run: Run, interrupted: bool, halt: Halt | None) -> int:
+    statuses = run_statuses(run, session.queue.spool)
+    landed = [
+        run.workstreams[id] for id, status in statuses.items() if status.stage is Stage.LANDED
+    ]
+    try:
+        tick_checklist(run.header, landed)
+    except (OSError, ConductorError) as error:
+        run.record(Warned(f"what landed could not be ticked: {error}"))
+
+    interruption = _interruption(run, interrupted)
+    code = exit_code([status.state for status in statuses.values()], interruption is not None)
+    if code == 0:
+        run.record(Closed(code))
+    elif halt and not interruption:
+        run.record(Closed(code, str(halt), halt.resume_options))
+    else:
+        run.record(Closed(code, interruption or ""))
+    return code
+
+
+def _interruption(run: Run, by_signal: bool) -> str | None:
+    if by_signal:
+        return "interrupted"
+    if run.progress.request == "pause":
+        return "paused"
+    if run.progress.request == "stop":
+        return "stopped"
+    return None

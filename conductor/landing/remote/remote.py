@@ -1,0 +1,80 @@
+"""A git remote: fetching into refs of conductor's own, and pushing."""
+
+import hashlib
+import os
+import re
+import sys
+
+from conductor.errors import ConductorError
+from conductor.git.repository import Repo
+from conductor.state import paths
+from conductor.text import near
+from conductor_queue.locks import lock
+from conductor_workers.git import GitError, complaint
+
+TIMEOUT = 1800
+_FETCH = (
+    *("fetch", "-q", "--no-tags", "--prune", "--no-prune-tags", "--refmap="),
+    *("--no-write-fetch-head", "--no-recurse-submodules"),
+)
+_PUSH = ("push", "-q", "--no-follow-tags", "--recurse-submodules=no")
+
+
+class Remote:
+    def __init__(self, repo: Repo, name: str) -> None:
+        _refuse_unusable(repo, name)
+        self.repo = repo
+        self.name = name
+        url = repo.git("remote", "get-url", "--", name)
+        plain_name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+        self.key = f"{plain_name}-{hashlib.sha256(os.fsencode(url)).hexdigest()[:8]}"
+        self.prefix = f"refs/conductor/remotes/{self.key}"
+
+    def copy_of(self, ref: str) -> str:
+        """The name under which `fetch` keeps one of the remote's refs."""
+        return f"{self.prefix}/{ref.removeprefix('refs/')}"
+
+    def fetch(self, *refs: str) -> None:
+        """Copy refs, or patterns of them, and touch nothing else."""
+        refspecs = [f"+{ref}:{self.copy_of(ref)}" for ref in refs]
+        error = self._call(*_FETCH, "--", self.name, *refspecs)
+        if error:
+            raise GitError(error)
+
+    def push(self, *refspecs: str, options: tuple[str, ...] = ()) -> str:
+        """Push, and return the host's refusal if there is one."""
+        return self._call(*_PUSH, *options, "--", self.name, *refspecs)
+
+    def default_branch(self) -> str:
+        """Its HEAD, else main, else master."""
+        wanted = ["HEAD", "main", "master"]
+        listed = self.repo.git("ls-remote", "--symref", "--", self.name, *wanted, timeout=TIMEOUT)
+        for pattern in (r"ref: refs/heads/(\S+)\tHEAD", r"\trefs/heads/(main|master)\b"):
+            match = re.search(pattern, listed)
+            if match:
+                return match[1]
+        raise ConductorError(f"{self.name} has no default branch", "Name one with --target.")
+
+    def _call(self, *args: str) -> str:
+        """Run git, and return its complaint if it has one."""
+        may_ask_for_password = sys.stdin is not None and sys.stdin.isatty()
+        with lock(paths.remote_lock(self.repo)):
+            for left_by_killed_fetch in (self.repo.common / self.prefix).rglob("*.lock"):
+                left_by_killed_fetch.unlink(missing_ok=True)
+            done = self.repo.git.run(*args, timeout=TIMEOUT, terminal=may_ask_for_password)
+        return complaint(done) if done.returncode else ""
+
+
+def _refuse_unusable(repo: Repo, name: str) -> None:
+    known = repo.git("remote").splitlines()
+    if name not in known:
+        hint = "Add it with `git remote add`."
+        raise ConductorError(f"there is no remote `{name}`{near(name, known)}", hint)
+    mirror = repo.git.maybe("config", "--type=bool", f"remote.{name}.mirror")
+    refspecs = repo.git.maybe("config", "--get-all", f"remote.{name}.fetch") or ""
+    if mirror == "true" or "refs/*:refs/*" in refspecs:
+        raise ConductorError(
+            "this is a mirror clone, in which any plain fetch or push would rewind the queue "
+            "and delete work",
+            "Use `git clone --bare` instead.",
+        )

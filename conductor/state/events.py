@@ -1,0 +1,331 @@
+"""Everything that can happen in a run. The journal is a list of these.
+
+`TAG` and the fields' names are the stored format: a new field needs a default, and none may be
+renamed. To add an event, write its class and add it to `Event`; mypy then points at each `match`
+that has to handle it.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, TypedDict
+
+from conductor_queue.ticket import Kind
+
+Purpose = Literal["work", "review", "resolve", "plan"]
+
+
+# The run as a whole.
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A process has taken the run up."""
+
+    TAG: ClassVar[str] = "opened"
+
+
+@dataclass(frozen=True)
+class Closed:
+    """The process has left the run."""
+
+    TAG: ClassVar[str] = "closed"
+    code: int
+    reason: str = ""
+    """Why it stopped early."""
+    resume_options: str = ""
+    """What `conductor resume` must be given to get further."""
+
+
+@dataclass(frozen=True)
+class PauseRequested:
+    TAG: ClassVar[str] = "pause"
+
+
+@dataclass(frozen=True)
+class StopRequested:
+    TAG: ClassVar[str] = "stop"
+
+
+@dataclass(frozen=True)
+class Warned:
+    TAG: ClassVar[str] = "warning"
+    reason: str
+
+
+# Its plan.
+
+
+@dataclass(frozen=True)
+class PlanningStarted:
+    TAG: ClassVar[str] = "planning"
+
+
+@dataclass(frozen=True)
+class PlanProposed:
+    """The planner's plan is in a file, and waits for the user to agree."""
+
+    TAG: ClassVar[str] = "proposed"
+    file: str
+    preview: str
+    """The plan as a person should see it, with the command that starts it."""
+    sources: list[str] = field(default_factory=list)
+    """Each workstream's `source`, by which a copy of the plan is recognised."""
+
+
+@dataclass(frozen=True)
+class PlanAdopted:
+    """From now on, this is the run's plan. It may replace an earlier one."""
+
+    TAG: ClassVar[str] = "plan"
+    plan: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    """Another run has carried out this run's plan. Only runs of format 1 have this."""
+
+    TAG: ClassVar[str] = "handed-over"
+    run: str
+
+
+# One launch of a command or an agent. `key` also names its log.
+
+
+@dataclass(frozen=True)
+class LaunchStarted:
+    TAG: ClassVar[str] = "started"
+    key: str
+    id: str
+    """The workstream or ticket; in planning, the role."""
+    ticket: str
+    purpose: Purpose
+    ref: str
+    attempt: int = 1
+    base: str = ""
+    title: str = ""
+    role: str | None = None
+    runner: str | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class LaunchPlaced:
+    TAG: ClassVar[str] = "placed"
+    key: str
+    machine: str
+    slot: int
+
+
+@dataclass(frozen=True)
+class UsageReported:
+    """What the launch has used so far."""
+
+    TAG: ClassVar[str] = "usage"
+    key: str
+    tokens: int | None
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class LaunchEnded:
+    TAG: ClassVar[str] = "ended"
+    key: str
+    reason: str = ""
+    """Why it did not succeed."""
+    tokens: int | None = None
+    cost: float | None = None
+    message: str = ""
+    budget_unknown: bool = False
+    """It used the model without saying how much, so the budget may be spent."""
+
+
+# One workstream or ticket, which `id` names.
+
+
+@dataclass(frozen=True)
+class Setback:
+    """The work goes back to its worker. All but a reviewer's use up an attempt."""
+
+    TAG: ClassVar[str] = "setback"
+    id: str
+    kind: Literal["work", "verify", "gate", "review"]
+    reason: str
+    output: str = ""
+    role: str | None = None
+    base: str | None = None
+    head: str | None = None
+    tip: str | None = None
+    """The target's tip on which the gate was red."""
+    sequence: int | None = None
+    """Of the ticket that was red."""
+    target_red: bool = False
+
+
+@dataclass(frozen=True)
+class Postponed:
+    """Its next step cannot start now, which is not its fault."""
+
+    TAG: ClassVar[str] = "waiting"
+    id: str
+    reason: str
+    until: float | None = None
+
+
+@dataclass(frozen=True)
+class Built:
+    """The work is finished and committed."""
+
+    TAG: ClassVar[str] = "built"
+    id: str
+    base: str
+    head: str
+    reviewed: bool = False
+    summary: str = ""
+    changed: list[str] = field(default_factory=list)
+    outside: list[str] = field(default_factory=list)
+    """The changed files that the workstream's `files` do not cover."""
+    hold: str = ""
+    """Why its ticket needs a person's approval."""
+    notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """The files of setup or `.worktreeinclude` that it changed, which are never committed."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    TAG: ClassVar[str] = "queued"
+    id: str
+    head: str
+    ticket: str | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The workstream has ended in a way that no ticket tells."""
+
+    TAG: ClassVar[str] = "verdict"
+    id: str
+    state: Literal["landed", "unchanged", "failed"]
+    """`landed` is work that an earlier run landed."""
+    reason: str = ""
+    commit: str | None = None
+    summary: str = ""
+    environment: bool = False
+    """The machine was at fault, so `resume` tries again."""
+
+
+@dataclass(frozen=True)
+class Settled:
+    """Its ticket has an outcome."""
+
+    TAG: ClassVar[str] = "settled"
+    id: str
+    ticket: str
+    title: str
+    target: str
+    kind: Kind
+    reason: str = ""
+    commit: str | None = None
+    again: bool = False
+    """It is delayed for the same reason as the last time."""
+
+
+class ResolutionDiff(TypedDict):
+    """One file's conflict and resolution, each as a diff against the target."""
+
+    path: str
+    conflict: str
+    resolution: str
+
+
+@dataclass(frozen=True)
+class Resolved:
+    TAG: ClassVar[str] = "resolved"
+    id: str
+    key: str
+    files: list[ResolutionDiff]
+    rebuilt: list[str]
+    choices: list[str]
+    """Where it preferred one side."""
+
+
+@dataclass(frozen=True)
+class ResolutionRefused:
+    TAG: ClassVar[str] = "refused"
+    id: str
+    key: str
+    files: list[ResolutionDiff]
+
+
+@dataclass(frozen=True)
+class Retried:
+    """A person has given it fresh attempts."""
+
+    TAG: ClassVar[str] = "reset"
+    id: str
+    afresh: bool
+    """Its work so far is not continued."""
+    ticket: str | None = None
+
+
+@dataclass(frozen=True)
+class Continued:
+    """It failed through the machine's fault, and `resume` tries again."""
+
+    TAG: ClassVar[str] = "continued"
+    id: str
+
+
+# One run of the gates. `key` also names its log.
+
+
+@dataclass(frozen=True)
+class GatesStarted:
+    TAG: ClassVar[str] = "gating"
+    key: str
+    tickets: list[str]
+    """Their names. With none, the target is tested by itself."""
+    commit: str
+
+
+@dataclass(frozen=True)
+class GateRetried:
+    TAG: ClassVar[str] = "flaky"
+    key: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class GatesEnded:
+    TAG: ClassVar[str] = "gated"
+    key: str
+    reason: str = ""
+    """Why they were red."""
+
+
+RunEvent = Opened | Closed | PauseRequested | StopRequested | Warned
+PlanEvent = PlanningStarted | PlanProposed | PlanAdopted | HandedOver
+LaunchEvent = LaunchStarted | LaunchPlaced | UsageReported | LaunchEnded
+WorkstreamEvent = (
+    Setback
+    | Postponed
+    | Built
+    | Queued
+    | Finished
+    | Settled
+    | Resolved
+    | ResolutionRefused
+    | Retried
+    | Continued
+)
+GateEvent = GatesStarted | GateRetried | GatesEnded
+Event = RunEvent | PlanEvent | LaunchEvent | WorkstreamEvent | GateEvent
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the journal."""
+
+    time: float
+    process: int
+    """The id of the process that wrote it."""
+    event: Event

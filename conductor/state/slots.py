@@ -1,0 +1,24 @@
+"""The repository's slots, as its settings shape them."""
+
+from functools import cache
+
+from conductor.config.settings import Settings
+from conductor.git.repository import Repo
+from conductor.state import paths
+from conductor_workers.slots import SlotPool
+from conductor_workers.workspace import Setup
+
+
+def slot_pool(repo: Repo, settings: Settings) -> SlotPool:
+    return _slot_pool(repo, settings.worktree_prefix, settings.max_parallel_workstreams)
+
+
+def setup_of(settings: Settings) -> Setup:
+    return Setup(settings.setup, tuple(settings.setup_inputs), settings.gate_timeout_minutes * 60)
+
+
+@cache
+def _slot_pool(repo: Repo, prefix: str, count: int) -> SlotPool:
+    """Cached, because a pool looks through the checkout once and remembers what it found."""
+    folder = paths.worktrees(repo)
+    return SlotPool(repo.committing, repo.common, repo.checkout, folder, prefix, count)

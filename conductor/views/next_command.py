@@ -1,0 +1,34 @@
+"""The commands that take a workstream or a ticket on from where it stands."""
+
+from typing import assert_never
+
+from conductor.state.status import Stage
+
+
+def commands_for(stage: Stage, name: str) -> list[str]:
+    """What continues it if no run does so, each in turn."""
+    match stage:
+        case (
+            Stage.WAITING_FOR_DEPENDENCIES
+            | Stage.NEEDS_WORK
+            | Stage.NEEDS_REVIEW
+            | Stage.NEEDS_TICKET
+            | Stage.QUEUED
+            | Stage.NEEDS_REPAIR
+            | Stage.NEEDS_ARCHITECT
+        ):
+            return ["conductor drain"]
+        case Stage.NEEDS_APPROVAL:
+            return [f"conductor diff {name}", f"conductor approve {name}"]
+        case Stage.ARCHITECT_UNAVAILABLE | Stage.NEEDS_MANUAL_RESOLUTION:
+            return [f"conductor resolve {name}"]
+        case Stage.NEEDS_RETRY | Stage.FAILED:
+            return [f"conductor retry {name}"]
+        case Stage.BLOCKED | Stage.LANDED | Stage.UNCHANGED:
+            return []
+        case _:
+            assert_never(stage)
+
+
+def in_turn(commands: list[str]) -> str | None:
+    return ", then ".join(commands) or None
