@@ -20,8 +20,10 @@ BOUNDS = ["Do not push, stash or switch branches.", "Do not write outside your w
 NO_QUESTIONS = "Do not end with a question: nobody is there to answer it."
 LOOK_ONLY = ["Do not change any file.", NO_QUESTIONS]
 REPORT = [
-    "End with a short report of what you did; the workstreams that depend on this one will read it.",
-    "If you learned something that later work here should know, add a line that starts with `NOTE:`.",
+    "End with a short report of what you did; "
+    "the workstreams that depend on this one will read it.",
+    "If you learned something that later work here should know, "
+    "add a line that starts with `NOTE:`.",
 ]
 
 

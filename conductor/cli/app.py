@@ -1,9 +1,10 @@
 """The typer application. Its groups and their commands are listed in the order of `--help`."""
 
 from importlib import metadata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from conductor.cli import merge_queue, plan_and_run, set_up, step_in, watch
 from conductor.views.terminal import say
@@ -20,8 +21,19 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+class _Root(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        """typer adds the switches for completion itself, so `options.switch` cannot reach them."""
+        parameters = super().get_params(ctx)
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
 app = typer.Typer(
-    help="Run coding agents in parallel git worktrees, and land their work, tested, on your branch.",
+    cls=_Root,
+    help="Run coding agents in parallel git worktrees, and land their tested work on your branch.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -37,7 +49,6 @@ def _options(
             callback=_show_version,
             is_eager=True,
             help="Print the version.",
-            metavar="",
         ),
     ] = False,
 ) -> None:

@@ -68,7 +68,7 @@ def agents(as_json: Json = False) -> int:
 
 @group.command("doctor")
 def doctor(as_json: Json = False) -> int:
-    """Check git, the settings, the agent CLIs with their models and logins, and the OpenCode pack."""
+    """Check git, the settings, the agent CLIs with their models and logins, and OpenCode's pack."""
     return commands.doctor.main(as_json)
 
 

@@ -43,7 +43,7 @@ def retry(
     detach: Detach = False,
     as_json: Json = False,
 ) -> int:
-    """Try again with fresh attempts, by the plan as it now reads, and go on with what that frees."""
+    """Try again with fresh attempts, by the plan as it now reads, and go on from there."""
     return commands.retry.main(ids, run_id, fresh=fresh, detach=detach, as_json=as_json)
 
 

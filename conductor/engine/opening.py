@@ -90,6 +90,8 @@ def _adopt_plan(run: Run, prepared: PreparedRun) -> None:
 
 
 def _claim_run_that_planned(prepared: PreparedRun) -> tuple[Run, Lock] | None:
+    if not prepared.plan.goal:
+        return None
     for run in runs.every(prepared.repo):
         if not _has_proposed(run, prepared):
             continue
@@ -103,7 +105,7 @@ def _has_proposed(run: Run, prepared: PreparedRun) -> bool:
     """Whether the plan is this run's: its own file, even if edited, or a copy of that."""
     try:
         # Reading the journal costs more, so the header rules out what it can.
-        if run.header.goal == "" or run.header.goal != prepared.plan.goal:
+        if run.header.goal != prepared.plan.goal:
             return False
         proposal = run.progress.proposal
     except MissingRun:

@@ -41,7 +41,7 @@ def objections(objects: Objects, change: Span, net_changes: list[Change]) -> lis
 
 
 def secrets_in_span(objects: Objects, change: Span, net_changes: list[Change]) -> str:
-    """Name the secrets that any commit adds. One that a later commit removes is still in history."""
+    """Name the secrets that any commit adds. One that is removed later is still in history."""
     steps = [net_changes]
     if len(change.commits) > 1:
         for commit in change.commits:

@@ -6,7 +6,7 @@ spool has `queue/` and `locks/spool`, and the slots have `slots/`, `locks/slot-N
 
 A process may wait for a lock only while it holds none that comes later in this list:
 
-1. a run's claim, and `runs_lock`
+1. a run's claim and `runs_lock` (but sharing one of these never waits for long)
 2. `start_lock`, `closing_lock`
 3. `ticket_lock`, `merger_lock`
 4. a slot's

@@ -121,7 +121,7 @@ class RunProgress:
     closed: events.Closed | None = None
     request: Literal["pause", "stop"] | None = None
     changes: int = 0
-    """How often the plan was set or a workstream retried. A schedule is out of date after either."""
+    """How often the plan was set or a workstream retried. Either outdates a schedule."""
     entries: int = 0
     updated_at: float = 0
 

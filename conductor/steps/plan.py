@@ -120,6 +120,6 @@ async def _wait_for_provider(
         raise ConductorError(f"{later}, for longer than max_wait_hours", code=1) from None
     reason = f"{later}; next try {time.ctime(later.until)}"
     context.run.record(Postponed(role, reason, later.until))
-    # The provider's time is on the wall clock, which unlike trio's goes on while the machine sleeps.
+    # The provider's time is on the wall clock, which unlike trio's runs during sleep.
     while time.time() < later.until:
         await trio.sleep(0.25)

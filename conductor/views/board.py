@@ -1,4 +1,4 @@
-"""The live board, as lines that fit the terminal. All text goes through `_text`, so none is markup."""
+"""The live board, as lines that fit the terminal. `_text` keeps all text from being markup."""
 
 import platform
 import time

@@ -1,7 +1,7 @@
 """Keeping the board at the bottom of the terminal, from a thread, so that it holds nothing up.
 
 The cursor rests on an empty line above the board, and the terminal's modes are never changed. So a
-resize, a key, a line on stderr or SIGKILL cannot spoil the screen, as each would with rich's `Live`.
+resize, a key, a line on stderr or SIGKILL cannot spoil the screen, as with rich's `Live`.
 """
 
 import contextlib

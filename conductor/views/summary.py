@@ -37,7 +37,7 @@ def as_json(run: Run, rows: list[Row]) -> dict[str, Any]:
 
 
 def as_text(run: Run, rows: list[Row], everything: bool = False) -> str:
-    """Without `everything`, workstreams that are done with nothing to remark on are only counted."""
+    """Without `everything`, what is done with nothing to remark on is only counted."""
     lines = []
     for row in rows:
         if everything or _needs_a_line(row):

@@ -107,3 +107,50 @@ def test_detached_planning_and_a_detached_goal(repo):
     failed = ending(repo, repo.conductor("plan", "x", "--detach").stdout.strip())
     assert failed.returncode == 1 and "no valid plan" in failed.stdout
     assert "no valid plan" in json.loads((repo.outside / "events").read_text())["reason"]
+
+
+def answer(repo, *args):
+    return json.loads(repo.conductor(*args, "--json").stdout)
+
+
+def test_planning_its_revision_and_the_work_are_one_run(repo):
+    """These are the commands of /orchestrate."""
+    named_like_a_role = {"workstreams": [job("planner", "touch b")]}
+    configure(repo, **planners(repo, PLAN, named_like_a_role))
+    for goal in ("x", "x, but simpler"):
+        repo.write({".conductor/plans/x.md": goal})
+        files = "--goal-file", ".conductor/plans/x.md", "--output", ".conductor/plans/x.json"
+        shown = repo.conductor("plan", *files).stdout
+    assert "has not been started" in repo.conductor("resume", code=2).stderr
+    repo.run(job("meanwhile"))
+    plan_file = repo.path / ".conductor/plans/x.json"
+    plan_file.write_text(plan_file.read_text().replace("touch b", "touch edited"))
+    repo.conductor(*shlex.split(shown.rpartition("start it with: conductor ")[2]))
+
+    assert [run["workstreams"] for run in answer(repo, "runs")["runs"]] == [{"landed": 1}] * 2
+    assert (repo.states(), repo.show("edited")) == ({"planner": "landed"}, "")
+    launches = {role: usage["launches"] for role, usage in answer(repo, "cost")["roles"].items()}
+    assert launches == {"strategist": 2, "planner": 2}
+    assert answer(repo, "wait")["plan"] is None
+
+
+def test_a_copy_of_a_printed_plan_joins_its_planning_and_another_plan_does_not(repo):
+    configure(repo, **planners(repo, PLAN))
+    (repo.outside / "copy.json").write_text(repo.conductor("plan", "x").stdout)
+    repo.run(job("other"), goal="x")
+    assert answer(repo, "cost")["roles"] == {}
+    repo.conductor("run", repo.outside / "copy.json")
+    assert set(answer(repo, "cost")["roles"]) == {"strategist", "planner", "build"}
+
+
+def test_a_run_that_is_killed_while_it_plans_is_resumed(repo):
+    settings = planners(repo, "", PLAN)
+    settings["agents"] |= roles(planner="[ $n = 1 ] && sleep 300; cat $OUT/plan$n")["agents"]
+    configure(repo, **settings)
+    run = repo.start("run", "--goal", "x", "--yes")
+    until(lambda: calls(repo, "planner"))
+    run.kill()
+    run.wait(60)
+    repo.conductor("resume")
+    assert repo.states() == {"a": "landed", "b": "landed"}
+    assert len(answer(repo, "runs")["runs"]) == 1

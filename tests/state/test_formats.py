@@ -1,4 +1,4 @@
-"""`format-1/` is a queue and a run as format 1 stored them. Never regenerate it: later versions must open it."""
+"""`format-1/` is a queue and a run as format 1 stored them. Never regenerate it."""
 
 import json
 import shutil

@@ -3,7 +3,7 @@
 It was made in /project, and holds:
 
 - a run from a goal that was killed while an agent and two commands worked, with its worktrees;
-- a conflict that a person has resolved in a worktree but not queued, and a ticket held for a secret;
+- a conflict that a person has resolved in a worktree, and a ticket that is held for a secret;
 - a goal that was planned and never started;
 - a remote with a landed, a held and a waiting ticket.
 """
@@ -56,6 +56,10 @@ def test_a_killed_run_resumes_with_its_worktrees_and_held_tickets(saved):
     (saved.outside / "again").touch()
     saved.conductor("resolve", "conflict", "--continue")
     saved.conductor("approve", "secret")
+    # The gate that stops `red` must outlast its file. The agent's role needs one to come from.
+    settings = (saved.path / "conductor.toml").read_text()
+    saved.write({"conductor.toml": None})
+    saved.at(saved.home).write({".config/conductor/config.toml": settings.partition("\n")[2]})
     saved.conductor("resume", code=1)
     assert saved.show("README") == "hello\nfirst\nsecond\n"
     assert saved.show("agent") == "early\ndraft\n"
@@ -82,3 +86,4 @@ def test_its_plan_can_still_be_shown_and_started(saved):
     assert "command: touch planned" in planned["plan"]
     saved.conductor("run", planned["plan_file"])
     assert saved.show("planned") == ""
+    assert answer(saved, "status")["run"] == PLANNED

@@ -1,4 +1,4 @@
-"""cron's usual case: a drain with nothing to do. It is answered before anything slow is imported."""
+"""cron's usual case: a drain with nothing to do. It is answered before the slow imports."""
 
 from conductor.commands.common.repository import own_repo
 from conductor.state import paths

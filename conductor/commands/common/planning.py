@@ -38,7 +38,7 @@ def read_goal(text: str | None, file: Path | None) -> str:
 
 
 def prepare_folder_of(file: Path) -> None:
-    """Make a goal's or a plan's folder. The one that /orchestrate uses stays out of `git status`."""
+    """Make a goal's or a plan's folder. That of /orchestrate stays out of `git status`."""
     folder = file.resolve().parent
     folder.mkdir(parents=True, exist_ok=True)
     if folder.parts[-2:] == (".conductor", "plans") and not (folder / ".gitignore").exists():

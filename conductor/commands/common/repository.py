@@ -8,7 +8,7 @@ from conductor.state import paths
 
 
 def own_repo() -> Repo:
-    """Find the repository, unless this is a job, which may not change the run that it is part of."""
+    """Find the repository, unless this is a job, which may not change its own run."""
     repo = Repo.find()
     if is_in_a_slot(repo) or is_a_job_of(repo):
         raise refusal_of_a_job()

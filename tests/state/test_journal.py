@@ -1,0 +1,84 @@
+import json
+from dataclasses import MISSING, fields
+from typing import get_args
+
+import pytest
+
+from conductor.state.events import Entry, Event, Warned
+from conductor.state.journal import Journal
+from conductor_queue.files import Damaged
+
+# What journals on users' disks hold. Before the `|` are the fields that every version has written.
+# A line may gain fields after it, and nothing else may change.
+STORED = {
+    "opened": "|",
+    "closed": "code | reason resume_options",
+    "pause": "|",
+    "stop": "|",
+    "warning": "reason |",
+    "planning": "|",
+    "proposed": "file preview | sources",
+    "plan": "plan |",
+    "handed-over": "run |",
+    "started": "key id ticket purpose ref | attempt base title role runner model",
+    "placed": "key machine slot |",
+    "usage": "key tokens cost |",
+    "ended": "key | reason tokens cost message budget_unknown",
+    "setback": "id kind reason | output role base head tip sequence target_red",
+    "waiting": "id reason | until",
+    "built": "id base head | reviewed summary changed outside hold notes left_out",
+    "queued": "id head | ticket",
+    "verdict": "id state | reason commit summary environment",
+    "settled": "id ticket title target kind | reason commit again",
+    "resolved": "id key files rebuilt choices |",
+    "refused": "id key files |",
+    "reset": "id afresh | ticket",
+    "continued": "id |",
+    "gating": "key tickets commit |",
+    "flaky": "key reason |",
+    "gated": "key | reason",
+}
+
+
+def test_every_event_has_a_tag_of_its_own():
+    assert sorted(event_type.TAG for event_type in get_args(Event)) == sorted(STORED)
+
+
+@pytest.mark.parametrize("event_type", get_args(Event))
+def test_an_event_is_stored_under_its_fixed_names_and_read_back(event_type, tmp_path):
+    required, optional = (names.split() for names in STORED[event_type.TAG].split("|"))
+    without_default = [
+        field.name
+        for field in fields(event_type)
+        if field.default is MISSING and field.default_factory is MISSING
+    ]
+    assert without_default == required
+    entry = Entry(1.5, 42, event_type(**{name: f"the {name}" for name in required + optional}))
+    journal = Journal(tmp_path / "journal")
+    journal.append(entry)
+    stored = json.loads(journal.path.read_text())
+    assert set(stored) == {"format", "time", "by", "event", *required, *optional}
+    assert journal.read_new() == [entry]
+
+
+def warning(text):
+    return Entry(0, 0, Warned(text))
+
+
+def test_a_torn_last_line_is_skipped(tmp_path):
+    writer, reader = Journal(tmp_path / "journal"), Journal(tmp_path / "journal")
+    writer.append(warning("one"))
+    with writer.path.open("ab") as file:
+        file.write(b'{"format": 1, "eve')
+    assert reader.read_new() == [warning("one")]
+    writer.append(warning("two"))
+    assert reader.read_new() == [warning("two")]
+
+
+@pytest.mark.parametrize("event", ['"novel"', '"built", "id": "a"', '"stop", "novel": 1'])
+def test_an_event_that_cannot_be_read_is_never_passed_over(tmp_path, event):
+    journal = Journal(tmp_path / "journal")
+    journal.path.write_text(f'{{"format": 1, "time": 0, "by": 0, "event": {event}}}\n')
+    for _ in range(2):
+        with pytest.raises(Damaged, match="cannot be read"):
+            journal.read_new()

@@ -1,0 +1,192 @@
+"""The state function as a table: no git, no process and no file."""
+
+import pytest
+
+from conductor.state.events import (
+    Built,
+    Continued,
+    Entry,
+    Finished,
+    LaunchEnded,
+    LaunchStarted,
+    Opened,
+    Postponed,
+    Retried,
+    Setback,
+)
+from conductor.state.progress import RunProgress
+from conductor.state.status import (
+    Facts,
+    Landing,
+    QueueEntry,
+    Stage,
+    Status,
+    exit_code,
+    for_a_person,
+    status_of,
+)
+from conductor_queue.ticket import Outcome, Ticket
+
+COMMIT = "c" * 40
+TICKET = Ticket("a-1", "main", "b" * 40, "d" * 40, "title", "source", sequence=7)
+STARTED = LaunchStarted("key", "a", "a-1", "work", "ref")
+UNREVIEWED = Built("a", TICKET.base, TICKET.head)
+BUILT = Built("a", TICKET.base, TICKET.head, reviewed=True)
+RED_GATE = Setback("a", "gate", "red", sequence=7)
+SKIPPED = Finished("a", "landed", "skipped", COMMIT)
+ON_TARGET = Landing("main", COMMIT)
+NOT_ON_TARGET = Landing("main")
+
+
+def facts(*events, outcome=None, waiting=False, **more):
+    progress = RunProgress()
+    for event in events:
+        progress.apply(Entry(1, 1, event))
+    entry = QueueEntry(TICKET, outcome) if outcome or waiting else None
+    return Facts(progress.of("a"), entry, **more)
+
+
+def outcome(kind, **more):
+    return Outcome(TICKET, kind, "why", COMMIT, **more)
+
+
+def after(**stages):
+    return {"dependencies": {name: Status(stage) for name, stage in stages.items()}}
+
+
+CONFLICT = outcome("conflict", paths=["x"])
+
+TABLE = {
+    "new": (facts(), Stage.NEEDS_WORK, "waiting", ""),
+    "its dependencies are done": (
+        facts(**after(x=Stage.LANDED, y=Stage.UNCHANGED)), Stage.NEEDS_WORK, "waiting", "",
+    ),
+    "a dependency is queued": (
+        facts(**after(x=Stage.LANDED, y=Stage.QUEUED)),
+        Stage.WAITING_FOR_DEPENDENCIES, "waiting", "it waits for y",
+    ),
+    "a dependency failed": (
+        facts(**after(x=Stage.QUEUED, y=Stage.FAILED)), Stage.BLOCKED, "blocked", "y failed",
+    ),
+    "a dependency is held": (
+        facts(**after(y=Stage.NEEDS_APPROVAL)), Stage.BLOCKED, "blocked", "y is held",
+    ),
+    "at work": (facts(STARTED, is_alive=True), Stage.NEEDS_WORK, "running", ""),
+    "killed": (facts(STARTED), Stage.NEEDS_WORK, "waiting", "interrupted"),
+    "killed, and not yet started again": (
+        facts(STARTED, Opened(), is_alive=True), Stage.NEEDS_WORK, "waiting", "interrupted",
+    ),
+    "set back": (
+        facts(STARTED, LaunchEnded("key"), Setback("a", "verify", "it broke"), is_alive=True),
+        Stage.NEEDS_WORK, "waiting", "it broke",
+    ),
+    "at a provider's limit": (facts(Postponed("a", "limit")), Stage.NEEDS_WORK, "waiting", "limit"),
+    "built by an agent": (facts(UNREVIEWED), Stage.NEEDS_REVIEW, "waiting", ""),
+    "sent back by the reviewer": (
+        facts(UNREVIEWED, Setback("a", "review", "no")), Stage.NEEDS_WORK, "waiting", "",
+    ),
+    "reviewed": (facts(UNREVIEWED, BUILT), Stage.NEEDS_TICKET, "waiting", ""),
+    "queued": (facts(BUILT, waiting=True), Stage.QUEUED, "queued", ""),
+    "delayed": (facts(BUILT, outcome=outcome("delayed")), Stage.QUEUED, "queued", "why"),
+    "red": (facts(BUILT, outcome=outcome("red")), Stage.NEEDS_REPAIR, "waiting", "why"),
+    "being repaired": (
+        facts(BUILT, RED_GATE, STARTED, outcome=outcome("red"), is_alive=True),
+        Stage.NEEDS_REPAIR, "running", "",
+    ),
+    "repaired": (
+        facts(BUILT, RED_GATE, BUILT, outcome=outcome("red")), Stage.NEEDS_TICKET, "waiting", "why",
+    ),
+    "red again after a repair": (
+        facts(Setback("a", "gate", "red", sequence=3), BUILT, outcome=outcome("red")),
+        Stage.NEEDS_REPAIR, "waiting", "why",
+    ),
+    "in conflict": (facts(outcome=CONFLICT), Stage.NEEDS_ARCHITECT, "resolving", "why"),
+    "with the architect": (
+        facts(STARTED, outcome=CONFLICT, is_alive=True), Stage.NEEDS_ARCHITECT, "resolving", "why",
+    ),
+    "the architect is at a limit": (
+        facts(Postponed("a", "limit"), outcome=CONFLICT),
+        Stage.NEEDS_ARCHITECT, "resolving", "limit",
+    ),
+    "the architect cannot run": (
+        facts(outcome=outcome("held", paths=["x"], refusals=1)),
+        Stage.ARCHITECT_UNAVAILABLE, "held", "why",
+    ),
+    "a person has the conflict": (
+        facts(outcome=for_a_person(CONFLICT)), Stage.NEEDS_MANUAL_RESOLUTION, "held", "why",
+    ),
+    "unapproved": (facts(outcome=outcome("unapproved")), Stage.NEEDS_APPROVAL, "held", "why"),
+    "its run is missing": (facts(outcome=outcome("held")), Stage.NEEDS_RETRY, "held", "why"),
+    "its ticket failed": (facts(outcome=outcome("failed")), Stage.FAILED, "failed", "why"),
+    "discarded": (facts(BUILT, outcome=outcome("discarded")), Stage.FAILED, "failed", "why"),
+    "out of attempts": (facts(Finished("a", "failed", "no")), Stage.FAILED, "failed", "no"),
+    "retried": (
+        facts(Finished("a", "failed"), Retried("a", afresh=False)), Stage.NEEDS_WORK, "waiting", "",
+    ),
+    "retried afresh": (facts(BUILT, Retried("a", afresh=True)), Stage.NEEDS_WORK, "waiting", ""),
+    "continued after the machine failed it": (
+        facts(Finished("a", "failed", environment=True), Continued("a")),
+        Stage.NEEDS_WORK, "waiting", "",
+    ),
+    "nothing to land": (
+        facts(Finished("a", "unchanged"), landing=NOT_ON_TARGET), Stage.UNCHANGED, "unchanged", "",
+    ),
+    "its change was already there": (
+        facts(outcome=outcome("unchanged"), landing=NOT_ON_TARGET),
+        Stage.UNCHANGED, "unchanged", "why",
+    ),
+    "landed": (facts(outcome=outcome("landed"), landing=ON_TARGET), Stage.LANDED, "landed", "why"),
+    "landed by a merger that was then killed": (
+        facts(BUILT, waiting=True, landing=ON_TARGET), Stage.LANDED, "landed", "",
+    ),
+    "landed just before it was discarded": (
+        facts(Finished("a", "failed"), outcome=outcome("discarded"), landing=ON_TARGET),
+        Stage.LANDED, "landed", "",
+    ),
+    "reset away": (
+        facts(outcome=outcome("landed"), landing=NOT_ON_TARGET),
+        Stage.FAILED, "failed", "no longer on main",
+    ),
+    "undone": (
+        facts(outcome=outcome("landed"), landing=Landing("main", undone_by="e" * 40)),
+        Stage.FAILED, "failed", "undone by eeee",
+    ),
+    "skipped": (facts(SKIPPED, landing=ON_TARGET), Stage.LANDED, "landed", "skipped"),
+    "skipped, with its own ticket superseded": (
+        facts(SKIPPED, outcome=outcome("superseded")), Stage.LANDED, "landed", "skipped",
+    ),
+    "skipped, and then reset away": (
+        facts(SKIPPED, landing=NOT_ON_TARGET), Stage.FAILED, "failed", "an earlier run landed it",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", TABLE)
+def test_status(case):
+    given, stage, state, reason = TABLE[case]
+    status = status_of(given)
+    assert (status.stage, status.state) == (stage, state)
+    assert reason in status.reason if reason else status.reason == ""
+    assert status.commit == (COMMIT if stage is Stage.LANDED else None)
+
+
+def test_the_table_has_every_stage():
+    assert {stage for _, stage, _, _ in TABLE.values()} == set(Stage)
+
+
+def test_a_chain_of_blocked_workstreams_names_its_start():
+    first = status_of(Facts(dependencies={"root": Status(Stage.FAILED)}))
+    assert status_of(Facts(dependencies={"first": first})).blocked_by == "root"
+
+
+@pytest.mark.parametrize(
+    ("states", "interrupted", "code"),
+    [
+        (["landed", "unchanged"], False, 0),
+        (["landed"], True, 0),
+        (["landed", "waiting"], True, 130),
+        *((["landed", state], False, 1) for state in ("waiting", "queued", "held", "failed")),
+    ],
+)
+def test_exit_code(states, interrupted, code):
+    assert exit_code(states, interrupted) == code
