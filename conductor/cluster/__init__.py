@@ -17,7 +17,7 @@ __all__ = ["ClusterMachines", "connect", "open_workers", "with_cluster_flags"]
 
 class ClusterMachines(Machines, Protocol):
     def admit_workers(self) -> list[str]:
-        """Check the workers that are there. Raises for one that is unfit, and returns warnings."""
+        """Check the workers that are there. Raises for an unusable one, and returns warnings."""
 
     def describe(self) -> str: ...
 
@@ -26,13 +26,13 @@ def connect(
     repo: Repo, header: Header, settings: Settings
 ) -> AbstractContextManager[ClusterMachines]:
     """Connect to look at the machines, before anything starts."""
-    from conductor.cluster.machines import Roster
+    from conductor.cluster.machines import Cluster
 
-    return closing(Roster(repo, header, settings))
+    return closing(Cluster(repo, header, settings))
 
 
 def open_workers(run: Run) -> AbstractAsyncContextManager[Workers]:
     """Connect to run jobs. On the way out, all their work is brought to this machine."""
-    from conductor.cluster.workers import serving
+    from conductor.cluster.workers import open_cluster_workers
 
-    return serving(run)
+    return open_cluster_workers(run)

@@ -16,79 +16,124 @@ from conductor.errors import ConductorError
 from conductor.text import one_line
 
 CONNECT_SECONDS = 10
+CLOSE_SECONDS = 2
+LONGEST_ERROR = 600
+
+WorkerInfo = dict[str, Any]
+"""The scheduler's record of a worker, with `name`, `nthreads` and `last_seen`."""
 
 
 class _Client(distributed.Client):
     def __del__(self) -> None:
-        """Dask's own waits for an event loop that has stopped by then."""
+        """Do nothing. Dask's own finalizer waits for an event loop that has stopped by then."""
 
 
-class Link:
-    """It runs the client's event loop itself: Dask's blocking client waits for ever for a port that stays mute."""
+class Connection:
+    """Dask's asynchronous client, on an event loop in a thread of its own.
 
-    def __init__(self, address: str, patience: float) -> None:
-        # Dask logs tracebacks for what is reported here in words.
-        for name in ("distributed", "tornado", "asyncio"):
-            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-        warnings.filterwarnings("ignore", module="distributed")
+    Dask's blocking client would wait forever for a port that accepts a connection and then sends
+    nothing.
+    """
+
+    def __init__(self, address: str, timeout: float) -> None:
+        _silence_dask()
         self.address = address
-        self.patience = patience
+        self.timeout = timeout
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        seconds, tls = min(patience, CONNECT_SECONDS), address.startswith("tls:")
+        self._client = self._connect()
+
+    def list_workers(self) -> dict[str, WorkerInfo]:
+        """Return the scheduler's workers, by address."""
         try:
-            if tls and not dask.config.get("distributed.comm.tls.ca-file"):
-                raise ValueError("Dask's setting distributed.comm.tls.ca-file is not set")
-            # Dask's own limit comes first, since it knows the reason.
-            options: dict[str, Any] = {
-                "timeout": seconds * 0.8,
-                "set_as_default": False,
-                "asynchronous": True,
-            }
-            self.client: Any = self._wait(lambda: _Client(address, **options), seconds)  # type: ignore[no-untyped-call]
-        except Exception as error:
-            also = ", and Dask's TLS settings (see docs/cluster.md)" if tls else ""
-            hint = f"Check that `dask scheduler` is running there{also}."
-            raise ConductorError(
-                f"cannot reach a scheduler at {address}: {words(error)}", hint
-            ) from None
-
-    def _wait(self, begin: Callable[[], Awaitable[Any]], timeout: float | None) -> Any:
-        async def limited() -> Any:
-            return await asyncio.wait_for(begin(), timeout)
-
-        return asyncio.run_coroutine_threadsafe(limited(), self._loop).result()
-
-    def workers(self) -> dict[str, dict[str, Any]]:
-        try:
-            return dict(
-                self._wait(lambda: self.client.scheduler.identity(), self.patience)["workers"]
-            )
+            identity = self._wait(lambda: self._client.scheduler.identity(), self.timeout)
+            return dict(identity["workers"])
         except Exception:
             raise ConductorError(f"the scheduler at {self.address} has stopped answering") from None
 
-    def each(self, workers: Collection[str], timeout: float, *call: Any) -> dict[str, Any]:
-        """Call a function, with arguments, on several workers at once. Each one's answer may be an exception."""
+    def call_on(
+        self, addresses: Collection[str], timeout: float, function: Callable[..., Any], *args: Any
+    ) -> dict[str, Any]:
+        """Call a function on several workers at once. Return each one's answer or exception."""
 
-        async def one(worker: str) -> Any:
-            if self.client.status != "running":
+        async def call_one(address: str) -> Any:
+            if self._client.status != "running":
                 raise ConnectionError("the scheduler has gone")
-            return (await asyncio.wait_for(self.client.run(*call, workers=[worker]), timeout))[
-                worker
-            ]
+            call = self._client.run(function, *args, workers=[address])
+            answers = await asyncio.wait_for(call, timeout)
+            return answers[address]
 
-        answers = self._wait(
-            lambda: asyncio.gather(*map(one, workers), return_exceptions=True), None
-        )
-        return dict(zip(workers, answers, strict=True))
+        async def call_all() -> list[Any]:
+            return await asyncio.gather(*map(call_one, addresses), return_exceptions=True)
+
+        answers = self._wait(call_all, timeout=None)
+        return dict(zip(addresses, answers, strict=True))
+
+    def submit(self, address: str, key: str, function: Callable[..., Any], *args: Any) -> Any:
+        """Start a task on one worker, and return Dask's future without waiting."""
+        return self._client.submit(function, *args, key=key, workers=[address])
+
+    def subscribe(self, topic: str, listener: Callable[[Any], None]) -> None:
+        """Have `listener` called, in the connection's thread, with each message of a topic."""
+
+        def on_event(event: tuple[float, Any]) -> None:
+            _timestamp, message = event
+            listener(message)
+
+        self._client.subscribe_topic(topic, on_event)
 
     def close(self) -> None:
         with contextlib.suppress(Exception):
-            self._wait(self.client.close, 2)
+            self._wait(self._client.close, CLOSE_SECONDS)
+
+    def _connect(self) -> Any:
+        timeout = min(self.timeout, CONNECT_SECONDS)
+        uses_tls = self.address.startswith("tls:")
+
+        def open_client() -> Any:
+            # Dask's limit is the shorter, because its error says why the connection failed.
+            return _Client(  # type: ignore[no-untyped-call]
+                self.address, timeout=timeout * 0.8, set_as_default=False, asynchronous=True
+            )
+
+        try:
+            if uses_tls and not dask.config.get("distributed.comm.tls.ca-file"):
+                raise ValueError("Dask's setting distributed.comm.tls.ca-file is not set")
+            return self._wait(open_client, timeout)
+        except Exception as error:
+            message = f"cannot reach a scheduler at {self.address}: {describe_error(error)}"
+            hint = "Check that `dask scheduler` is running there"
+            if uses_tls:
+                hint += ", and Dask's TLS settings (see docs/cluster.md)"
+            raise ConductorError(message, f"{hint}.") from None
+
+    def _wait(self, start: Callable[[], Awaitable[Any]], timeout: float | None) -> Any:
+        """Call `start` on the event loop, and wait for its result."""
+
+        async def with_timeout() -> Any:
+            return await asyncio.wait_for(start(), timeout)
+
+        return asyncio.run_coroutine_threadsafe(with_timeout(), self._loop).result()
 
 
-def words(error: BaseException) -> str:
-    told = [str(each) for each in (error, error.__cause__) if each and str(each)]
-    return one_line(re.sub(r"in <.*?>: ", "", ": ".join(told)), 600) or (
-        "no answer" if isinstance(error, TimeoutError) else repr(error)
-    )
+def describe_error(error: BaseException) -> str:
+    """Put an error and its cause on one line."""
+    parts = [str(error)]
+    if error.__cause__:
+        parts.append(str(error.__cause__))
+    text = ": ".join(part for part in parts if part)
+    # Dask names the Python object that failed, which means nothing to a user.
+    text = re.sub(r"in <.*?>: ", "", text)
+    line = one_line(text, LONGEST_ERROR)
+    if line:
+        return line
+    if isinstance(error, TimeoutError):
+        return "no answer"
+    return repr(error)
+
+
+def _silence_dask() -> None:
+    """Stop Dask from logging tracebacks for the failures that conductor reports itself."""
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", module="distributed")

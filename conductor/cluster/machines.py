@@ -1,162 +1,240 @@
 """Which of the cluster's workers can take jobs, and what they can run. Calls block."""
 
-import re
+import platform
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import metadata
-from platform import node
 from typing import Any
 
-from conductor.cluster.connection import Link, words
-from conductor.cluster.transfer import public_url
+from conductor.cluster.connection import Connection, WorkerInfo, describe_error
+from conductor.cluster.origin import committed_agent_config, make_origin
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
-from conductor.git.committed import read_file
-from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
-from conductor.landing.screen import secrets_in
 from conductor.state.run import Header
-from conductor.text import listing, plural
+from conductor.text import listing, plural, unique
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
 from conductor_workers.remote import clone, dask_task
-from conductor_workers.runners import cli_runners
 
 DISTRIBUTION = "worktree-conductor"
-CHECK_SECONDS = 300
+AGENT_CHECK_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Member:
-    """A Dask worker that has passed the checks."""
+class Worker:
+    """A Dask worker that has passed the checks. Workers that share a clone are one machine."""
 
     address: str
-    name: str
-    machine: str
+    machine_name: str
+    machine_id: str
     threads: int
 
 
-class Roster:
+@dataclass(frozen=True)
+class Rejection:
+    """A Dask worker that has failed a check, or has not answered it."""
+
+    name: str
+    error: BaseException
+
+    @property
+    def is_unusable(self) -> bool:
+        """False if the worker was only out of reach."""
+        return isinstance(self.error, Unusable)
+
+    @property
+    def warning(self) -> str:
+        return f"{self.name} is left out: {describe_error(self.error)}"
+
+
+class _Candidates:
+    """Workers that are being checked, and those that have been rejected so far."""
+
+    def __init__(self, addresses: Iterable[str]) -> None:
+        self.names = {address: address for address in addresses}
+        """Of those that are left, by address."""
+        self.rejections: list[Rejection] = []
+
+    def reject(self, address: str, error: BaseException) -> None:
+        self.rejections.append(Rejection(self.names.pop(address), error))
+
+    def reject_failed(self, answers: dict[str, Any]) -> dict[str, Any]:
+        """Reject each worker whose answer is an exception, and return the other answers."""
+        for address, answer in answers.items():
+            if isinstance(answer, BaseException):
+                self.reject(address, _classify(answer))
+        return {address: answers[address] for address in self.names}
+
+
+class Cluster:
+    """A connection to a cluster, and the workers that have been admitted."""
+
     def __init__(self, repo: Repo, header: Header, settings: Settings) -> None:
         self.remote = Remote(repo, header.options.remote or "")
-        author = re.findall(r"(.*) <(.*)>", repo.committing("var", "GIT_AUTHOR_IDENT"))[0]
-        kind = repo.git("rev-parse", "--show-object-format")
-        self.origin = clone.Origin(
-            public_url(self.remote), kind, author, settings.worktree_prefix, secrets_in
-        )
-        tip = repo.tip(header.target) or header.base
-        config_files = [name for runner in cli_runners() for name in runner.config_files]
-        self._project = {
-            name: text
-            for name in config_files
-            if (text := read_file(Objects(repo.git, repo.common), tip, name))
-        }
-        self._needed: set[Agent] = set()
-        self._names: dict[str, str] = {}
-        self.members: dict[str, Member] = {}
-        self.link = Link(header.options.cluster or "", settings.cluster_timeout_seconds)
+        self.origin = make_origin(self.remote, settings)
+        self._agent_config = committed_agent_config(repo, repo.tip(header.target) or header.base)
+        self._checked_agents: set[Agent] = set()
+        self._machine_names: dict[str, str] = {}
+        # Other threads iterate over this, so it is replaced and never changed in place.
+        self._workers: dict[str, Worker] = {}
+        self.connection = Connection(header.options.cluster or "", settings.cluster_timeout_seconds)
 
-    def admit_workers(self) -> list[str]:
-        """Admit the workers that are there at the start. Raises for one that is unfit; returns warnings."""
-        fit, unfit = self.examine(self.link.workers())
-        self.members = fit
-        if wrong := [f"{name}: {error}" for name, error in unfit if isinstance(error, Unusable)]:
-            raise ConductorError(
-                "\n".join(dict.fromkeys(wrong)), "Mend that, or take the worker out of the cluster."
-            )
-        if not fit:
-            hint = f"Start one on each machine: dask worker {self.link.address} --nthreads 5"
-            raise ConductorError(
-                f"the cluster at {self.link.address} has no workers{' that answer' * bool(unfit)}",
-                hint,
-            )
-        return [f"{name} is left out: {words(error)}" for name, error in unfit]
+    def close(self) -> None:
+        self.connection.close()
 
-    def examine(
-        self, listed: dict[str, dict[str, Any]]
-    ) -> tuple[dict[str, Member], list[tuple[str, BaseException]]]:
-        """The workers that are fit, by address, and the others' names with what is wrong."""
-        names, unfit, patience = {address: address for address in listed}, [], self.link.patience
+    @property
+    def workers(self) -> dict[str, Worker]:
+        """The admitted workers, by address."""
+        return self._workers
 
-        def passed(answers: dict[str, Any]) -> dict[str, Any]:
-            for address, answer in answers.items():
-                if isinstance(answer, BaseException):
-                    unfit.append((names.pop(address), _judged(answer)))
-            return {address: answers[address] for address in names}
+    def add_workers(self, workers: Iterable[Worker]) -> None:
+        self._workers = self._workers | {worker.address: worker for worker in workers}
 
-        # These two come from the standard library, so a worker can answer whatever conductor it has.
-        for address, host in passed(self.link.each(names, patience, node)).items():
-            given = listed[address]["name"]
-            names[address] = given if isinstance(given, str) and given != address else host
-        own = metadata.version(DISTRIBUTION)
-        for address, version in passed(
-            self.link.each(names, patience, metadata.version, DISTRIBUTION)
-        ).items():
-            if version != own:
-                unfit.append(
-                    (names.pop(address), Unusable(f"it has conductor {version}, and this is {own}"))
-                )
-        for agent in list(self._needed):
-            passed(self.on(names, CHECK_SECONDS, dask_task.check, agent, self._project, False))
-        ids = passed(self.on(names, 2 * patience, clone.introduce, self.origin, patience))
-        for address, id in ids.items():
-            taken = names[address] in (node(), *self._names.values())
-            self._names.setdefault(id, f"{names[address]}-{id[:4]}" if taken else names[address])
-        return {
-            at: Member(at, self._names[id], id, listed[at]["nthreads"]) for at, id in ids.items()
-        }, unfit
-
-    def on(self, workers: Iterable[str], timeout: float, *call: Any) -> dict[str, Any]:
-        return self.link.each(list(workers), timeout, dask_task.in_thread, *call)
+    def remove_worker(self, address: str) -> None:
+        remaining = dict(self._workers)
+        del remaining[address]
+        self._workers = remaining
 
     @property
     def slots(self) -> int:
-        threads = Counter[str]()
-        for member in self.members.values():
-            threads[member.machine] += member.threads
-        return sum(min(count, clone.SLOTS) for count in threads.values())
+        threads_by_machine = Counter[str]()
+        for worker in self.workers.values():
+            threads_by_machine[worker.machine_id] += worker.threads
+        return sum(min(threads, clone.SLOTS) for threads in threads_by_machine.values())
 
     def describe(self) -> str:
-        names = sorted({member.name for member in self.members.values()})
+        names = sorted({worker.machine_name for worker in self.workers.values()})
         return f"{plural(self.slots, 'slot')} on {plural(len(names), 'machine')} ({listing(names)})"
 
-    def close(self) -> None:
-        self.link.close()
+    def call_in_thread(
+        self, addresses: Iterable[str], timeout: float, function: Callable[..., Any], *args: Any
+    ) -> dict[str, Any]:
+        """Call a slow function on workers, without holding up their heartbeats."""
+        return self.connection.call_on(
+            list(addresses), timeout, dask_task.in_thread, function, *args
+        )
+
+    def admit_workers(self) -> list[str]:
+        """Admit the workers that are there. Raises for an unusable one, and returns warnings."""
+        workers, rejections = self.check_workers(self.connection.list_workers())
+        self.add_workers(workers)
+        problems = [
+            f"{rejection.name}: {rejection.error}"
+            for rejection in rejections
+            if rejection.is_unusable
+        ]
+        if problems:
+            hint = "Fix that, or take the worker out of the cluster."
+            raise ConductorError("\n".join(unique(problems)), hint)
+        if not workers:
+            address = self.connection.address
+            message = f"the cluster at {address} has no workers"
+            if rejections:
+                message += " that answer"
+            hint = f"Start one on each machine: dask worker {address} --nthreads 5"
+            raise ConductorError(message, hint)
+        return [rejection.warning for rejection in rejections]
+
+    def check_workers(self, listed: dict[str, WorkerInfo]) -> tuple[list[Worker], list[Rejection]]:
+        """Check that workers have this conductor, the run's agents, and access to the remote."""
+        candidates = _Candidates(listed)
+        timeout = self.connection.timeout
+
+        # The first two calls are to the standard library, so they work without conductor.
+        answers = self.connection.call_on(candidates.names, timeout, platform.node)
+        for address, host_name in candidates.reject_failed(answers).items():
+            candidates.names[address] = _given_name(address, listed[address]) or host_name
+
+        own_version = metadata.version(DISTRIBUTION)
+        answers = self.connection.call_on(candidates.names, timeout, metadata.version, DISTRIBUTION)
+        for address, version in candidates.reject_failed(answers).items():
+            if version != own_version:
+                error = Unusable(f"it has conductor {version}, and this is {own_version}")
+                candidates.reject(address, error)
+
+        for agent in list(self._checked_agents):
+            candidates.reject_failed(self._check_agent_on(candidates.names, agent, priced=False))
+
+        answers = self.call_in_thread(
+            candidates.names, 2 * timeout, clone.introduce, self.origin, timeout
+        )
+        workers = []
+        for address, machine_id in candidates.reject_failed(answers).items():
+            name = self._name_machine(machine_id, candidates.names[address])
+            workers.append(Worker(address, name, machine_id, listed[address]["nthreads"]))
+        return workers, candidates.rejections
+
+    def _name_machine(self, machine_id: str, wanted_name: str) -> str:
+        """Return the machine's name. A new one gets `wanted_name`, with a suffix if it is taken."""
+        name = wanted_name
+        if name in (platform.node(), *self._machine_names.values()):
+            name = f"{wanted_name}-{machine_id[:4]}"
+        return self._machine_names.setdefault(machine_id, name)
 
     def check(self, agent: Agent) -> Agent:
-        found = {name: checked for name, (checked, _) in self._ask(agent, priced=False).items()}
-        if len(set(found.values())) > 1:
-            choices = ", ".join(f"{checked.model} on {name}" for name, checked in found.items())
+        """Return the agent with the model that all machines agree on, or raise Unusable."""
+        answers = self._ask_machines_about(agent, priced=False)
+        choices = {name: choice for name, (choice, _) in answers.items()}
+        distinct_choices = set(choices.values())
+        if len(distinct_choices) > 1:
+            models = ", ".join(f"{choice.model} on {name}" for name, choice in choices.items())
             raise Unusable(
-                f"the machines would choose different models ({choices}). Set `model` in conductor.toml."
+                f"the machines would choose different models ({models}). "
+                "Set `model` in conductor.toml."
             )
-        self._needed.add(checked := next(iter(found.values())))
+        checked = distinct_choices.pop()
+        # A worker that joins later must be able to run it too.
+        self._checked_agents.add(checked)
         return checked
 
     def reports_cost(self, agent: Agent) -> bool:
-        return all(priced for _, priced in self._ask(agent, priced=True).values())
+        answers = self._ask_machines_about(agent, priced=True)
+        return all(reports_cost for _, reports_cost in answers.values())
 
-    def _ask(self, agent: Agent, priced: bool) -> dict[str, tuple[Agent, bool]]:
-        members, found = self.members, {}
-        for address, answer in self.on(
-            members, CHECK_SECONDS, dask_task.check, agent, self._project, priced
-        ).items():
+    def _ask_machines_about(self, agent: Agent, priced: bool) -> dict[str, tuple[Agent, bool]]:
+        """Return the answers of `dask_task.check` by machine name, from those that are in reach."""
+        workers = self.workers
+        answers = {}
+        for address, answer in self._check_agent_on(workers, agent, priced).items():
+            name = workers[address].machine_name
             if not isinstance(answer, BaseException):
-                found[members[address].name] = answer
-            elif isinstance(error := _judged(answer), Unusable):
-                raise Unusable(f"{members[address].name}: {error}")
-        if not found:
-            raise ConductorError(f"no worker of the cluster at {self.link.address} answers")
-        return found
+                answers[name] = answer
+                continue
+            error = _classify(answer)
+            if isinstance(error, Unusable):
+                raise Unusable(f"{name}: {error}")
+        if not answers:
+            raise ConductorError(f"no worker of the cluster at {self.connection.address} answers")
+        return answers
+
+    def _check_agent_on(
+        self, addresses: Iterable[str], agent: Agent, priced: bool
+    ) -> dict[str, Any]:
+        return self.call_in_thread(
+            addresses, AGENT_CHECK_SECONDS, dask_task.check, agent, self._agent_config, priced
+        )
 
 
-def _judged(error: BaseException) -> BaseException:
-    """`Unusable` if the worker answered and is unfit, as opposed to being out of reach."""
+def _given_name(address: str, info: WorkerInfo) -> str | None:
+    """Return the worker's `--name`. Without one, Dask uses its address or a number."""
+    name = info["name"]
+    if isinstance(name, str) and name != address:
+        return name
+    return None
+
+
+def _classify(error: BaseException) -> BaseException:
+    """Return `Unusable` if the worker answered with this error, and the error itself if not."""
+    if isinstance(error, Unusable):
+        return error
     if isinstance(error, metadata.PackageNotFoundError):
         return Unusable("conductor is not installed in its Python environment")
     if isinstance(error, GitError):
-        return Unusable(f"it cannot use the remote with its own login: {words(error)}")
-    silent = isinstance(error, OSError) and not error.filename
-    return error if silent or isinstance(error, Unusable) else Unusable(words(error))
+        return Unusable(f"it cannot use the remote with its own login: {describe_error(error)}")
+    if isinstance(error, OSError) and not error.filename:
+        # A timeout or a broken connection. An error from the worker's disk would name a file.
+        return error
+    return Unusable(describe_error(error))

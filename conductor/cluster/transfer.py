@@ -1,140 +1,164 @@
-"""The coordinator's side of the git remote. A ref leaves it only once its commit is under a ref here."""
+"""The coordinator's side of the git remote through which commits travel.
 
-import os
+A ref is deleted from the remote only after it has been fetched, and its work pinned here.
+"""
+
 import re
 import threading
 
-from conductor.git import refs as pins
+from conductor.git import refs
 from conductor.landing.remote.remote import Remote
 from conductor.landing.screen import secrets_in
 from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
 from conductor_workers.git import GitError
-from conductor_workers.remote.clone import PREFIX
+from conductor_workers.remote.clone import PREFIX as REMOTE_PREFIX
 
-OWN = "refs/conductor/"
-MOST_AT_ONCE = 200
-
-
-def public_url(remote: Remote) -> str:
-    """Without a password or token. Over HTTP a user's name may be one; over SSH it is needed."""
-    git = remote.repo.git
-    url = git("remote", "get-url", "--push", "--", remote.name)
-    if "://" not in url:
-        return (
-            url if re.match(r"[^/]+:", url) else os.path.abspath(git.cwd / os.path.expanduser(url))
-        )
-    scheme, _, rest = url.partition("://")
-    authority, slash, path = rest.partition("/")
-    login, _, host = authority.rpartition("@")
-    if "ssh" in scheme:
-        return f"{scheme}://{login.partition(':')[0] + '@' if login else ''}{host}{slash}{path}"
-    return f"{scheme}://{host}{slash}{path if scheme == 'file' else re.split('[?#]', path)[0]}"
+LOCAL_PREFIX = "refs/conductor/"
+DELETIONS_PER_PUSH = 200
 
 
-def abroad(run: str, ref: str) -> str:
-    return f"{PREFIX}{run}/{ref.removeprefix(OWN)}"
+def name_on_remote(run_id: str, local_ref: str) -> str:
+    return f"{REMOTE_PREFIX}{run_id}/{local_ref.removeprefix(LOCAL_PREFIX)}"
 
 
-def _at_home(ref: str) -> str:
-    return OWN + ref.removeprefix(PREFIX).partition("/")[2]
+def _local_name(remote_ref: str) -> str:
+    _run_id, _, rest = remote_ref.removeprefix(REMOTE_PREFIX).partition("/")
+    return LOCAL_PREFIX + rest
 
 
-class Depot:
+class Transfer:
+    """Pushes the commits that a run's jobs start from, and fetches their work. Calls block."""
+
     def __init__(self, remote: Remote, run: Run) -> None:
-        self.remote = remote
-        self.run = run
-        self.git = run.repo.git
-        self._offered: set[str] = set()
-        self._offering = threading.Lock()
+        self._remote = remote
+        self._run = run
+        self._git = run.repo.git
+        self._pushed: set[str] = set()
+        self._push_lock = threading.Lock()
 
-    def offer(self, base: str, start: str) -> str:
-        """Push a job's start; or return the secrets that forbid it, which work done on this machine may hold."""
-        earlier = self.git("rev-list", f"{base}..{start}").split() if start != base else []
-        if earlier and (found := secrets_in(self.git, self.run.repo.common, earlier)):
-            return found
-        with self._offering:
-            if start not in self._offered:
-                if refusal := self.remote.push(f"{start}:{PREFIX}{self.run.id}/start/{start}"):
-                    raise GitError(f"cannot push to {PREFIX} on {self.remote.name}: {refusal}")
-                self._offered.add(start)
+    def push_start(self, base: str, start: str) -> str:
+        """Push the commit that a job starts from, or return the secrets that forbid it.
+
+        Earlier work that was done on this machine has not been screened for them yet.
+        """
+        secrets = self._secrets_between(base, start)
+        if secrets:
+            return secrets
+        with self._push_lock:
+            if start in self._pushed:
+                return ""
+            refusal = self._remote.push(f"{start}:{REMOTE_PREFIX}{self._run.id}/start/{start}")
+            if refusal:
+                raise GitError(f"cannot push to {REMOTE_PREFIX} on {self._remote.name}: {refusal}")
+            self._pushed.add(start)
         return ""
 
-    def collect(self, ref: str) -> None:
-        """Bring a job's work to `ref`, with the refs that are named after it."""
-        pattern = f"{abroad(self.run.id, ref)}*"
-        self.remote.fetch(pattern)
-        pins.pin(
-            self.git, {_at_home(name): commit for name, commit in self._copies(pattern).items()}
-        )
+    def fetch_work(self, ref: str) -> None:
+        """Bring a job's work to `ref`, with the refs whose names start with it."""
+        pattern = f"{name_on_remote(self._run.id, ref)}*"
+        self._remote.fetch(pattern)
+        fetched = self._fetched(pattern)
+        refs.pin(self._git, {_local_name(name): commit for name, commit in fetched.items()})
 
-    def _copies(self, pattern: str) -> dict[str, str]:
-        """What has been fetched, by its name on the remote."""
-        lines = self.git(
-            "for-each-ref", "--format=%(refname) %(objectname)", self.remote.copy_of(pattern)
-        )
-        return dict(
-            f"refs{line.removeprefix(self.remote.prefix)}".split() for line in lines.splitlines()
-        )
+    def clean_remote(self) -> list[str]:
+        """Move this run's refs, and those of this repository's dead runs, off the remote.
 
-    def sweep(self) -> list[str]:
-        """While no job is out: empty the remote of this run and of this repository's dead ones. Returns warnings."""
-        patience = self.run.config.settings.cluster_timeout_seconds
-        listed = self.git("ls-remote", "--", self.remote.name, f"{PREFIX}*", timeout=patience)
-        there = set(re.findall(rf"\t{PREFIX}([^/]+)/", listed)).intersection(
-            runs.ids(self.run.repo)
-        )
-        found = [Run(self.run.repo, id) for id in sorted(there)]
-        return [
-            said
-            for run in found
-            if run.id == self.run.id or not run.is_alive()
-            for said in self._sweep(run)
-        ]
-
-    def _sweep(self, run: Run) -> list[str]:
-        folder, warnings = f"{PREFIX}{run.id}/", []
-        collected = self._copies(folder)
-        self.remote.fetch(f"{folder}*")
-        copies, current = self._copies(folder), _not_superseded(run)
-        for name, commit in copies.items():
-            if not (ref := _at_home(name)).startswith(pins.PREFIX):
-                continue
-            if ref.startswith(current):
-                if not open_spool(run.repo).closed(pins.ticket_of(ref)):
-                    pins.pin(self.git, {ref: commit})
-            elif (
-                collected.get(name) != commit
-            ):  # Under another name, from which no attempt continues.
-                pins.pin(self.git, {f"{ref}-late": commit})
-                warnings.append(
-                    f"the work of an attempt that was given up came late; it is kept at {ref}-late"
-                )
-        names = list(copies)
-        for first in range(0, len(names), MOST_AT_ONCE):
-            some = names[first : first + MOST_AT_ONCE]
-            leases = [f"--force-with-lease={name}:{copies[name]}" for name in some]
-            if refusal := self.remote.push(
-                *(f":{name}" for name in some), options=("--no-verify", *leases)
-            ):
-                return [
-                    *warnings,
-                    f"{folder} could not be removed from {self.remote.name}: {refusal}",
-                ]
-            gone = "".join(f"delete {self.remote.copy_of(name)}\n" for name in some)
-            self.git("update-ref", "--stdin", stdin=gone.encode())
+        None of this run's jobs may be in progress. Returns warnings.
+        """
+        warnings = []
+        for run in self._own_runs_on_remote():
+            if run.id == self._run.id or not run.is_alive():
+                warnings += self._clean_run(run)
         return warnings
 
+    def _secrets_between(self, base: str, start: str) -> str:
+        if start == base:
+            return ""
+        commits = self._git("rev-list", f"{base}..{start}").split()
+        if not commits:
+            return ""
+        return secrets_in(self._git, self._run.repo.common, commits)
 
-def _not_superseded(run: Run) -> tuple[str, ...]:
-    """The refs of the attempts after which no other has been given a slot."""
-    refs = []
+    def _fetched(self, pattern: str) -> dict[str, str]:
+        """Return the commits that have been fetched, by their ref's name on the remote."""
+        copies = self._remote.copy_of(pattern)
+        listed = self._git("for-each-ref", "--format=%(refname) %(objectname)", copies)
+        commits = {}
+        for line in listed.splitlines():
+            copy, commit = line.split()
+            name = "refs" + copy.removeprefix(self._remote.prefix)
+            commits[name] = commit
+        return commits
+
+    def _own_runs_on_remote(self) -> list[Run]:
+        """Other repositories may share the remote, and their runs are left out."""
+        repo = self._run.repo
+        timeout = self._run.config.settings.cluster_timeout_seconds
+        pattern = f"{REMOTE_PREFIX}*"
+        listed = self._git("ls-remote", "--", self._remote.name, pattern, timeout=timeout)
+        ids_on_remote = set(re.findall(rf"\t{REMOTE_PREFIX}([^/]+)/", listed))
+        own_ids = ids_on_remote.intersection(runs.ids(repo))
+        return [Run(repo, run_id) for run_id in sorted(own_ids)]
+
+    def _clean_run(self, run: Run) -> list[str]:
+        folder = f"{REMOTE_PREFIX}{run.id}/"
+        fetched_before = self._fetched(folder)
+        self._remote.fetch(f"{folder}*")
+        fetched = self._fetched(folder)
+        warnings = self._pin_work(run, fetched, fetched_before)
+        refusal = self._delete_from_remote(fetched)
+        if refusal:
+            warnings.append(f"{folder} could not be removed from {self._remote.name}: {refusal}")
+        return warnings
+
+    def _pin_work(
+        self, run: Run, fetched: dict[str, str], fetched_before: dict[str, str]
+    ) -> list[str]:
+        """Pin the work among a run's fetched refs, and return a warning for each late one."""
+        current_attempts = _refs_of_current_attempts(run)
+        warnings = []
+        for name, commit in fetched.items():
+            ref = _local_name(name)
+            if not ref.startswith(refs.PREFIX):
+                # A start or a claim.
+                continue
+            if ref.startswith(current_attempts):
+                if not open_spool(run.repo).closed(refs.ticket_of(ref)):
+                    refs.pin(self._git, {ref: commit})
+            elif fetched_before.get(name) != commit:
+                # Another name, so that no attempt continues from it.
+                late_ref = f"{ref}-late"
+                refs.pin(self._git, {late_ref: commit})
+                warnings.append(
+                    f"the work of an attempt that was given up came late; it is kept at {late_ref}"
+                )
+        return warnings
+
+    def _delete_from_remote(self, fetched: dict[str, str]) -> str:
+        """Delete refs and their copies here, and return the host's refusal if there is one."""
+        names = list(fetched)
+        for first in range(0, len(names), DELETIONS_PER_PUSH):
+            batch = names[first : first + DELETIONS_PER_PUSH]
+            deletions = [f":{name}" for name in batch]
+            # The leases protect work that was pushed after the fetch.
+            leases = [f"--force-with-lease={name}:{fetched[name]}" for name in batch]
+            refusal = self._remote.push(*deletions, options=("--no-verify", *leases))
+            if refusal:
+                return refusal
+            commands = "".join(f"delete {self._remote.copy_of(name)}\n" for name in batch)
+            self._git("update-ref", "--stdin", stdin=commands.encode())
+        return ""
+
+
+def _refs_of_current_attempts(run: Run) -> tuple[str, ...]:
+    """Return the refs of each workstream's last attempt that got a slot, and of any later ones."""
+    current = []
     for progress in run.progress.workstreams.values():
-        for launch in reversed(
-            [launch for launch in progress.launches if launch.purpose == "work"]
-        ):
-            refs.append(launch.ref)
-            if launch.machine:
+        attempts = [launch for launch in progress.launches if launch.purpose == "work"]
+        for attempt in reversed(attempts):
+            current.append(attempt.ref)
+            if attempt.machine:
                 break
-    return tuple(refs)
+    return tuple(current)

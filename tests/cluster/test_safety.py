@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from conductor.cluster import with_cluster_flags
-from conductor.cluster.transfer import public_url
+from conductor.cluster.origin import public_url
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
