@@ -1,4 +1,7 @@
-"""A real Dask scheduler and workers on loopback. Each worker has a home and a PATH of its own, as a machine would."""
+"""A real Dask scheduler and workers on loopback.
+
+Each worker has a home and a PATH of its own, as a machine would.
+"""
 
 import contextlib
 import json
@@ -38,13 +41,15 @@ class Cluster:
             "TMPDIR": str(home.parent),
             "MACHINE": name,
         }
-        (home / ".gitconfig").write_text(
-            "[user]\n name = Bea\n email = bea@example.com\n" if name == "b" else ""
-        )
+        git_config = ""
+        if name == "b":
+            git_config = "[user]\n name = Bea\n email = bea@example.com\n"
+        (home / ".gitconfig").write_text(git_config)
         return Sandbox(home, env)
 
     def _start(self, name, *args, env=None):
-        machine, log = self.machine(name), self.folder / f"{len(self.processes)}.log"
+        machine = self.machine(name)
+        log = self.folder / f"{len(self.processes)}.log"
         with log.open("w") as file:
             process = subprocess.Popen(
                 [DASK, *map(str, args), *self.options],
@@ -69,7 +74,7 @@ class Cluster:
     def kill(self, name):
         removed = self.scheduler.log.read_text().count("Remove worker")
         self.workers[name].kill()
-        self.workers.pop(name).wait()
+        self.workers.pop(name).wait(timeout=60)
         until(lambda: self.scheduler.log.read_text().count("Remove worker") > removed)
 
     @contextlib.contextmanager
@@ -82,19 +87,30 @@ class Cluster:
 
     def clone_of(self, name, repo):
         """The machine's clone of the sandbox's remote."""
+        url = str(repo.remote.path)
         clones = self.machine(name).home.glob(".local/state/conductor/cluster-*/clone.git")
-        return repo.at(
-            next(path for path in clones if str(repo.remote.path) in (path / "config").read_text())
-        )
+        matching = [path for path in clones if url in (path / "config").read_text()]
+        return repo.at(matching[0])
 
     def close(self):
         for process in self.processes:
             process.kill()
-            process.wait()
+            process.wait(timeout=60)
 
 
 def on(cluster):
     return "--cluster", cluster.address, "--remote", "origin"
+
+
+def wait_for_exit(repo, run, code):
+    """Check that a background run ends with `code` and has not crashed. Returns its output."""
+    assert run.wait(timeout=60) == code, run.log.read_text()
+    output = run.log.read_text()
+    assert repo.crashes() == ""
+    assert "internal error" not in output
+    # Dask's threads would print theirs without conductor's error handler.
+    assert "Traceback" not in output
+    return output
 
 
 def remote_refs(repo):

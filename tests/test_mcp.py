@@ -1,7 +1,7 @@
 import asyncio
 import json
 
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 from sandbox import CONDUCTOR
 
@@ -10,12 +10,12 @@ GOAL = "--target=elsewhere $(touch $OUT/pwned)"
 
 
 def converse(repo, talk):
+    arguments = ["mcp", "--repository", str(repo.path)]
+    server = StdioServerParameters(command=CONDUCTOR, args=arguments, env=repo.env, cwd=repo.home)
+
     async def connect():
-        arguments = ["mcp", "--repository", str(repo.path)]
-        async with Client(
-            StdioServerParameters(command=CONDUCTOR, args=arguments, env=repo.env, cwd=repo.home)
-        ) as c:
-            return await talk(c)
+        async with asyncio.timeout(120), Client(stdio_client(server)) as client:
+            return await talk(client)
 
     return asyncio.run(connect())
 
@@ -27,29 +27,21 @@ async def answer(client, tool, **arguments):
 
 
 async def ended(client, run):
-    while (news := await answer(client, "wait", run=run))["running"]:
-        pass
-    return news
+    while True:
+        status = await answer(client, "wait", run=run)
+        if not status["running"]:
+            return status
 
 
 def test_client_plans_runs_and_looks(repo):
     (repo.outside / "reply").write_text(json.dumps(PLAN))
     roles = "[agents.strategist]\ncommand = 'echo no risks'\n"
-    repo.commit(
-        {
-            "conductor.toml": roles
-            + "[agents.planner]\ncommand = 'cat >$OUT/brief; cat $OUT/reply'\n"
-        }
-    )
+    roles += "[agents.planner]\ncommand = 'cat >$OUT/brief; cat $OUT/reply'\n"
+    repo.commit({"conductor.toml": roles})
 
     async def talk(client):
-        assert {tool.name for tool in (await client.list_tools()).tools} == {
-            "plan",
-            "run",
-            "status",
-            "wait",
-            "logs",
-        }
+        listed = await client.list_tools()
+        assert {tool.name for tool in listed.tools} == {"plan", "run", "status", "wait", "logs"}
         planned = await ended(client, (await answer(client, "plan", goal=GOAL))["run"])
         assert "command: echo said hello" in planned["plan"] and repo.show("greeting") is None
         started = await answer(
@@ -80,8 +72,8 @@ def test_run_outlives_the_server_and_its_failure_is_an_answer(repo):
         run = converse(repo, lambda client: answer(client, "run", workstreams=[slow]))["run"]
     finally:
         (repo.outside / "go").touch()
-    news = converse(repo, lambda client: ended(client, run))
-    assert news["code"] == 1 and "exited with 7" in news["workstreams"][0]["reason"]
+    status = converse(repo, lambda client: ended(client, run))
+    assert status["code"] == 1 and "exited with 7" in status["workstreams"][0]["reason"]
 
 
 def test_missing_sdk_is_a_clear_error(repo):

@@ -5,7 +5,10 @@ from machines import Cluster
 
 @pytest.fixture
 def repo(repo):
-    """With an empty `origin`, as `repo.remote`. Workers have their own $OUT, so plans get this one spelt out."""
+    """With an empty `origin`, as `repo.remote`.
+
+    Workers have their own $OUT, so in plans it is replaced with this sandbox's path.
+    """
     repo.remote = repo.at(repo.outside / "remote.git")
     repo.git("init", "-q", "--bare", repo.remote.path)
     repo.git("remote", "add", "origin", "../outside/remote.git")
@@ -29,10 +32,11 @@ def shared(tmp_path_factory):
 
 @pytest.fixture
 def cluster(shared):
-    """The machines `a`, which has no git identity, and `b`. Whatever an earlier test did to them is undone."""
+    """The machines `a`, which has no git identity, and `b`, reset after any earlier test."""
     for name in shared.workers.keys() - {"a", "b"}:
         shared.kill(name)
     for name in "ab":
         for program in shared.machine(name).bin.iterdir():
             program.unlink()
-    return shared.add(*(name for name in "ab" if name not in shared.workers))
+    missing = [name for name in "ab" if name not in shared.workers]
+    return shared.add(*missing)

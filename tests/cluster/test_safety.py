@@ -12,19 +12,14 @@ from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.state.run import Options
-from machines import Cluster, on, remote_refs
+from machines import Cluster, on, remote_refs, wait_for_exit
 from sandbox import until
 from stubs import job, roles, task, wait_for
 
 
-def refused(repo, *args, plan=None, env=None, patience=30):
-    text = repo.conductor(
-        "run",
-        repo.plan(plan or job("one"), cluster_timeout_seconds=patience),
-        *args,
-        code=2,
-        env=env,
-    ).stderr
+def refused(repo, *args, workstream=None, env=None, timeout=30):
+    plan = repo.plan(workstream or job("one"), cluster_timeout_seconds=timeout)
+    text = repo.conductor("run", plan, *args, code=2, env=env).stderr
     assert not (repo.path / ".git/conductor/runs").exists()
     assert remote_refs(repo) == []
     return text
@@ -65,26 +60,28 @@ def test_flags_that_go_together(repo):
 
 
 def test_a_plain_run_imports_no_dask_and_a_missing_extra_is_named(repo):
-    without = "import sys; sys.modules.update(dask=None, distributed=None); from conductor.cli import main; main()"
+    without = (
+        "import sys; sys.modules.update(dask=None, distributed=None); "
+        "from conductor.cli import main; main()"
+    )
     command = sys.executable, "-c", without, "run", repo.plan(job("one"))
     done = repo.call(*command, "--cluster", "localhost:1", "--remote", "origin")
-    assert (done.returncode, "worktree-conductor[cluster]" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "worktree-conductor[cluster]" in done.stderr
     assert repo.call(*command).returncode == 0
 
 
 def test_a_scheduler_that_never_answers(repo):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
-        assert f"cannot reach a scheduler at {address}" in refused(
-            repo, "--cluster", address, "--remote", "origin", patience=1
-        )
+        error = refused(repo, "--cluster", address, "--remote", "origin", timeout=1)
+    assert f"cannot reach a scheduler at {address}" in error
 
 
 def test_a_missing_agent_cli(repo, cluster):
     cluster.machine("a").script("claude", "exit 1")
-    assert "b: `claude` is not on PATH" in refused(
-        repo, "--runner", "claude", *on(cluster), plan=task("one")
-    )
+    error = refused(repo, "--runner", "claude", *on(cluster), workstream=task("one"))
+    assert "b: `claude` is not on PATH" in error
 
 
 def test_machines_that_would_choose_different_models(repo, cluster):
@@ -92,12 +89,10 @@ def test_machines_that_would_choose_different_models(repo, cluster):
         cluster.machine(name).script(
             "opencode", """cat opencode.json 2>/dev/null || echo '{"model": "p/'$MACHINE'"}'"""
         )
-    assert "p/b on b" in refused(repo, *on(cluster), plan=task("one"))
+    assert "p/b on b" in refused(repo, *on(cluster), workstream=task("one"))
     repo.commit({"opencode.json": '{"model": "p/project"}'})
-    assert (
-        "(opencode, p/project)"
-        in repo.conductor("run", repo.plan(task("one")), *on(cluster), code=1).text
-    )
+    done = repo.conductor("run", repo.plan(task("one")), *on(cluster), code=1)
+    assert "(opencode, p/project)" in done.text
 
 
 def test_a_remote_that_the_workers_cannot_reach(repo, cluster):
@@ -108,46 +103,40 @@ def test_a_remote_that_the_workers_cannot_reach(repo, cluster):
 def test_another_version_of_conductor_is_left_out_of_a_run_and_stops_the_next(repo, cluster):
     run = repo.start("run", repo.plan(job("one", wait_for("go"))), *on(cluster))
     until(lambda: "running" in run.log.read_text())
-    repo.at(repo.outside).write(
-        {
-            "worktree_conductor-0.0.1.dist-info/METADATA": "Name: worktree-conductor\nVersion: 0.0.1\n"
-        }
-    )
+    metadata = "Name: worktree-conductor\nVersion: 0.0.1\n"
+    repo.at(repo.outside).write({"worktree_conductor-0.0.1.dist-info/METADATA": metadata})
     cluster.add("c", env={"PYTHONPATH": str(repo.outside)})
     until(lambda: "c is left out: it has conductor 0.0.1" in run.log.read_text())
     (repo.outside / "go").touch()
-    assert run.wait(60) == 0
-    assert (
-        "c: it has conductor 0.0.1"
-        in repo.conductor("run", repo.plan(job("two")), *on(cluster), code=2).stderr
-    )
+    wait_for_exit(repo, run, 0)
+    done = repo.conductor("run", repo.plan(job("two")), *on(cluster), code=2)
+    assert "c: it has conductor 0.0.1" in done.stderr
 
 
 def certificate(folder):
-    key, cert = folder / "key.pem", folder / "cert.pem"
+    """Make a certificate, and return the variables with which every party uses it."""
     folder.mkdir()
+    key = folder / "key.pem"
+    cert = folder / "cert.pem"
     options = ["-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=conductor"]
-    subprocess.run(
-        ["openssl", "req", *options, "-keyout", key, "-out", cert], check=True, capture_output=True
-    )
-    files = {
-        f"{who}__{what}": path
-        for who in ("SCHEDULER", "WORKER", "CLIENT")
-        for what, path in [("KEY", key), ("CERT", cert)]
-    }
-    return {
-        f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path)
-        for name, path in (files | {"CA_FILE": cert}).items()
-    }
+    command = ["openssl", "req", *options, "-keyout", key, "-out", cert]
+    subprocess.run(command, check=True, capture_output=True, timeout=60)
+    prefix = "DASK_DISTRIBUTED__COMM__TLS"
+    variables = {f"{prefix}__CA_FILE": str(cert)}
+    for party in ("SCHEDULER", "WORKER", "CLIENT"):
+        variables[f"{prefix}__{party}__KEY"] = str(key)
+        variables[f"{prefix}__{party}__CERT"] = str(cert)
+    return variables
 
 
 def test_tls_with_dasks_own_settings_and_a_cluster_with_no_workers(repo, tmp_path):
-    ours, strangers = certificate(tmp_path / "ours"), certificate(tmp_path / "strangers")
+    ours = certificate(tmp_path / "ours")
+    strangers = certificate(tmp_path / "strangers")
     cluster = Cluster(tmp_path / "cluster", "tls", **ours)
     try:
         assert cluster.address.startswith("tls://")
         assert "ca-file is not set" in refused(repo, *on(cluster))
-        assert "TLS settings" in refused(repo, *on(cluster), env=strangers, patience=1)
+        assert "TLS settings" in refused(repo, *on(cluster), env=strangers, timeout=1)
         assert "has no workers" in refused(repo, *on(cluster), env=ours)
         repo.conductor(
             "run", repo.plan(job("one", "echo $MACHINE >one")), *on(cluster.add("a")), env=ours
@@ -170,9 +159,8 @@ def test_no_secret_is_sent_and_none_that_a_job_makes_reaches_the_remote(repo, cl
     assert "README" in repo.show("seen")
     assert "hunter2" not in repo.show("seen")
     assert "local.key" not in repo.show("seen")
-    assert b"hunter2" not in subprocess.check_output(
-        ["git", "cat-file", "--batch-all-objects", "--batch"], cwd=repo.remote.path
-    )
+    dump = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    assert b"hunter2" not in subprocess.check_output(dump, cwd=repo.remote.path, timeout=60)
     pushed = (repo.outside / "pushed").read_text().split()[2::3]
     assert {ref.split("/")[1] for ref in pushed} == {"conductor"}
     leak = repo.status()["leak"]
@@ -186,11 +174,9 @@ def test_a_secret_in_work_that_began_here_is_not_taken_to_the_cluster(repo, clus
     )
     until((repo.outside / "made").exists)
     run.terminate()
-    run.wait(60)
-    assert (
-        "earlier work adds the environment file .env"
-        in repo.conductor("resume", *on(cluster), code=1).text
-    )
+    run.wait(timeout=60)
+    done = repo.conductor("resume", *on(cluster), code=1)
+    assert "earlier work adds the environment file .env" in done.text
     assert repo.remote.git("count-objects").startswith("0 objects")
 
 

@@ -9,19 +9,25 @@ from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.views import board
 from conductor.views.board_model import BoardReader
-from machines import on, remote_refs
+from machines import on, remote_refs, wait_for_exit
 from sandbox import until
 from stubs import architect, calls, job, roles, task, wait_for
 
 
 def meet(count):
     """Ends only once so many jobs are running at the same time."""
-    return f'touch $OUT/met.$CONDUCTOR_WORKSTREAM; until [ "$(ls $OUT | grep -c ^met)" -ge {count} ]; do sleep 0.05; done'
+    return (
+        "touch $OUT/met.$CONDUCTOR_WORKSTREAM; "
+        f'until [ "$(ls $OUT | grep -c ^met)" -ge {count} ]; do sleep 0.05; done'
+    )
 
 
 def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster):
     repo.commit({"CHANGES": "start\n"})
-    work = f"{meet(2)}; echo hello from $MACHINE; echo $MACHINE >$CONDUCTOR_WORKSTREAM; echo $MACHINE >>CHANGES"
+    work = (
+        f"{meet(2)}; echo hello from $MACHINE; "
+        "echo $MACHINE >$CONDUCTOR_WORKSTREAM; echo $MACHINE >>CHANGES"
+    )
     plan = repo.plan(
         job("one", work),
         job("two", work),
@@ -37,11 +43,11 @@ def test_jobs_run_on_both_machines_and_a_conflict_is_resolved_here(repo, cluster
     machine = repo.show("one").strip()
     assert repo.status()["one"]["attempts"][0]["machine"] == machine
     assert f"hello from {machine}" in repo.conductor("logs", "one").stdout
-    found = Repo.find(repo.path)
-    drawn = "\n".join(
-        board.draw(BoardReader(found, open_spool(found), runs.find(found).id).read(), 80, 24)
-    )
-    assert "MACHINE" in drawn and re.search(rf"one .*command.* {machine} ", drawn)
+    repository = Repo.find(repo.path)
+    reader = BoardReader(repository, open_spool(repository), runs.find(repository).id)
+    drawn = "\n".join(board.draw(reader.read(), 80, 24))
+    assert "MACHINE" in drawn
+    assert re.search(rf"one .*command.* {machine} ", drawn)
     repo.conductor("report", "--output", repo.outside / "report.html")
     assert "b slot 1" in (repo.outside / "report.html").read_text()
     authors = {
@@ -73,7 +79,7 @@ def test_each_machine_has_five_slots_and_one_that_joins_adds_its_own(repo, clust
     cluster.add("b")
     until(lambda: [name[:1] for name in machines_at_work(repo)] == ["a"] * 5 + ["b"] * 5)
     (repo.outside / "go").touch()
-    assert run.wait(60) == 0
+    wait_for_exit(repo, run, 0)
     assert len(repo.subjects()) == 11
 
 
@@ -86,7 +92,10 @@ def test_max_parallel_caps_the_cluster_when_it_is_set(repo, cluster):
 def test_a_review_here_keeps_no_slot_of_the_cluster(repo, cluster):
     settings = roles(
         build="echo ${MACHINE:-here} >$CONDUCTOR_WORKSTREAM; touch $OUT/$CONDUCTOR_WORKSTREAM",
-        reviewer=f"echo ${{MACHINE:-here}} >>$OUT/where; {wait_for('one')}; {wait_for('two')}; echo VERDICT: APPROVE",
+        reviewer=(
+            "echo ${MACHINE:-here} >>$OUT/where; "
+            f"{wait_for('one')}; {wait_for('two')}; echo VERDICT: APPROVE"
+        ),
     )
     repo.conductor(
         "run", repo.plan(task("one"), task("two"), review=True, **settings), "-j", 1, *on(cluster)
@@ -108,25 +117,22 @@ def test_a_full_cluster_does_not_keep_the_architect_waiting(repo, cluster):
 
 
 def test_a_red_gate_goes_back_to_an_agent_on_the_cluster_with_its_work(repo, cluster):
-    settings = roles(build="if [ -e draft ]; then echo $MACHINE >mended; else echo >draft; fi")
+    settings = roles(build="if [ -e draft ]; then echo $MACHINE >fixed; else echo >draft; fi")
     plan = repo.plan(
         task("one"),
-        gates=['test -z "$MACHINE" && { test -e mended || test ! -e draft; }'],
+        gates=['test -z "$MACHINE" && { test -e fixed || test ! -e draft; }'],
         **settings,
     )
     repo.conductor("run", plan, *on(cluster))
-    assert repo.show("mended") in ("a\n", "b\n")
+    assert repo.show("fixed") in ("a\n", "b\n")
     assert remote_refs(repo) == []
 
 
 def test_a_goal_is_planned_here_and_carried_out_there_detached(repo, cluster):
     plan = json.dumps({"workstreams": [job("one", "echo $MACHINE >one")]})
     (repo.outside / "answer").write_text(plan)
-    repo.commit(
-        {
-            "conductor.toml": '[agents]\nstrategist.command = "echo ok"\nplanner.command = "cat $OUT/answer"\n'
-        }
-    )
+    agents = '[agents]\nstrategist.command = "echo ok"\nplanner.command = "cat $OUT/answer"\n'
+    repo.commit({"conductor.toml": agents})
     id = repo.conductor("run", "--goal", "One", "--yes", "--detach", *on(cluster)).stdout.strip()
     until(lambda: "ended with" in repo.conductor("wait", id).stdout)
     assert repo.show("one") in ("a\n", "b\n")
