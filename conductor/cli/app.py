@@ -1,12 +1,12 @@
-"""The typer application. Its groups and their commands are listed in the order of `--help`."""
+"""The typer application. Its sections and their commands are listed in the order of `--help`."""
 
 from importlib import metadata
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperGroup
 
 from conductor.cli import merge_queue, plan_and_run, set_up, step_in, watch
+from conductor.cli.help import PlainGroup
 from conductor.views.terminal import say
 
 
@@ -21,18 +21,8 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-class _Root(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        """typer adds the switches for completion itself, so `options.switch` cannot reach them."""
-        parameters = super().get_params(ctx)
-        for parameter in parameters:
-            if getattr(parameter, "is_flag", False):
-                parameter.metavar = ""
-        return parameters
-
-
 app = typer.Typer(
-    cls=_Root,
+    cls=PlainGroup,
     help="Run coding agents in parallel git worktrees, and land their tested work on your branch.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -55,11 +45,16 @@ def _options(
     pass
 
 
-for group in (plan_and_run.group, watch.group, merge_queue.group, step_in.group, set_up.group):
-    group.add_to(app)
+for module in (plan_and_run, watch, merge_queue, step_in, set_up):
+    module.section.add_to(app)
+
+memory = typer.Typer(
+    cls=PlainGroup, help="Manage the notes that agents get in their briefs.", no_args_is_help=True
+)
+set_up.memory.add_to(memory)
 app.add_typer(
-    set_up.memory,
+    memory,
     name="memory",
-    rich_help_panel=set_up.group.title,
+    rich_help_panel=set_up.section.title,
     epilog="Example: conductor memory show",
 )

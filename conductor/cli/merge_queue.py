@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from conductor import commands
-from conductor.cli.options import Group, Json, Remote, Target, switch
+from conductor.cli.help import Section
+from conductor.cli.options import Json, Remote, Target
 
-group = Group("Merge queue")
+section = Section("Merge queue")
 
 RemoteTarget = Annotated[
     str | None,
@@ -15,11 +16,13 @@ RemoteTarget = Annotated[
 ]
 
 
-@group.command("drain --quiet")
+@section.command("drain --quiet")
 def drain(
-    quiet: Annotated[bool, switch("--quiet", "-q", help="Print nothing when all is well.")] = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Print nothing when all is well.")
+    ] = False,
     watch: Annotated[
-        bool, switch("--watch", help="Keep going, and land tickets as they come.")
+        bool, typer.Option("--watch", help="Keep going, and land tickets as they come.")
     ] = False,
     remote: Remote = None,
     target: RemoteTarget = None,
@@ -29,7 +32,7 @@ def drain(
     return commands.drain.main(remote, target, quiet=quiet, watch=watch, as_json=as_json)
 
 
-@group.command("cron --every 5")
+@section.command("cron --every 5")
 def cron(
     every: Annotated[int, typer.Option(help="Minutes between drains.", min=1, max=59)] = 1,
     remote: Remote = None,
@@ -39,7 +42,7 @@ def cron(
     return commands.cron.main(every, remote, target)
 
 
-@group.command("enqueue my-branch")
+@section.command("enqueue my-branch")
 def enqueue(
     revisions: Annotated[
         list[str],
@@ -49,7 +52,7 @@ def enqueue(
     remote: Remote = None,
     allow_secrets: Annotated[
         bool,
-        switch(
+        typer.Option(
             "--allow-secrets", help="With --remote: push commits that add a key or an .env file."
         ),
     ] = False,
@@ -61,7 +64,7 @@ def enqueue(
     )
 
 
-@group.command("queue")
+@section.command("queue")
 def queue(remote: Remote = None, as_json: Json = False) -> int:
     """List the tickets, with their age and what they wait for."""
     return commands.queue.main(remote, as_json)

@@ -1,45 +1,15 @@
-"""What the commands' declarations share: their groups in `--help`, and common options."""
+"""The options that several commands take."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from conductor_workers.runners import CLI_NAMES
 
-Declaration = Callable[..., int]
-
-
-@dataclass(frozen=True)
-class Group:
-    title: str
-    _commands: list[tuple[Declaration, dict[str, Any]]] = field(default_factory=list)
-
-    def command(
-        self, example: str, name: str | None = None, hidden: bool = False
-    ) -> Callable[[Declaration], Declaration]:
-        def declare(function: Declaration) -> Declaration:
-            details = {"name": name, "epilog": f"Example: conductor {example}", "hidden": hidden}
-            self._commands.append((function, details))
-            return function
-
-        return declare
-
-    def add_to(self, app: typer.Typer) -> None:
-        for function, details in self._commands:
-            app.command(rich_help_panel=self.title, **details)(function)
-
-
-def switch(*names: str, help: str) -> Any:
-    """An option that takes no value. Without the empty metavar, typer prints `<bool>` beside it."""
-    return typer.Option(*names, help=help, metavar="")
-
-
-Json = Annotated[bool, switch("--json", help="Print only JSON on stdout.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
 Detach = Annotated[
-    bool, switch("--detach", help="Print an id at once, and go on in the background.")
+    bool, typer.Option("--detach", help="Print an id at once, and go on in the background.")
 ]
 RunId = Annotated[
     str | None, typer.Argument(help="A run's id; by default the latest.", metavar="RUN")

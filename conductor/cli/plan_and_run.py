@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from conductor import commands
-from conductor.cli.options import Detach, GoalFile, Group, Json, RunId, Runner, Target, switch
+from conductor.cli.help import Section
+from conductor.cli.options import Detach, GoalFile, Json, RunId, Runner, Target
 from conductor.commands.common.flags import ClusterFlags, SettingFlags
 
-group = Group("Plan and run")
+section = Section("Plan and run")
 
 Model = Annotated[str | None, typer.Option(help="The model for roles that name none.")]
 DefaultModel = Annotated[
@@ -24,7 +25,7 @@ Dollars = Annotated[
 Tokens = Annotated[
     int | None, typer.Option(help="Stop, ready to resume, once the run has used this many tokens.")
 ]
-Review = Annotated[bool, switch("--review", help="Have the reviewer go over the plan.")]
+Review = Annotated[bool, typer.Option("--review", help="Have the reviewer go over the plan.")]
 Cluster = Annotated[
     str | None,
     typer.Option(help="Run the work on this Dask scheduler's workers.", metavar="ADDRESS"),
@@ -34,19 +35,21 @@ ClusterRemote = Annotated[
     typer.Option(help="With --cluster: the git remote that carries commits.", metavar="NAME"),
 ]
 Insecure = Annotated[
-    bool, switch("--insecure", help="Allow a cluster that is neither TLS nor loopback.")
+    bool, typer.Option("--insecure", help="Allow a cluster that is neither TLS nor loopback.")
 ]
 Tag = Annotated[str | None, typer.Option(help="Which list of a Task Master file to read.")]
 
 
-@group.command("run plan.json")
+@section.command("run plan.json")
 def run(
     plan: Annotated[str | None, typer.Argument(help="The plan's file, or - for stdin.")] = None,
     goal: Annotated[
         str | None, typer.Option(help="Plan this goal, show the plan, ask, and run it.")
     ] = None,
     goal_file: GoalFile = None,
-    yes: Annotated[bool, switch("--yes", "-y", help="Run a goal's plan without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Run a goal's plan without asking.")
+    ] = False,
     review: Review = False,
     target: Target = None,
     gate: Annotated[list[str] | None, typer.Option(help="Add a gate.", metavar="COMMAND")] = None,
@@ -61,13 +64,13 @@ def run(
     insecure: Insecure = False,
     tag: Tag = None,
     fresh: Annotated[
-        bool, switch("--fresh", help="Also redo the workstreams that have landed.")
+        bool, typer.Option("--fresh", help="Also redo the workstreams that have landed.")
     ] = False,
     mark_done: Annotated[
-        bool, switch("--mark-done", help="Tick what is done in the tasks.md.")
+        bool, typer.Option("--mark-done", help="Tick what is done in the tasks.md.")
     ] = False,
     dry_run: Annotated[
-        bool, switch("--dry-run", help="Show the order and the settings, and stop.")
+        bool, typer.Option("--dry-run", help="Show the order and the settings, and stop.")
     ] = False,
     detach: Detach = False,
     as_json: Json = False,
@@ -100,7 +103,7 @@ def run(
     )
 
 
-@group.command('plan "add login and signup" --output plan.json')
+@section.command('plan "add login and signup" --output plan.json')
 def plan(
     goal: Annotated[str | None, typer.Argument(help="What you want done.")] = None,
     goal_file: GoalFile = None,
@@ -128,7 +131,7 @@ def plan(
     )
 
 
-@group.command("resume")
+@section.command("resume")
 def resume(
     run_id: RunId = None,
     max_parallel: Parallel = None,
@@ -148,19 +151,19 @@ def resume(
     return commands.resume.main(run_id, settings, cluster_flags, detach=detach, as_json=as_json)
 
 
-@group.command("pause")
+@section.command("pause")
 def pause(run_id: RunId = None) -> int:
     """Let running work finish and land, and start no more."""
     return commands.pause.main(run_id)
 
 
-@group.command("stop")
+@section.command("stop")
 def stop(run_id: RunId = None) -> int:
     """End a run now. Unfinished work is kept."""
     return commands.stop.main(run_id)
 
 
-@group.command("import tasks.md --output plan.json", name="import")
+@section.command("import tasks.md --output plan.json", name="import")
 def import_plan(
     file: Annotated[
         str,
@@ -175,12 +178,12 @@ def import_plan(
     return commands.import_plan.main(file, tag, output)
 
 
-@group.command("graph plan.json --mermaid")
+@section.command("graph plan.json --mermaid")
 def graph(
     plan: Annotated[
         str, typer.Argument(help="A plan in any format that `run` takes, or - for stdin.")
     ],
-    mermaid: Annotated[bool, switch("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
     tag: Tag = None,
     as_json: Json = False,
 ) -> int:
@@ -188,7 +191,7 @@ def graph(
     return commands.graph.main(plan, tag, mermaid=mermaid, as_json=as_json)
 
 
-@group.command("detached RUN FD", hidden=True)
+@section.command("detached RUN FD", hidden=True)
 def detached(run_id: str, claim_fd: int) -> int:
     """The process that `--detach` starts."""
     return commands.detached.main(run_id, claim_fd)

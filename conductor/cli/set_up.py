@@ -7,14 +7,18 @@ from typing import Annotated
 import typer
 
 from conductor import commands
-from conductor.cli.options import Group, Json, Runner, switch
+from conductor.cli.help import Section
+from conductor.cli.options import Json, Runner
 
-group = Group("Set up")
+section = Section("Set up")
 
 Project = Annotated[
-    bool, switch("--project", help="Use this repository's .opencode/ instead of your own folder.")
+    bool,
+    typer.Option("--project", help="Use this repository's .opencode/ instead of your own folder."),
 ]
-DryRun = Annotated[bool, switch("--dry-run", help="List what would change, and change nothing.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="List what would change, and change nothing.")
+]
 
 
 class SchemaOf(StrEnum):
@@ -22,7 +26,7 @@ class SchemaOf(StrEnum):
     settings = "settings"
 
 
-@group.command("schema plan > plan.schema.json")
+@section.command("schema plan > plan.schema.json")
 def schema(
     subject: Annotated[SchemaOf, typer.Argument(help="Which file to describe.")] = SchemaOf.plan,
 ) -> int:
@@ -30,49 +34,53 @@ def schema(
     return commands.schema.main(subject.value)
 
 
-@group.command("init --yes --model PROVIDER/MODEL")
+@section.command("init --yes --model PROVIDER/MODEL")
 def init(
-    yes: Annotated[bool, switch("--yes", "-y", help="Write the proposal without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Write the proposal without asking.")
+    ] = False,
     model: Annotated[str | None, typer.Option(help="The model for every role.")] = None,
     runner: Runner = None,
     orxa_file: Annotated[
         Path | None, typer.Option("--orxa", help="The orxa.json to take settings from.")
     ] = None,
-    no_orxa: Annotated[bool, switch("--no-orxa", help="Take nothing from an orxa.json.")] = False,
+    no_orxa: Annotated[
+        bool, typer.Option("--no-orxa", help="Take nothing from an orxa.json.")
+    ] = False,
 ) -> int:
     """Propose a conductor.toml with this project's gates and setup, a model, and Orxa settings."""
     return commands.init.main(runner, model, orxa_file, no_orxa=no_orxa, yes=yes)
 
 
-@group.command("install")
+@section.command("install")
 def install(
     project: Project = False,
     dry_run: DryRun = False,
-    rollback: Annotated[bool, switch("--rollback", help="Undo the last install.")] = False,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Undo the last install.")] = False,
 ) -> int:
     """Add /orchestrate and the other commands, agents and skills to OpenCode, or upgrade them."""
     return commands.install.main(project=project, dry_run=dry_run, rollback=rollback)
 
 
-@group.command("uninstall")
+@section.command("uninstall")
 def uninstall(project: Project = False, dry_run: DryRun = False) -> int:
     """Take conductor's files out of OpenCode. Files that you wrote or edited stay."""
     return commands.install.uninstall(project=project, dry_run=dry_run)
 
 
-@group.command("agents --json")
+@section.command("agents --json")
 def agents(as_json: Json = False) -> int:
     """List the roles, with their models and where each is defined."""
     return commands.agents.main(as_json)
 
 
-@group.command("doctor")
+@section.command("doctor")
 def doctor(as_json: Json = False) -> int:
     """Check git, the settings, the agent CLIs with their models and logins, and OpenCode's pack."""
     return commands.doctor.main(as_json)
 
 
-@group.command("mcp")
+@section.command("mcp")
 def mcp(
     repository: Annotated[
         Path,
@@ -85,7 +93,7 @@ def mcp(
     return commands.mcp.main(repository)
 
 
-@group.command("demo")
+@section.command("demo")
 def demo(
     folder: Annotated[
         Path | None, typer.Argument(help="Make the sample here and keep it.", metavar="FOLDER")
@@ -95,22 +103,22 @@ def demo(
     return commands.demo.main(folder)
 
 
-memory = typer.Typer(help="Manage the notes that agents get in their briefs.", no_args_is_help=True)
+memory = Section()
 
 
-@memory.command(epilog="Example: conductor memory show")
+@memory.command("memory show")
 def show(as_json: Json = False) -> int:
     """Print the notes."""
     return commands.memory.show(as_json)
 
 
-@memory.command(epilog='Example: conductor memory add "Run the tests with make check"')
+@memory.command('memory add "Run the tests with make check"')
 def add(text: Annotated[list[str], typer.Argument(help="The note.")]) -> int:
     """Add a note."""
     return commands.memory.add(text)
 
 
-@memory.command(epilog="Example: conductor memory clear")
+@memory.command("memory clear")
 def clear() -> int:
     """Remove all the notes."""
     return commands.memory.clear()

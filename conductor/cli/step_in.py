@@ -5,39 +5,40 @@ from typing import Annotated
 import typer
 
 from conductor import commands
-from conductor.cli.options import Detach, Group, Id, Ids, InRun, Json, Remote, switch
+from conductor.cli.help import Section
+from conductor.cli.options import Detach, Id, Ids, InRun, Json, Remote
 
-group = Group("Step in")
+section = Section("Step in")
 
 
-@group.command("diff login")
+@section.command("diff login")
 def diff(id: Id, run_id: InRun = None, remote: Remote = None, as_json: Json = False) -> int:
     """Show a ticket's commits and change, or a workstream's kept work."""
     return commands.diff.main(id, run_id, remote, as_json)
 
 
-@group.command("approve login")
+@section.command("approve login")
 def approve(ids: Ids, remote: Remote = None) -> int:
     """Let a held change land. The approval lapses if the change is altered."""
     return commands.approve.main(ids, remote)
 
 
-@group.command("resolve login")
+@section.command("resolve login")
 def resolve(
     id: Id,
     is_done: Annotated[
-        bool, switch("--continue", help="Queue what the worktree now holds.")
+        bool, typer.Option("--continue", help="Queue what the worktree now holds.")
     ] = False,
 ) -> int:
     """Open a held conflict in a worktree, to resolve it yourself."""
     return commands.resolve.main(id, is_done)
 
 
-@group.command("retry login signup")
+@section.command("retry login signup")
 def retry(
     ids: Ids,
     fresh: Annotated[
-        bool, switch("--fresh", help="Start from the tip, not from the work so far.")
+        bool, typer.Option("--fresh", help="Start from the tip, not from the work so far.")
     ] = False,
     run_id: InRun = None,
     detach: Detach = False,
@@ -47,13 +48,13 @@ def retry(
     return commands.retry.main(ids, run_id, fresh=fresh, detach=detach, as_json=as_json)
 
 
-@group.command("discard login")
+@section.command("discard login")
 def discard(ids: Ids, run_id: InRun = None, remote: Remote = None) -> int:
     """Give up on work: its ticket is withdrawn and its refs are deleted."""
     return commands.discard.main(ids, run_id, remote)
 
 
-@group.command("undo login")
+@section.command("undo login")
 def undo(
     id: Annotated[
         str | None, typer.Argument(help="A workstream, ticket or run; by default the latest run.")
@@ -65,9 +66,9 @@ def undo(
     return commands.undo.main(id, run_id, as_json)
 
 
-@group.command("clean --dry-run")
+@section.command("clean --dry-run")
 def clean(
-    dry_run: Annotated[bool, switch("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     days: Annotated[
         float, typer.Option(help="Keep finished runs' records and logs for this long.", min=0)
     ] = 14,

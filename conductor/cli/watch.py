@@ -6,22 +6,25 @@ from typing import Annotated
 import typer
 
 from conductor import commands
-from conductor.cli.options import Group, Id, InRun, Json, RunId, switch
+from conductor.cli.help import Section
+from conductor.cli.options import Id, InRun, Json, RunId
 
-group = Group("Watch")
+section = Section("Watch")
 
 
-@group.command("status --json")
+@section.command("status --json")
 def status(
     run_id: RunId = None,
-    watch: Annotated[bool, switch("--watch", "-w", help="Follow the run until it ends.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Follow the run until it ends.")
+    ] = False,
     as_json: Json = False,
 ) -> int:
     """Show where each workstream of a run stands."""
     return commands.status.main(run_id, watch=watch, as_json=as_json)
 
 
-@group.command("wait --timeout 60")
+@section.command("wait --timeout 60")
 def wait(
     run_id: RunId = None,
     timeout: Annotated[
@@ -33,7 +36,7 @@ def wait(
     return commands.wait.main(run_id, timeout, as_json)
 
 
-@group.command("runs")
+@section.command("runs")
 def runs(
     most: Annotated[int, typer.Option("--most", "-n", help="How many to list.", min=1)] = 20,
     as_json: Json = False,
@@ -42,11 +45,15 @@ def runs(
     return commands.runs.main(most, as_json)
 
 
-@group.command("logs login --follow")
+@section.command("logs login --follow")
 def logs(
     id: Id,
-    follow: Annotated[bool, switch("--follow", "-f", help="Go on until it has ended.")] = False,
-    raw: Annotated[bool, switch("--raw", help="Leave agents' event streams as they are.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on until it has ended.")
+    ] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Leave agents' event streams as they are.")
+    ] = False,
     run_id: InRun = None,
     as_json: Json = False,
 ) -> int:
@@ -54,13 +61,13 @@ def logs(
     return commands.logs.main(id, run_id, follow=follow, raw=raw, as_json=as_json)
 
 
-@group.command("cost --json")
+@section.command("cost --json")
 def cost(run_id: RunId = None, as_json: Json = False) -> int:
     """Show tokens and cost for each attempt and role, and for the run."""
     return commands.cost.main(run_id, as_json)
 
 
-@group.command("report --output report.html")
+@section.command("report --output report.html")
 def report(
     run_id: RunId = None,
     output: Annotated[
