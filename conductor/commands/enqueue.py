@@ -40,8 +40,8 @@ def _tickets_for(
 ) -> tuple[list[Ticket], list[str]]:
     """Make the tickets that are needed, and a line for each revision."""
     branch, tip = queue.destination()
-    waiting = {each.source: each for each in queue.waiting_tickets() if each.target == branch}
-    set_aside = {each.source: each for each in queue.reusable_tickets() if each.target == branch}
+    waiting = _by_source(queue.waiting_tickets(), branch)
+    set_aside = _by_source(queue.reusable_tickets(), branch)
     tickets = []
     lines = []
     for revision in revisions:
@@ -56,6 +56,10 @@ def _tickets_for(
             tickets.append(ticket)
             lines.append(f"queued {revision} for {branch} as {ticket.id}")
     return tickets, lines
+
+
+def _by_source(tickets: list[Ticket], branch: str) -> dict[str, Ticket]:
+    return {ticket.source: ticket for ticket in tickets if ticket.target == branch}
 
 
 def _refuse_secrets(objects: Objects, tickets: list[Ticket], tip: str) -> None:

@@ -92,7 +92,8 @@ def with_checked_agents(prepared: PreparedRun) -> PreparedRun:
     if not prepared.header.options.cluster:
         return replace(prepared, agents=check_agents(this_machine, settings, prepared.agents))
 
-    worker_roles = {canonical(each.role) for each in prepared.plan.workstreams if each.role}
+    workstreams = prepared.plan.workstreams
+    worker_roles = {canonical(workstream.role) for workstream in workstreams if workstream.role}
     workers = [agent for agent in prepared.agents if agent.role in worker_roles]
     others = [agent for agent in prepared.agents if agent.role not in worker_roles]
     agents = check_agents(this_machine, settings, others)

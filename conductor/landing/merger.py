@@ -28,6 +28,7 @@ from conductor.landing.target import Blocked, Target, recover
 from conductor.state import paths
 from conductor.state.open_runs import OpenRuns
 from conductor.state.run import MissingRun
+from conductor.state.status import DONE
 from conductor_queue.locks import try_lock
 from conductor_queue.ticket import Outcome, Ticket
 from conductor_workers.git import GitError
@@ -261,7 +262,7 @@ class Merger:
             self._report(await trio.to_thread.run_sync(self._store, outcomes))
 
     def _store(self, outcomes: list[Outcome]) -> list[Outcome]:
-        done = {each.ticket.id for each in outcomes if each.kind in ("landed", "unchanged")}
+        done = {outcome.ticket.id for outcome in outcomes if outcome.kind in DONE}
         # `conductor clean` removes any refs that are left.
         with contextlib.suppress(GitError):
             refs.release(self._queue.repo.git, done)

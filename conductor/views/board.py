@@ -160,7 +160,8 @@ def _cells(model: BoardModel, row: Row, is_wide: bool) -> Cells:
         return cells
     cells["role"] = _text(launch.role) if launch.role else Text("command", "dim")
     cells["try"] = Text(str(launch.attempt))
-    cells["time"] = Text(duration(sum(_seconds(model, each) for each in row.attempts)))
+    seconds = sum(_seconds(model, attempt) for attempt in row.attempts)
+    cells["time"] = Text(duration(seconds))
     if launch.machine and launch.machine != platform.node():
         cells["machine"] = _text(launch.machine)
     usage = total_usage(row.attempts)
