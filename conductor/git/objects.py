@@ -1,4 +1,7 @@
-"""Commits and trees as raw objects: through pygit2 where it can open the repository, else through git."""
+"""Commits and trees as raw objects.
+
+They go through pygit2 where it can open the repository, and otherwise through git.
+"""
 
 import contextlib
 import os
@@ -51,9 +54,8 @@ class Objects:
             self.odb: pygit2.Odb | None = pygit2.Repository(os.fsdecode(common)).odb
         except (pygit2.GitError, ValueError):  # reftable, SHA-256
             self.odb = None
-        self.id_size = (
-            20 if self.odb is not None or git("rev-parse", "--show-object-format") == "sha1" else 32
-        )
+        is_sha1 = self.odb is not None or git("rev-parse", "--show-object-format") == "sha1"
+        self.id_size = 20 if is_sha1 else 32
         self._entry = re.compile(rb"(\d+ ([^\0]+)\0.{%d})" % self.id_size, re.DOTALL)
         self._trees: dict[str, Tree] = {}
         self._commits: dict[str, Commit] = {}
@@ -63,9 +65,8 @@ class Objects:
 
     def read(self, kind: str, id: str) -> bytes:
         if self.odb is not None:
-            with contextlib.suppress(
-                KeyError, pygit2.GitError
-            ):  # In a partial clone, only git can fetch it.
+            # In a partial clone, only git can fetch a missing object.
+            with contextlib.suppress(KeyError, pygit2.GitError):
                 return self.odb.read(id)[1]
         return self.git.raw("cat-file", kind, id)
 
@@ -80,22 +81,14 @@ class Objects:
 
     def _read_commit(self, id: str) -> Commit:
         head, _, message = self.read("commit", id).partition(b"\n\n")
-        lines = [
-            line.partition(b" ")[::2] for line in head.split(b"\n") if not line.startswith(b" ")
-        ]
-        fields, parents = (
-            dict(lines),
-            tuple(value.decode() for name, value in lines if name == b"parent"),
-        )
+        lines = [line for line in head.split(b"\n") if not line.startswith(b" ")]
+        headers = [line.partition(b" ")[::2] for line in lines]
+        fields = dict(headers)
+        tree = fields[b"tree"].decode()
+        parents = tuple(value.decode() for name, value in headers if name == b"parent")
+        encoding = fields.get(b"encoding", b"")
         signed = any(name.startswith(b"gpgsig") for name in fields)
-        return Commit(
-            fields[b"tree"].decode(),
-            parents,
-            fields[b"author"],
-            message,
-            fields.get(b"encoding", b""),
-            signed,
-        )
+        return Commit(tree, parents, fields[b"author"], message, encoding, signed)
 
     def tree(self, id: str) -> Tree:
         if (known := self._trees.pop(id, None)) is None:
@@ -118,23 +111,30 @@ class Objects:
         return entry[-self.id_size :].hex()
 
     def changes(self, old: str | None, new: str | None, prefix: bytes = b"") -> Iterator[Change]:
-        """The files that differ between two trees. Unlike libgit2's diff, it never enters an unchanged folder."""
+        """Yield the files that differ between two trees.
+
+        Unlike libgit2's diff, this never enters an unchanged folder.
+        """
         before, after = (self.tree(id) if id else {} for id in (old, new))
         for name in sorted({name for name, _ in before.items() ^ after.items()}):
             entries = before.get(name), after.get(name)
-            folders = [
-                self.id_of(entry) if entry and entry.startswith(FOLDER) else None
-                for entry in entries
-            ]
-            was, now = (
-                self.id_of(entry) if entry and not entry.startswith(FOLDER) else None
-                for entry in entries
-            )
+            folders = [self._folder_id(entry) for entry in entries]
+            was, now = (self._file_id(entry) for entry in entries)
             if was or now:
                 submodule = any(entry and entry.startswith(b"160000") for entry in entries)
                 yield Change(os.fsdecode(prefix + name), was, now, submodule)
             if any(folders):
                 yield from self.changes(folders[0], folders[1], prefix + name + b"/")
+
+    def _folder_id(self, entry: bytes | None) -> str | None:
+        if entry and entry.startswith(FOLDER):
+            return self.id_of(entry)
+        return None
+
+    def _file_id(self, entry: bytes | None) -> str | None:
+        if entry and not entry.startswith(FOLDER):
+            return self.id_of(entry)
+        return None
 
     def changes_between(self, old: str, new: str) -> list[Change]:
         return list(self.changes(self.commit(old).tree, self.commit(new).tree))
@@ -151,12 +151,11 @@ class Objects:
     def write_commit(self, commit: Commit, sign: bool = True) -> str:
         if sign and self.signing:
             return self._write_signed(commit)
-        lines = [
-            b"tree " + commit.tree.encode(),
-            *(b"parent " + parent.encode() for parent in commit.parents),
-        ]
+        lines = [b"tree " + commit.tree.encode()]
+        lines += [b"parent " + parent.encode() for parent in commit.parents]
         lines += [b"author " + commit.author, b"committer " + self.identity]
-        lines += [b"encoding " + commit.encoding] if commit.encoding else []
+        if commit.encoding:
+            lines.append(b"encoding " + commit.encoding)
         raw = b"\n".join([*lines, b"", commit.message])
         if self.odb is None:
             return self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=raw)
@@ -184,5 +183,8 @@ class Objects:
             raise CannotSign(f"commit.gpgsign is set, and signing failed: {error}") from None
 
     def stand_in(self, of: str, parent: str) -> str:
-        """An unsigned commit with the tree of `of`, directly on `parent`: it makes `parent` the base of a merge."""
+        """Write an unsigned commit with the tree of `of`, directly on `parent`.
+
+        git takes `parent` as the base when it merges two such commits.
+        """
         return self.write_commit(replace(self.commit(of), parents=(parent,)), sign=False)

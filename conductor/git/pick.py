@@ -26,16 +26,19 @@ class Conflict:
 
 
 def span(objects: Objects, base: str, head: str, tip: str, landed: Collection[str] = ()) -> Span:
-    """`landed` are commits that the target holds, as they are or as picks: a branch stacked on one starts there."""
+    """Find the commits of `base..head` that the target, which is at `tip`, lacks.
+
+    `landed` are commits that the target holds, as they are or as picks. The span of a branch that
+    is stacked on one of them starts there.
+    """
     if head in landed:
         return Span(head, [])
     if objects.commit(head).parents == (base,):
         return Span(base, [head])
 
     def listed(*known: str) -> list[list[str]]:
-        lines = objects.git(
-            "rev-list", "--reverse", "--topo-order", "--parents", head, "--not", *known, "--"
-        )
+        options = ["--reverse", "--topo-order", "--parents"]
+        lines = objects.git("rev-list", *options, head, "--not", *known, "--")
         return [line.split() for line in lines.splitlines()]
 
     known = [base, tip]
@@ -64,9 +67,8 @@ def pick(
             return Conflict(tree)
         if tree == objects.commit(tip).tree:
             return tip
-        return objects.write_commit(
-            replace(commit, tree=tree, parents=(tip,), message=reword(commit.message)), sign
-        )
+        picked = replace(commit, tree=tree, parents=(tip,), message=reword(commit.message))
+        return objects.write_commit(picked, sign)
 
     if not change.has_merges:
         tip: str | Conflict = onto
@@ -81,7 +83,10 @@ def pick(
 
 
 def as_one(objects: Objects, change: Span) -> Commit:
-    """The author and message for a span's net change: every message is kept, and every other author credited."""
+    """Return the author and message for a span's net change.
+
+    Every message is kept, and every other author is credited.
+    """
     every = [objects.commit(id) for id in change.commits]
     commits = [commit for commit in every if len(commit.parents) == 1] or every
     first, *others = dict.fromkeys(commit.author.rsplit(b" ", 2)[0] for commit in commits)

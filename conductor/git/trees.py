@@ -1,4 +1,7 @@
-"""Three-way merges of trees, away from any checkout. Never libgit2's merge, which can differ silently from git's."""
+"""Three-way merges of trees, away from any checkout.
+
+libgit2's merge is never used, because its result can silently differ from git's.
+"""
 
 import os
 import tempfile
@@ -11,7 +14,10 @@ MARKER_SIZE = 47
 
 
 def merge(objects: Objects, base: str, onto: str, theirs: str) -> str | list[str]:
-    """The tree of `onto` with the change `base..theirs`, or the paths in conflict. All three are commits."""
+    """Return the tree of `onto` with the change `base..theirs`, or else the paths in conflict.
+
+    `base`, `onto` and `theirs` are commits.
+    """
     trees = [objects.commit(commit).tree for commit in (base, onto, theirs)]
     if tree := splice(objects, *trees):
         return tree
@@ -20,7 +26,10 @@ def merge(objects: Objects, base: str, onto: str, theirs: str) -> str | list[str
 
 
 def splice(objects: Objects, base: str, ours: str, theirs: str) -> str | None:
-    """The merge where the sides touch different entries. It gives up on anything that could involve a rename."""
+    """Merge trees whose sides change different entries.
+
+    Return None for anything else, including whatever could involve a rename.
+    """
     if ours == base or theirs == base:
         return theirs if ours == base else ours
     if objects.odb is None:
@@ -45,18 +54,27 @@ def splice(objects: Objects, base: str, ours: str, theirs: str) -> str | None:
     if not merged:
         return None
     if grew:
-        merged = dict(
-            sorted(merged.items(), key=lambda item: item[0] + b"/" * item[1].startswith(FOLDER))
-        )
+        merged = dict(sorted(merged.items(), key=_git_order))
     return objects.write_tree(merged)
+
+
+def _git_order(item: tuple[bytes, bytes]) -> bytes:
+    """git sorts a folder as if its name ended with a slash."""
+    name, entry = item
+    if entry.startswith(FOLDER):
+        return name + b"/"
+    return name
 
 
 def merge_with_git(
     objects: Objects, base: str, onto: str, theirs: str
 ) -> tuple[str, list[str] | None]:
-    """The tree, and the paths in conflict unless it is clean. Markers are `MARKER_SIZE` long, to be unmistakable."""
-    # git 2.39 has neither `--merge-base` nor `--attr-source`. Stand-in commits give the base, and a scratch working
-    # directory gives the target's attributes rather than whatever the user has in the checkout.
+    """Return the merged tree, and the paths in conflict or None if the merge is clean.
+
+    Conflict markers are `MARKER_SIZE` long, so that a file's own text is not mistaken for one.
+    """
+    # git 2.39 has neither `--merge-base` nor `--attr-source`. So stand-in commits give the base,
+    # and a scratch working directory gives the target's attributes instead of the checkout's.
     sides = objects.stand_in(onto, base), objects.stand_in(theirs, base)
     directory = objects.git("rev-parse", "--absolute-git-dir")
     with tempfile.TemporaryDirectory() as scratch:
@@ -69,14 +87,8 @@ def merge_with_git(
             GIT_DIR=directory, GIT_WORK_TREE=str(work), GIT_INDEX_FILE=f"{scratch}/index"
         )
         options = ["--write-tree", "-z", "--name-only", "--no-messages"]
-        done = git.run(
-            "-c",
-            "merge.conflictStyle=diff3",
-            "merge-tree",
-            *options,
-            *sides,
-            timeout=objects.timeout,
-        )
+        style = ["-c", "merge.conflictStyle=diff3"]
+        done = git.run(*style, "merge-tree", *options, *sides, timeout=objects.timeout)
     tree, *paths = os.fsdecode(done.stdout).split("\0")
     if done.returncode not in (0, 1) or not tree:
         raise GitError(complaint(done))

@@ -1,4 +1,4 @@
-"""The user's checkouts of a branch: finding them, telling what is in the way, and updating their files."""
+"""The user's checkouts of a branch: finding them, what is in the way, and updating their files."""
 
 import contextlib
 import os
@@ -14,9 +14,14 @@ from conductor_workers.git import Git, nul_separated
 from conductor_workers.worktree import git_directories, registry_lock
 
 OPERATIONS = {
-    "rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert", "BISECT_LOG": "bisect", "sequencer": "cherry-pick or revert",
-}  # fmt: skip
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+    "sequencer": "cherry-pick or revert",
+}
 _MARKED = re.compile(rb"\0([hsS]) 100\d+ (\w+) 0\t([^\0]+)")
 
 
@@ -30,25 +35,26 @@ class Checkout:
         for marker, name in OPERATIONS.items():
             if (self.directory / marker).exists():
                 return name
-        for marker in (
-            ("CHERRY_PICK_HEAD", "REVERT_HEAD") if (self.directory / "reftable").exists() else ()
-        ):
-            if self.git.commit_of(marker):
-                return OPERATIONS[marker]
+        if (self.directory / "reftable").exists():
+            # With reftable, these two are refs and not files.
+            for marker in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
+                if self.git.commit_of(marker):
+                    return OPERATIONS[marker]
         return None
 
     def dirty(self, among: Collection[Change] = ()) -> set[str]:
-        """Tracked files that are edited, staged or deleted. Naming a few spares git a look at all the others."""
+        """Return the tracked files that are edited, staged or deleted.
+
+        If `among` names only a few changes, git looks at just those files, which is faster.
+        """
         git = self.git.using(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
         paths = ["--", *(change.path for change in among if len(among) <= 50)]
-        listed = git.fields(
-            "status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all", *paths
-        )
+        options = ["--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all"]
+        listed = git.fields("status", *options, *paths)
         found = {line[3:] for line in listed}
         # `status` does not look at files that are marked assume-unchanged or skip-worktree.
-        for tag, blob, name in _MARKED.findall(
-            b"\0" + git.raw("ls-files", "-z", "-v", "--stage", *paths)
-        ):
+        index = git.raw("ls-files", "-z", "-v", "--stage", *paths)
+        for tag, blob, name in _MARKED.findall(b"\0" + index):
             if os.path.lexists(git.cwd / (path := os.fsdecode(name))):
                 found |= {path} if git.maybe("hash-object", "--", path) != blob.decode() else set()
             elif tag == b"h":
@@ -56,7 +62,11 @@ class Checkout:
         return found
 
     def in_the_way(self, changes: list[Change], dirty: Collection[str]) -> list[str]:
-        """git's own check misses ignored files, which it overwrites, and deleted ones, which it brings back."""
+        """Return the user's files that the changes would overwrite or bring back.
+
+        git's own check misses ignored files, which it overwrites, and deleted ones, which it
+        brings back.
+        """
         leaving = {change.path for change in changes if change.new is None}
         found = [change.path for change in changes if change.path in dirty]
         for change in changes:
@@ -73,15 +83,12 @@ class Checkout:
                 return []
             if os.path.islink(path) or not os.path.isdir(path):
                 return ["/".join(parts[:depth])]
-        inside = (
-            entry
-            for entry in (root / change.path).rglob("*")
-            if entry.is_symlink() or not entry.is_dir()
-        )
+        entries = (root / change.path).rglob("*")
+        inside = (entry for entry in entries if entry.is_symlink() or not entry.is_dir())
         return [] if change.is_submodule else [str(entry.relative_to(root)) for entry in inside]
 
     def undo_update(self, changes: list[Change], objects: Objects, began: float) -> None:
-        """Put back what an update that was cut off had written. A file that was edited since is left alone."""
+        """Undo what an interrupted update wrote. A file that was edited since is left alone."""
         entries = (line.partition("\t") for line in self.git.fields("ls-files", "-z", "--stage"))
         staged = {path: details.split()[1] for details, _, path in entries}
         if ours := [change.path for change in changes if staged.get(change.path) == change.new]:
@@ -97,7 +104,7 @@ class Checkout:
             self.git("checkout-index", "-q", "-u", "-z", "--stdin", stdin=back)
 
     def _is_ours(self, change: Change, objects: Objects, began: float) -> bool:
-        """Whether the file is missing, or holds all or the first part of what the update was writing."""
+        """Whether the file is missing, or holds all or the start of what the update was writing."""
         file = self.git.cwd / change.path
         if change.is_submodule or not (file.is_symlink() or file.is_file()):
             return not change.is_submodule
@@ -105,17 +112,14 @@ class Checkout:
             return False
         content = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
         if objects.read("blob", change.new).startswith(content):
-            return (
-                change.old is None
-                or content != objects.read("blob", change.old)
-                or change.old == change.new
-            )
+            if change.old is None or change.old == change.new:
+                return True
+            return content != objects.read("blob", change.old)
         return not file.is_symlink() and self.git("hash-object", "--", change.path) == change.new
 
     def run_post_merge(self, old: str, timeout: float) -> None:
-        if os.access(
-            self.git.cwd / self.git("rev-parse", "--git-path", "hooks/post-merge"), os.X_OK
-        ):
+        hook = self.git.cwd / self.git("rev-parse", "--git-path", "hooks/post-merge")
+        if os.access(hook, os.X_OK):
             self.git.run("update-ref", "ORIG_HEAD", old)
             self.git.run("hook", "run", "post-merge", "--", "0", timeout=timeout)
 
@@ -125,12 +129,14 @@ class NotNow(Exception):
 
 
 def checkouts(repo: Repo, branch: str) -> list[Checkout]:
-    """The worktrees that are on the branch. Raises NotNow if the user is in the middle of something with it."""
+    """Return the worktrees that are on the branch.
+
+    Raises NotNow if a merge, rebase or the like is in progress on it.
+    """
     ref = f"refs/heads/{branch}"
     with registry_lock(repo.common):
-        listed = os.fsdecode(repo.git.raw("worktree", "list", "--porcelain", "-z")).split("\0\0")[
-            :-1
-        ]
+        output = repo.git.raw("worktree", "list", "--porcelain", "-z")
+    listed = os.fsdecode(output).split("\0\0")[:-1]
     found = []
     for index, (first, *details) in enumerate(record.split("\0") for record in listed):
         path, on_branch = Path(first.removeprefix("worktree ")), f"branch {ref}" in details
@@ -141,24 +147,26 @@ def checkouts(repo: Repo, branch: str) -> list[Checkout]:
         directories = [repo.common] if index == 0 else git_directories(repo.common, path)
         if not directories or not (on_branch or path.is_dir()):
             continue
-        if (
-            not path.is_dir()
-        ):  # If it was only moved, its next `git commit -a` would revert the landing.
-            raise NotNow(
-                f"{branch} is checked out in {path}, which is gone; run `git worktree repair` or `prune`"
-            )
+        if not path.is_dir():
+            # If it was only moved, its next `git commit -a` would revert the landing.
+            remedy = "run `git worktree repair` or `prune`"
+            raise NotNow(f"{branch} is checked out in {path}, which is gone; {remedy}")
         checkout = Checkout(repo.git.at(path), directories[0])
-        if (on_branch or _left_for_now(directories[0], branch)) and (
-            operation := checkout.operation()
-        ):
-            raise NotNow(f"a {operation} of {branch} is in progress in {path}")
+        if on_branch or _left_for_now(directories[0], branch):
+            operation = checkout.operation()
+            if operation:
+                raise NotNow(f"a {operation} of {branch} is in progress in {path}")
         if on_branch:
             found.append(checkout)
     return found
 
 
 def _main_worktree(repo: Repo, listed: Path) -> Path:
-    """Where the git directory lives apart from its checkout, as in a submodule, git lists the wrong one of the two."""
+    """Return the path of the main checkout.
+
+    Where the git directory is apart from its checkout, as in a submodule, git lists the git
+    directory instead.
+    """
     if listed != repo.common:
         return listed
     if repo.checkout and Path(repo.git("rev-parse", "--absolute-git-dir")) == repo.common:
@@ -170,12 +178,10 @@ def _main_worktree(repo: Repo, listed: Path) -> Path:
 
 def _left_for_now(directory: Path, branch: str) -> bool:
     """A rebase or bisect detaches HEAD, so that its branch only looks free."""
-    notes = [
-        directory / name
-        for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
-    ]
-    return any(
-        os.fsdecode(note.read_bytes()).strip().removeprefix("refs/heads/") == branch
-        for note in notes
-        if note.exists()
-    )
+    for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+        file = directory / name
+        if file.exists():
+            ref = os.fsdecode(file.read_bytes()).strip()
+            if ref.removeprefix("refs/heads/") == branch:
+                return True
+    return False

@@ -1,7 +1,8 @@
 """Moving a local branch, together with any checkout of it.
 
-The ref is locked by a prepared transaction before a file changes, and moves only once they all have. Moving the
-ref alone would be undone by the user's next `git commit -a`, and `git merge --ff-only` can stop halfway.
+A prepared transaction locks the ref before any file changes, and the ref moves only once they all
+have. Moving the ref alone would be undone by the user's next `git commit -a`, and
+`git merge --ff-only` can stop halfway.
 """
 
 import contextlib
@@ -26,8 +27,9 @@ from conductor_workers.git import Git, GitError
 BUSY_SECONDS = 3
 HOOK_SECONDS = 600
 
-# Run by a shell of its own, which holds the transaction open: killing conductor now cannot stop it halfway.
-# A file that was only touched counts as edited until the index is refreshed, hence the second try.
+# This runs in a shell of its own, which holds the transaction open, so killing conductor cannot
+# stop it halfway. It tries twice, because a file that was only touched counts as edited until the
+# index is refreshed.
 UPDATE = """old=$1 new=$2; shift 2
 update() { git -C "$1" read-tree -m -u --no-recurse-submodules "$old" "$new" >&2; }
 for checkout; do
@@ -56,7 +58,10 @@ class Target(Protocol):
         """Raises NotNow if nothing can land."""
 
     def move(self, old: str, new: str, objects: Objects) -> bool:
-        """Compare and swap. False if the tip is no longer `old`; raises NotNow if it cannot move."""
+        """Move the tip from `old` to `new`, or return False if it is no longer `old`.
+
+        Raises NotNow if it cannot move.
+        """
 
 
 class Branch:
@@ -95,7 +100,7 @@ class Branch:
 
     def _move(self, old: str, new: str, objects: Objects, held: Lock) -> list[Checkout]:
         found = checkouts(self.repo, self.name)
-        # Run in a checkout, the transaction locks its HEAD too, and so shuts out `git commit` and `git switch`.
+        # In a checkout, the transaction locks HEAD too, which blocks `git commit` and `git switch`.
         git = self.repo.committing.at_git_directory(self.repo.common)
         if found:
             git = git.at(found[0].git.cwd)
@@ -112,18 +117,14 @@ class Branch:
                     raise GitError("its checkouts changed before HEAD.lock was taken")
                 changes = objects.changes_between(old, new) if found else []
                 for checkout in found:
-                    if (checkout.directory / "index.lock").exists():
-                        raise GitError(
-                            f"{checkout.directory}/index.lock exists; is another git command running?"
-                        )
+                    index_lock = checkout.directory / "index.lock"
+                    if index_lock.exists():
+                        raise GitError(f"{index_lock} exists; is another git command running?")
                     if reason := _in_the_way(checkout, changes, checkout.dirty(changes)):
                         raise Blocked(reason)
                 if found:
-                    files.write(
-                        paths.move_in_progress(self.repo),
-                        {**intent, "updating": True},
-                        durable=True,
-                    )
+                    updating = {**intent, "updating": True}
+                    files.write(paths.move_in_progress(self.repo), updating, durable=True)
                 commit([old, new, *(str(checkout.git.cwd) for checkout in found)])
         except (GitError, NotNow):
             _undo_update(self.repo, objects)
@@ -134,11 +135,9 @@ class Branch:
 
 def _in_the_way(checkout: Checkout, changes: list[Change], dirty: set[str]) -> str:
     obstacles = checkout.in_the_way(changes, dirty)
-    return (
-        f"your own files in {checkout.git.cwd} are in the way: {listing(obstacles)}"
-        if obstacles
-        else ""
-    )
+    if not obstacles:
+        return ""
+    return f"your own files in {checkout.git.cwd} are in the way: {listing(obstacles)}"
 
 
 @contextlib.contextmanager
@@ -148,9 +147,16 @@ def _prepared(git: Git, update: str, held: Lock) -> Iterator[Callable[[list[str]
 
         def start(argv: list[str], stdin: int, stdout: int) -> subprocess.Popen[bytes]:
             return subprocess.Popen(
-                argv, cwd=git.cwd, env=git.env, stdin=stdin, stdout=stdout, stderr=errors, bufsize=0,
-                pass_fds=[held.fd], start_new_session=True,
-            )  # fmt: skip
+                argv,
+                cwd=git.cwd,
+                env=git.env,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=errors,
+                bufsize=0,
+                pass_fds=[held.fd],
+                start_new_session=True,
+            )
 
         def expect(reply: bytes) -> None:
             if replies.readline() != reply:
@@ -159,17 +165,13 @@ def _prepared(git: Git, update: str, held: Lock) -> Iterator[Callable[[list[str]
                 raise GitError(errors.read().decode(errors="replace").strip()[-1000:])
 
         def commit(arguments: list[str]) -> None:
-            start(
-                ["/bin/sh", "-c", UPDATE, "sh", *arguments], subprocess.DEVNULL, orders.fileno()
-            ).wait()
+            script = ["/bin/sh", "-c", UPDATE, "sh", *arguments]
+            start(script, subprocess.DEVNULL, orders.fileno()).wait()
             orders.close()
             expect(b"commit: ok\n")
 
-        with start(
-            ["git", "update-ref", "-m", "conductor: land", "--stdin"],
-            subprocess.PIPE,
-            subprocess.PIPE,
-        ) as process:
+        update_ref = ["git", "update-ref", "-m", "conductor: land", "--stdin"]
+        with start(update_ref, subprocess.PIPE, subprocess.PIPE) as process:
             assert process.stdin and process.stdout
             orders, replies = process.stdin, process.stdout
             orders.write(os.fsencode(f"start\n{update}\nprepare\n"))
@@ -184,31 +186,28 @@ def recover(repo: Repo, objects: Objects) -> None:
         return
     with lock(paths.move_lock(repo)):  # Waits for the git processes of a merger that was killed.
         if intent := files.read_optional(paths.move_in_progress(repo)):
-            _remove_own_locks(
-                repo,
-                intent["branch"],
-                intent["new"],
-                [Path(name) for name in intent["directories"]],
-            )
+            directories = [Path(name) for name in intent["directories"]]
+            _remove_own_locks(repo, intent["branch"], intent["new"], directories)
         _undo_update(repo, objects)
 
 
 def _undo_update(repo: Repo, objects: Objects) -> None:
     intent = files.read_optional(paths.move_in_progress(repo))
-    if intent.get("updating") and not repo.git.is_ancestor(
-        intent["new"], f"refs/heads/{intent['branch']}"
-    ):
+    ref = f"refs/heads/{intent.get('branch')}"
+    if intent.get("updating") and not repo.git.is_ancestor(intent["new"], ref):
         began = paths.move_in_progress(repo).stat().st_mtime
         for checkout in checkouts(repo, intent["branch"]):
             if str(checkout.directory) in intent["directories"]:
-                checkout.undo_update(
-                    objects.changes_between(intent["old"], intent["new"]), objects, began
-                )
+                changes = objects.changes_between(intent["old"], intent["new"])
+                checkout.undo_update(changes, objects, began)
     paths.move_in_progress(repo).unlink(missing_ok=True)
 
 
 def _remove_own_locks(repo: Repo, branch: str, new: str, directories: list[Path]) -> None:
-    """git's lock files, if git itself was killed. One is ours if it dates from that moment and nobody frees it."""
+    """Remove the lock files that git left if it was killed during the move.
+
+    A lock file is ours if it dates from the time of the move and nobody releases it.
+    """
     moment = paths.move_in_progress(repo).stat().st_mtime
     locks = [repo.common / f"refs/heads/{branch}.lock", repo.common / "HEAD.lock"]
     locks += [directory / name for directory in directories for name in ("HEAD.lock", "index.lock")]
@@ -218,10 +217,8 @@ def _remove_own_locks(repo: Repo, branch: str, new: str, directories: list[Path]
         for path in locks:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 stat = path.stat()
-                if abs(stat.st_mtime - moment) < 5 and path.read_bytes().strip() in (
-                    b"",
-                    new.encode(),
-                ):
+                is_from_the_move = abs(stat.st_mtime - moment) < 5
+                if is_from_the_move and path.read_bytes().strip() in (b"", new.encode()):
                     found.add((path, stat.st_mtime_ns))
         return found
 

@@ -1,4 +1,7 @@
-"""Who is alive is what `flock` says: the kernel frees a dead holder's lock, so nothing expires by age."""
+"""File locks, which also show whether a process is alive.
+
+The kernel releases the `flock` of a process that dies, so no lock has to expire by age.
+"""
 
 import fcntl
 import os

@@ -6,8 +6,8 @@
     queue/closed/ID.json              final outcomes, written once
     queue/damaged/                    files that could not be read
 
-Every change writes the new file before it removes the old one. After a crash between the two, the higher sequence
-number wins, and then the later stage.
+Every change writes the new file before it removes the old one. After a crash between the two, the
+higher sequence number wins, and then the later stage.
 """
 
 import contextlib
@@ -63,43 +63,37 @@ class Spool:
     def add(self, *tickets: Ticket) -> list[Ticket]:
         """Put tickets at the back. Each replaces any open ticket with its id."""
         with self._lock():
-            earlier = [
-                (stage, name) for stage in ("waiting", "aside") for name in self._list(stage)
-            ]
-            numbered = [
-                (stage, name, match) for stage, name in earlier if (match := _FILE.fullmatch(name))
-            ]
+            numbered = self._numbered_files()
             counted = files.read_optional(self.folder / "sequence.json").get("last", 0)
-            last = max([counted, *(int(match[1]) for _, _, match in numbered)])
+            last = max([counted, *(int(match[1]) for match in numbered)])
             files.write(self.folder / "sequence.json", {"last": last + len(tickets)})
-            added = [
-                replace(ticket, sequence=number) for number, ticket in enumerate(tickets, last + 1)
-            ]
+            numbers = enumerate(tickets, last + 1)
+            added = [replace(ticket, sequence=number) for number, ticket in numbers]
             for ticket in added:
                 files.write(self.folder / "waiting" / _name(ticket), vars(ticket), durable=True)
             ids = {ticket.id for ticket in added}
-            for _, name, match in numbered:
+            for match in numbered:
                 if match[2] in ids:
-                    self._remove(name, "waiting", "aside", "delayed")
+                    self._remove(match[0], "waiting", "aside", "delayed")
         return added
 
     def settle(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
-        """Store outcomes, and return those that held: one for a ticket since replaced or closed is dropped."""
+        """Store outcomes, and return those that were stored.
+
+        The outcome of a ticket that has since been replaced or closed is dropped.
+        """
         held = []
         with self._lock():
             for outcome in outcomes:
                 name = _name(outcome.ticket)
-                is_open = any(
-                    (self.folder / stage / name).exists() for stage in ("waiting", "aside")
-                )
+                places = [self.folder / stage / name for stage in ("waiting", "aside")]
+                is_open = any(place.exists() for place in places)
                 if outcome.kind in CLOSED and (is_open or outcome.kind == "landed"):
-                    earlier = self.closed(
-                        outcome.ticket.id
-                    )  # A discard may have come just too late.
+                    # A discard may have come just too late to stop the landing.
+                    earlier = self.closed(outcome.ticket.id)
                     if not earlier or (outcome.kind == "landed" and earlier.kind != "landed"):
-                        files.write(
-                            self.folder / "closed" / f"{outcome.ticket.id}.json", outcome.record()
-                        )
+                        closed_file = self.folder / "closed" / f"{outcome.ticket.id}.json"
+                        files.write(closed_file, outcome.record())
                     self._remove(name, "waiting", "aside", "delayed")
                 elif not is_open:
                     continue
@@ -139,7 +133,10 @@ class Spool:
         return self._outcome(self.folder / "closed" / f"{id}.json")
 
     def move_to(self, folder: Path) -> None:
-        """Keep the queue in `folder` from now on. A link stays behind, so every process finds it without settings."""
+        """Keep the queue in `folder` from now on.
+
+        A link stays behind, so that every process finds the queue without reading settings.
+        """
         if self.folder.resolve() == folder.resolve():
             return
         with self._lock():
@@ -167,8 +164,14 @@ class Spool:
                 self.folder.unlink()
                 copy.rename(self.folder)
 
+    def _numbered_files(self) -> list[re.Match[str]]:
+        """Match the file name of each open ticket: its sequence number, then its id."""
+        names = [*self._list("waiting"), *self._list("aside")]
+        matches = [_FILE.fullmatch(name) for name in names]
+        return [match for match in matches if match]
+
     def _contents(self) -> Contents:
-        # Read everything before changing anything, so that a newer format is met with the queue untouched.
+        # Read everything before changing anything, so that a queue in a newer format is untouched.
         broken: dict[Path, str] = {}
         self._tickets = dict(self._read("waiting", self._ticket, broken))
         aside = dict(self._read("aside", self._aside, broken))
@@ -179,9 +182,8 @@ class Spool:
         contents = Contents(damaged=broken)
         for entry in entries:
             ticket, stage, name = entry
-            if latest[ticket.id] is not entry or (
-                stage == "aside" and os.path.exists(f"{self.folder}/closed/{ticket.id}.json")
-            ):
+            closed_file = f"{self.folder}/closed/{ticket.id}.json"
+            if latest[ticket.id] is not entry or (stage == "aside" and os.path.exists(closed_file)):
                 self._remove(name, stage)
             elif stage == "waiting":
                 contents.waiting[ticket.id] = ticket

@@ -25,7 +25,8 @@ def new_id(prefix: str = "") -> str:
 class Ticket:
     """A request to land the commits `base..head` on `target`.
 
-    A change that was repaired, resolved or approved joins the back of the queue as a new ticket with the same `id`.
+    A change that was repaired, resolved or approved joins the back of the queue as a new ticket
+    with the same `id`.
     """
 
     id: str
@@ -34,7 +35,8 @@ class Ticket:
     head: str
     title: str
     source: str
-    """What the change is, whatever is done to it: a workstream's id and task, or the commit that was enqueued."""
+    """Identifies the change, even after a repair or a resolution: a workstream's id and task, or
+    the commit that was enqueued."""
     run: str | None = None
     workstream: str | None = None
     hold: str = ""
@@ -46,14 +48,16 @@ class Ticket:
 
     @classmethod
     def parse(cls, record: Any) -> "Ticket":
-        """Refuses values that could act as a path, a git option or a trailer: tickets also come from other people."""
+        """Make a ticket from its stored form.
+
+        Tickets also come from other people, so this refuses values that could act as a path, a git
+        option or a trailer.
+        """
         try:
             ticket = cls(**record)
+            names = (ticket.id, ticket.run or "none")
             sound = (
-                all(
-                    _NAME.fullmatch(name) and ".." not in name
-                    for name in (ticket.id, ticket.run or "none")
-                )
+                all(_NAME.fullmatch(name) and ".." not in name for name in names)
                 and all(_COMMIT.fullmatch(commit) for commit in (ticket.base, ticket.head))
                 and re.fullmatch(r"[^\s\0-][^\s\0]*", ticket.target)
                 and re.fullmatch(r"[\w. -]+", ticket.source)

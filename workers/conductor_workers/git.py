@@ -1,4 +1,7 @@
-"""The git wrapper. Calls block; async code sends the slow ones to a thread, where cancellation cannot cut them."""
+"""The git wrapper.
+
+Calls block. Async code sends the slow ones to a thread, where cancellation cannot interrupt them.
+"""
 
 import contextlib
 import functools
@@ -12,13 +15,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-# `git rev-parse --local-env-vars`, less the user's own settings. Inside a hook these point at the user's checkout.
+# `git rev-parse --local-env-vars`, without the user's own settings. Inside a hook, these point at
+# the user's checkout.
 REPOSITORY_VARIABLES = frozenset(
     {
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_COMMON_DIR", "GIT_CONFIG", "GIT_DIR", "GIT_GRAFT_FILE",
-        "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_NAMESPACE",
-        "GIT_NO_REPLACE_OBJECTS", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX", "GIT_QUARANTINE_PATH",
-        "GIT_REPLACE_REF_BASE", "GIT_SHALLOW_FILE", "GIT_WORK_TREE",
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_COMMON_DIR", "GIT_CONFIG", "GIT_DIR",
+        "GIT_GRAFT_FILE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_NAMESPACE", "GIT_NO_REPLACE_OBJECTS", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH", "GIT_REPLACE_REF_BASE", "GIT_SHALLOW_FILE", "GIT_WORK_TREE",
     }
 )  # fmt: skip
 
@@ -49,7 +53,10 @@ def environment() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Git:
-    """git in one folder. Its processes inherit the locks in `holding`, which so outlast a killed conductor."""
+    """git in one folder.
+
+    Its processes inherit the locks in `holding`, so those stay held if conductor is killed.
+    """
 
     cwd: Path
     env: Mapping[str, str] = field(default_factory=environment, repr=False)
@@ -77,9 +84,8 @@ class Git:
 
     def commit_of(self, revision: str) -> str | None:
         """The commit that a person's words name, or None if git cannot make one of them."""
-        return self.maybe(
-            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-        )
+        commit = f"{revision}^{{commit}}"
+        return self.maybe("rev-parse", "-q", "--verify", "--end-of-options", commit)
 
     def optional(self, *args: str) -> str | None:
         """The output, or None where git answers "none" with exit 1. Any other failure raises."""

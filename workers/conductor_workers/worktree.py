@@ -39,17 +39,10 @@ class Status:
 
 def status(git: Git, ignored: bool = False) -> Status:
     found = Status()
-    options = [
-        "--porcelain=v2",
-        "-z",
-        "--branch",
-        "--no-ahead-behind",
-        "--no-renames",
-        "--ignore-submodules=none",
-    ]
-    for line in git.fields(
-        "status", *options, "-uall", f"--ignored={'matching' if ignored else 'no'}"
-    ):
+    options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
+    options += ["--ignore-submodules=none", "-uall"]
+    options.append("--ignored=matching" if ignored else "--ignored=no")
+    for line in git.fields("status", *options):
         if line.startswith("# branch.oid "):
             found.head = line.split()[2]
         elif line.startswith("# branch.head "):
@@ -65,9 +58,8 @@ def status(git: Git, ignored: bool = False) -> Status:
 
 def covered(path: str, kept: Collection[str]) -> bool:
     """Whether `kept` holds the path, or a folder above it."""
-    return path in kept or any(
-        path[: end + 1] in kept for end, letter in enumerate(path) if letter == "/"
-    )
+    folders = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
+    return path in kept or any(folder in kept for folder in folders)
 
 
 def git_directories(common: Path, path: Path) -> list[Path]:
@@ -75,9 +67,8 @@ def git_directories(common: Path, path: Path) -> list[Path]:
     found = []
     for pointer in common.glob("worktrees/*/gitdir"):
         with contextlib.suppress(FileNotFoundError):
-            if os.path.normpath(
-                pointer.parent / os.fsdecode(pointer.read_bytes().rstrip(b"\n"))
-            ) == str(path / ".git"):
+            link = os.fsdecode(pointer.read_bytes().rstrip(b"\n"))
+            if os.path.normpath(pointer.parent / link) == str(path / ".git"):
                 found.append(pointer.parent)
     return found
 
@@ -131,17 +122,9 @@ def check_out(git: Git, commit: str, kept: Collection[str]) -> None:
                 with contextlib.suppress(OSError):
                     os.removedirs((git.cwd / path).parent)
     if (git.cwd / ".gitmodules").is_file():
-        # `submodule.active` stands in for `--init`, which would write to the config that the user shares.
-        git(
-            "-c",
-            "submodule.active=.",
-            "submodule",
-            "update",
-            "-q",
-            "--checkout",
-            "--force",
-            "--recursive",
-        )
+        # `submodule.active` replaces `--init`, which would write to the user's own config.
+        options = ["-q", "--checkout", "--force", "--recursive"]
+        git("-c", "submodule.active=.", "submodule", "update", *options)
         git("submodule", "foreach", "-q", "--recursive", "git clean -qffd")
 
 
@@ -178,7 +161,10 @@ def _in_head(git: Git, path: str) -> bool:
 
 
 def write_tree(git: Git, kept: Collection[str]) -> str:
-    """The files as they are now, staged in a copy of the index, which a killed job may have left locked."""
+    """Write a tree of the files as they are now.
+
+    They are staged in a copy of the index, because a killed job may have left the index locked.
+    """
     index = git("rev-parse", "--path-format=absolute", "--git-path", "index")
     with tempfile.TemporaryDirectory() as scratch:
         git = git.using(GIT_INDEX_FILE=f"{scratch}/index")
@@ -189,55 +175,41 @@ def write_tree(git: Git, kept: Collection[str]) -> str:
 
 
 def snapshot(git: Git, kept: Collection[str]) -> str:
-    """A commit of everything in the worktree. It skips hooks and signing, so it is for keeping and never lands."""
+    """Commit everything in the worktree.
+
+    The commit skips hooks and signing, so it only saves the work and never lands.
+    """
     head, tree = git.commit_of("HEAD"), write_tree(git, kept)
     if head and tree == git("rev-parse", f"{head}^{{tree}}"):
         return head
-    return git(
-        "commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *(("-p", head) if head else ()), tree
-    )
+    parent = ["-p", head] if head else []
+    return git("commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *parent, tree)
 
 
 def without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
-    """Rewrite the worker's own commits if they took in what setup or `.worktreeinclude` put there."""
+    """Rewrite the worker's commits without any files of setup or `.worktreeinclude`."""
     if not kept:
         return head
-    options = [
-        "-z",
-        "--format=",
-        "--name-only",
-        "--no-renames",
-        "--no-show-signature",
-        "--diff-filter=A",
-    ]
-    strays = {
-        path for path in git.fields("log", *options, f"{base}..{head}") if covered(path, kept)
-    }
+    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature"]
+    added = git.fields("log", *options, "--diff-filter=A", f"{base}..{head}")
+    strays = {path for path in added if covered(path, kept)}
     if not strays:
         return head
     rewritten: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as scratch:
         aside = git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-        for line in git(
-            "rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}"
-        ).splitlines():
+        history = git("rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{head}")
+        for line in history.splitlines():
             commit, *parents = line.split()
             aside("read-tree", commit)
             unstage(aside, strays)
-            shown = git(
-                "log",
-                "-1",
-                "--no-show-signature",
-                "--date=raw",
-                "--format=%an%n%ae%n%ad%n%B",
-                commit,
-            )
+            form = ["--no-show-signature", "--date=raw", "--format=%an%n%ae%n%ad%n%B"]
+            shown = git("log", "-1", *form, commit)
             name, email, date, message = shown.split("\n", 3)
             author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
             links = [word for parent in parents for word in ("-p", rewritten.get(parent, parent))]
-            rewritten[commit] = author(
-                "commit-tree", *links, aside("write-tree"), stdin=os.fsencode(message)
-            )
+            tree = aside("write-tree")
+            rewritten[commit] = author("commit-tree", *links, tree, stdin=os.fsencode(message))
     return rewritten[head]
 
 
@@ -262,31 +234,21 @@ def delete(path: Path) -> None:
 
 
 def pin_nested(git: Git, ref: str, paths: Iterable[str]) -> list[str]:
-    """Pin what exists only in nested repositories and submodules, and return those that held any."""
+    """Pin work that exists only in nested repositories and submodules, and return their paths."""
     pinned: list[str] = []
     for path in paths:
         if not (git.cwd / path / ".git").exists():
             continue
         inner = git.at(git.cwd / path)
         commit = snapshot(inner, ())
-        if not inner(
-            "for-each-ref", "--count=1", "--contains", commit, "refs/remotes", "refs/tags"
-        ):
-            pinned.append(path.rstrip("/"))
-            inner("update-ref", "refs/conductor/nested", commit)
-            options = [
-                "-q",
-                "--no-tags",
-                "--no-recurse-submodules",
-                "--no-write-fetch-head",
-                "--update-shallow",
-            ]
-            spec = f"+refs/conductor/nested:{ref}-nested-{len(pinned)}"
-            if (
-                git.maybe(
-                    "-c", "protocol.file.allow=always", "fetch", *options, str(inner.cwd), spec
-                )
-                is None
-            ):
-                raise GitError(f"the nested repository {path} could not be saved")
+        published = ["refs/remotes", "refs/tags"]
+        if inner("for-each-ref", "--count=1", "--contains", commit, *published):
+            continue
+        pinned.append(path.rstrip("/"))
+        inner("update-ref", "refs/conductor/nested", commit)
+        fetch = ["-c", "protocol.file.allow=always", "fetch", "-q", "--no-tags"]
+        fetch += ["--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"]
+        spec = f"+refs/conductor/nested:{ref}-nested-{len(pinned)}"
+        if git.maybe(*fetch, str(inner.cwd), spec) is None:
+            raise GitError(f"the nested repository {path} could not be saved")
     return pinned
