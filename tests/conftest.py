@@ -1,8 +1,10 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
+import trio
 
 from sandbox import Sandbox, sealed_environment
 
@@ -11,16 +13,39 @@ pytest_plugins = ["agent_clis"]
 AGENT_CLIS = {"opencode", "claude", "codex", "gemini"}
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_timeout_set_timer():
+    """Make a timeout cancel a trio test's tasks, so that they end their processes.
+
+    pytest-timeout raises from a signal handler. Raised in trio's own loop, that would abandon the
+    tasks and break every later trio test in the process. This way trio winds the test up, and
+    raises a TrioInternalError whose cause is the timeout.
+    """
+    result = yield
+    fail = signal.getsignal(signal.SIGALRM)
+
+    def fail_in_a_task(number, frame):
+        if trio.lowlevel.in_trio_run() and not trio.lowlevel.in_trio_task():
+            trio.lowlevel.current_trio_token().run_sync_soon(fail, number, frame)
+            # In case a task is shielded from cancellation and never ends.
+            signal.signal(signal.SIGALRM, fail)
+            signal.alarm(30)
+        else:
+            fail(number, frame)
+
+    signal.signal(signal.SIGALRM, fail_in_a_task)
+    return result
+
+
 @pytest.fixture(scope="session", autouse=True)
 def system_programs(tmp_path_factory):
-    """Links to the system's programs, less any agent CLI, so that no test can reach one by accident."""
+    """Link to the system's programs, except agent CLIs, so that no test reaches one by accident."""
     folder = tmp_path_factory.mktemp("system")
     programs = {path.name: path for place in ("/bin", "/usr/bin") for path in Path(place).iterdir()}
-    programs |= {
-        name: path
-        for name in ("git", "git-lfs", "node", "npm", "tmux")
-        if (path := shutil.which(name))
-    }
+    for name in ("git", "git-lfs", "node", "npm", "tmux"):
+        path = shutil.which(name)
+        if path:
+            programs[name] = path
     for name in programs.keys() - AGENT_CLIS:
         (folder / name).symlink_to(programs[name])
     os.environ["CONDUCTOR_TEST_PATH"] = str(folder)
@@ -28,7 +53,7 @@ def system_programs(tmp_path_factory):
 
 @pytest.fixture
 def repo(tmp_path, monkeypatch):
-    """A repository on main with one commit. The test's own process gets the sealed environment too."""
+    """A repository on main with one commit. The test's process gets its sealed environment too."""
     env = sealed_environment(tmp_path / "home") | {"OUT": str(tmp_path / "outside")}
     for name in list(os.environ):
         if name.startswith(("GIT_", "XDG_", "CONDUCTOR_WORK", "CONDUCTOR_SLOT")):
@@ -43,5 +68,5 @@ def repo(tmp_path, monkeypatch):
     yield sandbox
     for process in sandbox.started:
         process.kill()
-        process.wait()
+        process.wait(60)
     assert sandbox.crashes() == ""
