@@ -1,11 +1,17 @@
 """A real repository in a sealed home, and the real `conductor` command to run in it."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
+
+from typer.testing import CliRunner
+
+from conductor.cli.app import app
 
 CONDUCTOR = str(Path(sys.executable).with_name("conductor"))
 
@@ -112,6 +118,25 @@ class Sandbox:
         assert code is None or done.returncode == code, done.text
         return done
 
+    def in_process(self, *args):
+        """Run a command that must succeed in the test's own process, and return its stdout.
+
+        This saves starting Python. It is for a test's preparations and for reading state; the
+        command that is under test goes through `conductor`.
+        """
+        with contextlib.chdir(self.path), mock.patch.dict(os.environ, self.env, clear=True):
+            result = CliRunner().invoke(app, [str(word) for word in args], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def enqueue(self, *args):
+        self.in_process("enqueue", *args)
+
+    def tickets(self, *options):
+        """The queue's tickets, by title."""
+        queue = json.loads(self.in_process("queue", "--json", *options))
+        return {ticket["title"]: ticket for ticket in queue["tickets"]}
+
     def crashes(self):
         """What conductor has logged of its own crashes, in the foreground or not."""
         logs = self.home.glob(".local/state/conductor/crashes/*")
@@ -141,10 +166,8 @@ class Sandbox:
         return self.conductor("run", self.plan(*workstreams, **settings), code=code)
 
     def status(self):
-        return {
-            row["id"]: row
-            for row in json.loads(self.conductor("status", "--json").stdout)["workstreams"]
-        }
+        status = json.loads(self.in_process("status", "--json"))
+        return {row["id"]: row for row in status["workstreams"]}
 
     def states(self):
         return {id: row["state"] for id, row in self.status().items()}

@@ -12,38 +12,30 @@ KEEP_TICKET = "/^<<<<<<< /,/^=======/d; /^>>>>>>> /d"
 
 
 def resolver(edit=KEEP_BOTH):
-    return f'git diff --name-only --diff-filter=U | while read -r f; do sed -i {shlex.quote(edit)} "$f"; done'
+    unmerged = "git diff --name-only --diff-filter=U"
+    return f'{unmerged} | while read -r f; do sed -i {shlex.quote(edit)} "$f"; done'
 
 
 def architect(command=None):
-    """Settings with a stand-in architect, which saves each brief and counts its calls in $OUT."""
-    return {
-        "agents": {
-            "architect": {
-                "command": f"cat >>$OUT/architect.brief; echo >>$OUT/architect; {command or resolver()}"
-            }
-        }
-    }
+    """Settings with a stand-in architect, which saves its briefs and counts its calls in $OUT."""
+    record = "cat >>$OUT/architect.brief; echo >>$OUT/architect"
+    return {"agents": {"architect": {"command": f"{record}; {command or resolver()}"}}}
 
 
 def roles(**commands):
-    """Settings with stand-in roles, each of which saves its briefs as $OUT/ROLE.N and can read N as $n."""
-    counted = "echo >>$OUT/{0}; n=$(wc -l <$OUT/{0}); cat >$OUT/{0}.$n; {1}"
-    return {
-        "agents": {
-            name: {"command": counted.format(name, command)} for name, command in commands.items()
-        }
-    }
+    """Settings with stand-in roles. Each saves its Nth brief as $OUT/ROLE.N, and has N in $n."""
+    agents = {}
+    for name, command in commands.items():
+        record = f"echo >>$OUT/{name}; n=$(wc -l <$OUT/{name}); cat >$OUT/{name}.$n"
+        agents[name] = {"command": f"{record}; {command}"}
+    return {"agents": agents}
 
 
 def toml(settings):
     def value(item):
         if isinstance(item, dict):
-            return (
-                "{"
-                + ", ".join(f"{json.dumps(key)} = {value(inner)}" for key, inner in item.items())
-                + "}"
-            )
+            pairs = [f"{json.dumps(key)} = {value(inner)}" for key, inner in item.items()]
+            return "{" + ", ".join(pairs) + "}"
         return json.dumps(item)
 
     return "".join(f"{key} = {value(item)}\n" for key, item in settings.items())
@@ -89,9 +81,5 @@ def is_running(pid):
 def assert_nothing_left(repo):
     assert repo.git("worktree", "list", "--porcelain").count("worktree ") == 1
     assert not list(repo.home.glob(".local/state/conductor/*/*"))
-    assert not [
-        name
-        for _, _, names in os.walk(repo.path / ".git")
-        for name in names
-        if name.endswith(".lock")
-    ]
+    for _, _, names in os.walk(repo.path / ".git"):
+        assert not [name for name in names if name.endswith(".lock")]

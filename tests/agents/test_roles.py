@@ -10,9 +10,8 @@ from conductor.git.repository import Repo
 
 
 def cast(repo, **settings):
-    return roles.load_roles(
-        resolve(local_files(Repo.find(repo.path), settings.get("target")), flags=settings)
-    )
+    files = local_files(Repo.find(repo.path), settings.get("target"))
+    return roles.load_roles(resolve(files, flags=settings))
 
 
 def test_built_in_roles_that_only_look_are_read_only(repo):
@@ -32,32 +31,21 @@ def test_built_in_roles_that_only_look_are_read_only(repo):
     ],
 )
 def test_orxas_names_resolve(repo, alias, name):
-    assert (
-        roles.find_role(cast(repo, agents={alias: {"model": "a/b"}}), alias).agent
-        == cast(repo, model="a/b")[name].agent
-    )
+    role = roles.find_role(cast(repo, agents={alias: {"model": "a/b"}}), alias)
+    assert role.agent == cast(repo, model="a/b")[name].agent
 
 
 def test_each_layer_changes_only_what_it_sets(repo):
-    repo.at(repo.home).write(
-        {".config/conductor/agents/reviewer.md": "---\nmodel: a/user\nweb: true\n---\nUser's."}
-    )
-    repo.write(
-        {
-            ".conductor/agents/reviewer.md": "---\nmodel: a/project\nfallback_models: [a/spare]\n---\n"
-        }
-    )
+    users = "---\nmodel: a/user\nweb: true\n---\nUser's."
+    projects = "---\nmodel: a/project\nfallback_models: [a/spare]\n---\n"
+    repo.at(repo.home).write({".config/conductor/agents/reviewer.md": users})
+    repo.write({".conductor/agents/reviewer.md": projects})
     role = cast(repo)["reviewer"]
-    assert (role.agent.prompt, role.agent.model, role.fallback_models) == (
-        "User's.",
-        "a/project",
-        ("a/spare",),
-    )
+    assert (role.agent.prompt, role.agent.model) == ("User's.", "a/project")
+    assert role.fallback_models == ("a/spare",)
     assert role.agent.read_only and role.agent.web
-    assert (
-        cast(repo, agents={"reviewer": {"model": "a/settings"}})["reviewer"].agent.model
-        == "a/settings"
-    )
+    role = cast(repo, agents={"reviewer": {"model": "a/settings"}})["reviewer"]
+    assert role.agent.model == "a/settings"
 
 
 def test_a_model_does_not_follow_a_role_to_another_runner(repo):
@@ -69,9 +57,8 @@ def test_a_model_does_not_follow_a_role_to_another_runner(repo):
     }
     found = cast(repo, model="a/b", fallback_models=["a/c"], agents=moved)
     assert (found["build"].agent.model, found["build"].fallback_models) == ("a/b", ("a/c",))
-    assert {(found[name].agent.model, found[name].fallback_models) for name in moved} == {
-        (None, ())
-    }
+    for name in moved:
+        assert (found[name].agent.model, found[name].fallback_models) == (None, ())
     assert found["git"].agent.runner == "command"
 
 
@@ -134,9 +121,8 @@ def test_agents_lists_models_and_origins(repo):
             ".conductor/agents/README.md": "Our roles.",
         }
     )
-    rows = {
-        row["name"]: row for row in json.loads(repo.conductor("agents", "--json").stdout)["agents"]
-    }
+    listed = json.loads(repo.conductor("agents", "--json").stdout)
+    rows = {row["name"]: row for row in listed["agents"]}
     assert (rows["coder"]["model"], rows["coder"]["origin"]) == ("a/b", "built-in + settings")
     assert "readme" not in rows
     assert "a/b" in repo.conductor("agents").text

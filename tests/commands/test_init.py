@@ -72,8 +72,9 @@ def test_at_a_terminal_it_offers_the_models_at_hand(repo, agents):
     agents.use("opencode2")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"999\n2\ny\n")
+    argv = [CONDUCTOR, "init"]
     done = subprocess.run(
-        [CONDUCTOR, "init"], cwd=repo.path, stdin=terminal, capture_output=True, text=True
+        argv, cwd=repo.path, stdin=terminal, capture_output=True, text=True, timeout=120
     )
     os.close(keyboard)
     os.close(terminal)

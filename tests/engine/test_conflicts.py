@@ -14,7 +14,7 @@ def clash(repo, ours, theirs, command, base=None, code=1, **settings):
     """Lands `ours`, and drains `theirs` behind it."""
     repo.commit(base or {"f": text(), "other": "other\n"})
     configure(repo, **architect(command), **settings)
-    repo.conductor("enqueue", repo.branch("ours", ours), repo.branch("theirs", theirs))
+    repo.enqueue(repo.branch("ours", ours), repo.branch("theirs", theirs))
     return repo.conductor("drain", code=code)
 
 
@@ -60,13 +60,8 @@ def test_a_bad_resolution_is_refused_twice_and_the_ticket_held(repo, command, wh
 
 
 def test_a_held_conflict_fails_the_run(repo):
-    both = (
-        "touch $OUT/$CONDUCTOR_WORKSTREAM; "
-        + wait_for("a")
-        + "; "
-        + wait_for("b")
-        + "; echo $CONDUCTOR_WORKSTREAM >>README"
-    )
+    both = f"touch $OUT/$CONDUCTOR_WORKSTREAM; {wait_for('a')}; {wait_for('b')}; "
+    both += "echo $CONDUCTOR_WORKSTREAM >>README"
     done = repo.run(job("a", both), job("b", both), **architect("true"), code=1)
     assert sorted(repo.states().values()) == ["held", "landed"]
     assert "conductor resolve" in done.stdout
@@ -79,29 +74,24 @@ def test_a_refusal_is_mended_at_the_second_try_and_the_resolution_is_gated(repo)
     assert text(at5="line 5\nours\ntheirs\n", at15="far away\n") in repo.kept("f")
 
 
+EDITED = {"f": text(at5="ours\n")}, {"f": text(at5="theirs\n")}
+
+
 def test_choosing_a_side_of_an_edit_is_allowed_and_named(repo):
-    done = clash(
-        repo, {"f": text(at5="ours\n")}, {"f": text(at5="theirs\n")}, resolver(KEEP_TICKET), code=0
-    )
+    done = clash(repo, *EDITED, resolver(KEEP_TICKET), code=0)
     assert repo.show("f") == text(at5="theirs\n")
     assert "chose against the target's side in f" in repo.git("log", "-1", "--format=%B")
     assert "chose against" in done.stdout
 
 
 def test_dropping_the_whole_change_is_refused(repo):
-    done = clash(
-        repo, {"f": text(at5="ours\n")}, {"f": text(at5="theirs\n")}, resolver(KEEP_TARGET)
-    )
+    done = clash(repo, *EDITED, resolver(KEEP_TARGET))
     assert "whole change" in done.stdout
 
 
 def test_bringing_back_what_the_target_removed_is_refused(repo):
-    done = clash(
-        repo,
-        {"f": text(at5="ours\n", at15="")},
-        {"f": text(at5="theirs\n")},
-        "git checkout --theirs f",
-    )
+    ours = {"f": text(at5="ours\n", at15="")}
+    done = clash(repo, ours, {"f": text(at5="theirs\n")}, "git checkout --theirs f")
     assert "brings back" in done.stdout
 
 
@@ -124,7 +114,10 @@ def test_two_added_imports_may_be_joined_and_a_headings_underline_is_no_marker(r
 )
 def test_a_conflict_without_markers_must_be_decided(repo, ours, theirs, command, result):
     done = clash(repo, ours, theirs, command, code=0 if result else 1)
-    assert repo.show("f") == result if result else "has no markers" in done.stdout
+    if result:
+        assert repo.show("f") == result
+    else:
+        assert "has no markers" in done.stdout
 
 
 def test_without_an_architect_it_is_held_until_a_drain_has_one(repo):
@@ -136,14 +129,14 @@ def test_without_an_architect_it_is_held_until_a_drain_has_one(repo):
 
 def test_a_second_drain_leaves_a_resolution_alone(repo):
     configure(repo, **architect(f"{wait_for('go')}; {resolver()}"))
-    repo.conductor("enqueue", *(repo.branch(name, {"README": f"hello\n{name}\n"}) for name in "ab"))
+    repo.enqueue(*(repo.branch(name, {"README": f"hello\n{name}\n"}) for name in "ab"))
     first = repo.start("drain")
     until(lambda: calls(repo, "architect"))
-    repo.conductor("enqueue", repo.branch("c", {"c": "c"}))
+    repo.enqueue(repo.branch("c", {"c": "c"}))
     assert repo.conductor("drain", "--quiet").text == ""
     until(lambda: repo.show("c"))  # Either drain may land it.
     (repo.outside / "go").touch()
-    assert first.wait() == 0
+    assert first.wait(60) == 0
     assert (repo.show("README"), calls(repo, "architect")) == ("hello\na\nb\n", 1)
 
 
@@ -164,15 +157,14 @@ def test_merge_drivers_are_the_targets_and_not_the_checkouts(repo):
     repo.write({"tools/join": "#!/bin/sh\nsort -u $1 $2 -o $1\n"})
     (repo.path / "tools/join").chmod(0o755)
     repo.git("add", "tools")
-    repo.commit(
-        {".gitattributes": "log merge=union\nlist merge=join\n", "log": "", "list": "", "plain": ""}
-    )
+    attributes = "log merge=union\nlist merge=join\n"
+    repo.commit({".gitattributes": attributes, "log": "", "list": "", "plain": ""})
     repo.git("config", "merge.join.driver", "./tools/join %A %B")
     branches = [repo.branch(name, {"log": f"{name}\n", "list": f"{name}\n"}) for name in "ba"]
     branches += [repo.branch(name, {"plain": f"{name}\n"}) for name in "cd"]
     repo.write({".gitattributes": "plain merge=union\n"})
-    repo.conductor("enqueue", *branches)
-    repo.conductor("drain", code=1)
+    repo.enqueue(*branches)
+    assert "conflicts with main in plain" in repo.conductor("drain", code=1).stdout
     assert (repo.show("log"), repo.show("list"), repo.show("plain")) == ("b\na\n", "a\nb\n", "c\n")
 
 
@@ -181,13 +173,9 @@ def test_a_lock_file_is_rebuilt_and_not_merged(repo, padding):
     repo.commit({"deps/m": "", "all.lock": f"m\n{padding}"})
     configure(repo, regenerate={"*.lock": "ls deps >all.lock; touch droppings"})
     sides = {"a": f"a\nm\n{padding}", "z": "z\nm\n" if not padding else f"m\n{padding}z\n"}
-    repo.conductor(
-        "enqueue",
-        *(
-            repo.branch(name, {f"deps/{name}": "", "all.lock": lock})
-            for name, lock in sides.items()
-        ),
-    )
+    for name, lock in sides.items():
+        repo.branch(name, {f"deps/{name}": "", "all.lock": lock})
+    repo.enqueue(*sides)
     repo.conductor("drain")
     assert (repo.show("all.lock"), repo.show("droppings")) == ("a\nm\nz\n", None)
 

@@ -1,7 +1,6 @@
 import json
 import shutil
 import signal
-import subprocess
 
 import pytest
 
@@ -39,8 +38,11 @@ def test_resume_goes_on_after_any_interruption(repo, how):
         "agent": "running",
         "last": "waiting",
     }
-    repo.conductor("stop") if how == "stop" else process.send_signal(getattr(signal, how))
-    assert process.wait() == (-9 if how == "SIGKILL" else 130)
+    if how == "stop":
+        repo.conductor("stop")
+    else:
+        process.send_signal(getattr(signal, how))
+    assert process.wait(60) == (-9 if how == "SIGKILL" else 130)
     if how != "SIGKILL":
         assert_nothing_left(repo)
         assert "conductor resume" in process.log.read_text()
@@ -50,14 +52,10 @@ def test_resume_goes_on_after_any_interruption(repo, how):
     (repo.outside / "again").touch()
     repo.conductor("resume")
     assert not any(map(is_running, (repo.outside / "pids").read_text().split()))
-    assert (repo.show("log"), repo.show("notes"), repo.show("draft")) == (
-        "1\n",
-        "1 1\n2 1\n",
-        "draft\n",
-    )
-    assert "early" in repo.subjects() and not any(
-        "Unfinished" in subject for subject in repo.subjects()
-    )
+    assert (repo.show("log"), repo.show("draft")) == ("1\n", "draft\n")
+    assert repo.show("notes") == "1 1\n2 1\n"
+    assert "early" in repo.subjects()
+    assert not any("Unfinished" in subject for subject in repo.subjects())
     assert_nothing_left(repo)
     tip = repo.git("rev-parse", "main")
     repo.conductor("resume")
@@ -69,7 +67,7 @@ def test_a_killed_run_blocks_no_new_one_and_its_work_is_saved(repo):
     process = repo.start("run", plan)
     until(lambda: calls(repo, "pids"))
     assert "already at work" in repo.conductor("run", plan, code=2).stderr
-    repo.conductor("resume", code=2)
+    assert "still going" in repo.conductor("resume", code=2).stderr
     process.kill()
     (repo.outside / "again").touch()
     repo.conductor("run", plan)
@@ -80,28 +78,24 @@ def test_a_killed_run_blocks_no_new_one_and_its_work_is_saved(repo):
 
 
 def test_pause_lets_running_work_land_and_starts_no_more(repo):
-    process = repo.start(
-        "run",
-        repo.plan(job("a", f"touch $OUT/up; {wait_for('go')}; touch a"), job("b", after=["a"])),
-    )
+    first = job("a", f"touch $OUT/up; {wait_for('go')}; touch a")
+    process = repo.start("run", repo.plan(first, job("b", after=["a"])))
     until((repo.outside / "up").exists)
     repo.conductor("pause")
     (repo.outside / "go").touch()
-    assert process.wait() == 130
+    assert process.wait(60) == 130
     assert repo.states() == {"a": "landed", "b": "waiting"}
     repo.conductor("resume")
 
 
 def test_a_detached_run_outlives_its_caller_and_wait_follows_it(repo):
-    id = repo.conductor(
-        "run", repo.plan(job("a", f"{wait_for('go')}; touch a")), "--detach"
-    ).stdout.strip()
-    assert (
-        repo.conductor("wait", id, "--timeout", "0")
-        .stdout.splitlines()[-1]
-        .startswith("still going")
-    )
-    (repo.outside / "go").touch()
+    plan = repo.plan(job("a", f"{wait_for('go')}; touch a"))
+    try:
+        id = repo.conductor("run", plan, "--detach").stdout.strip()
+        waited = repo.conductor("wait", id, "--timeout", "0")
+    finally:
+        (repo.outside / "go").touch()  # No fixture ends a detached run.
+    assert waited.stdout.splitlines()[-1].startswith("still going")
     until(lambda: not json.loads(repo.conductor("wait", "--json").stdout)["running"])
     assert repo.conductor("wait").stdout.splitlines()[-1].startswith("ended")
     assert repo.show("a") == ""
@@ -121,15 +115,16 @@ def test_a_full_disk_loses_nothing(repo):
         "$0" run {plan}; echo first $?
         rm {disk}/filler; touch $OUT/again
         "$0" resume; echo second $?
-        git fsck --no-dangling && git status --porcelain && git worktree list | wc -l && cat a.txt b c.txt
+        git fsck --no-dangling && git status --porcelain && git worktree list | wc -l &&
+            cat a.txt b c.txt
     """
-    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], check=False).returncode:
+    if repo.call("unshare", "--map-root-user", "--mount", "true").returncode:
         pytest.skip("no mount namespace")
     done = repo.call("unshare", "--map-root-user", "--mount", "sh", "-c", script, CONDUCTOR)
     assert "Traceback" not in done.stderr and "internal error" not in done.stderr
-    assert "first 1" in done.stdout and done.stdout.endswith("second 0\n1\na\nb\nc\n"), (
-        done.stdout + done.stderr
-    )
+    assert "first 1" in done.stdout, done.stdout + done.stderr
+    assert "No space left on device" in done.stdout + done.stderr
+    assert done.stdout.endswith("second 0\n1\na\nb\nc\n"), done.stdout + done.stderr
 
 
 def counted(id, after=(), works=True):
@@ -153,6 +148,7 @@ def test_running_an_edited_plan_again_runs_only_what_has_not_landed(repo):
 def test_fresh_does_it_all_again_and_a_queued_ticket_is_not_made_twice(repo):
     append = job("a", "echo >>$OUT/ran; echo a >>README")
     repo.run(append, auto_merge=False, code=1)
+    assert repo.states() == {"a": "queued"}
     repo.run(append)
     assert (repo.show("README"), calls(repo, "ran")) == ("hello\na\n", 1)
     repo.conductor("run", repo.plan(append), "--fresh")
@@ -162,6 +158,7 @@ def test_fresh_does_it_all_again_and_a_queued_ticket_is_not_made_twice(repo):
 def test_retry_rereads_the_plan_and_frees_the_descendants(repo):
     repo.run(counted("a", works=False), counted("b", ["a"]), counted("c", works=False), code=1)
     repo.conductor("resume", code=1)
+    assert repo.states() == {"a": "failed", "b": "blocked", "c": "failed"}
     repo.plan(counted("a"), counted("b", ["a"]), counted("c"))
     repo.conductor("retry", "a", code=1)
     assert repo.states() == {"a": "landed", "b": "landed", "c": "failed"}
@@ -170,25 +167,20 @@ def test_retry_rereads_the_plan_and_frees_the_descendants(repo):
 
 
 def test_retry_requeues_work_that_a_flaky_gate_ejected(repo):
-    repo.run(counted("a"), gates=["mkdir $OUT/flaked && exit 1; true"], code=1)
+    done = repo.run(counted("a"), gates=["mkdir $OUT/flaked && exit 1; true"], code=1)
+    assert "the gate `mkdir" in done.stdout and repo.subjects() == []
     repo.conductor("retry", "a")
     assert (repo.show("a"), calls(repo, "ran")) == ("", 1)
 
 
 def test_mark_done_ticks_what_landed(repo):
-    configure(
-        repo,
-        **roles(
-            build="grep -q Second $OUT/build.$n && grep -q 'Workstream.*2' $OUT/build.$n && exit 1; touch made"
-        ),
-        escalation={},
-        max_repairs=0,
-    )
+    build = "grep -q Second $OUT/build.$n && grep -q 'Workstream.*2' $OUT/build.$n && exit 1; "
+    build += "touch made"
+    configure(repo, **roles(build=build), escalation={}, max_repairs=0)
     repo.write({"tasks.md": "## 1. One\n- [ ] 1.1 First\n\n## 2. Two\n- [ ] 2.1 Second\n"})
     repo.conductor("run", "tasks.md", "--mark-done", code=1)
-    assert (
-        repo.path / "tasks.md"
-    ).read_text() == "## 1. One\n- [x] 1.1 First\n\n## 2. Two\n- [ ] 2.1 Second\n"
+    ticked = "## 1. One\n- [x] 1.1 First\n\n## 2. Two\n- [ ] 2.1 Second\n"
+    assert (repo.path / "tasks.md").read_text() == ticked
 
 
 def test_retry_reaches_a_run_that_is_still_going(repo):
@@ -208,13 +200,13 @@ def test_a_signal_ends_the_wait_for_a_hanging_on_event(repo):
 
 
 def test_a_workstream_that_is_discarded_while_it_waits_does_not_run(repo):
-    process = repo.start(
-        "run", repo.plan(job("a", f"touch a $OUT/up; {wait_for('go')}"), counted("b", ["a"]))
-    )
+    first = job("a", f"touch a $OUT/up; {wait_for('go')}")
+    process = repo.start("run", repo.plan(first, counted("b", ["a"])))
     until((repo.outside / "up").exists)
     repo.conductor("discard", "b")
     (repo.outside / "go").touch()
-    assert (process.wait(), calls(repo, "ran")) == (1, 0)
+    assert (process.wait(60), calls(repo, "ran")) == (1, 0)
+    assert repo.show("a") == ""
 
 
 def test_two_runs_never_both_queue_one_workstream(repo):
@@ -222,14 +214,15 @@ def test_two_runs_never_both_queue_one_workstream(repo):
     configure(repo, require_merge_approval=True)
     first = json.loads(repo.conductor("run", repo.plan(append), "--json", code=1).stdout)["run"]
     (repo.outside / "works").touch()
-    repo.run(append, code=1)
-    repo.conductor("retry", "a", "--run", first, code=1)
+    assert "needs approval" in repo.run(append, code=1).stdout
+    assert "needs approval" in repo.conductor("retry", "a", "--run", first, code=1).stdout
     assert len(json.loads(repo.conductor("queue", "--json").stdout)["tickets"]) == 1
 
 
 def test_a_queued_ticket_is_not_taken_over_past_a_new_verify(repo):
     repo.run(job("a"), auto_merge=False, code=1)
-    repo.run(job("a", verify="false"), code=1)
+    assert repo.states() == {"a": "queued"}
+    assert "verify command `false`" in repo.run(job("a", verify="false"), code=1).stdout
     assert repo.subjects() == []
 
 
@@ -244,9 +237,7 @@ def test_a_signal_does_not_wait_for_a_slow_filter(repo):
     assert_nothing_left(repo)
 
 
-def test_a_copy_of_the_repository_leaves_the_originals_worktree_alone_and_a_moved_one_keeps_its_work(
-    repo,
-):
+def test_a_copied_repository_leaves_the_worktree_alone_and_a_moved_one_keeps_its_work(repo):
     process = repo.start("run", repo.plan(job("a", f"echo draft >draft; {HANG}")))
     until(lambda: calls(repo, "pids"))
     repo.at(shutil.copytree(repo.path, repo.outside / "copy")).conductor("clean")

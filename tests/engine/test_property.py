@@ -1,4 +1,4 @@
-"""Over random graphs, failures and conflicts, what conductor reports is what git holds, and no work is lost."""
+"""Over random graphs, failures and conflicts, reports agree with git and no work is lost."""
 
 import random
 
@@ -26,16 +26,13 @@ def test_states_agree_with_git_and_no_work_is_lost(repo, seed):
         needs[id] = chance.sample(list(kinds), min(len(kinds), chance.choice([0, 0, 0, 1, 2])))
         kinds[id] = chance.choices(list(KINDS), [4, 4, 2, 2, 1, 1, 1])[0]
         inputs = "".join(f"test -e {need}.txt || touch $OUT/too-early; " for need in needs[id])
-        command = f"{inputs}touch $OUT/{id}; sleep {chance.random() / 5:.2f}; echo {id} >{id}.txt; {KINDS[kinds[id]]}"
+        pause = f"sleep {chance.random() / 5:.2f}"
+        command = f"{inputs}touch $OUT/{id}; {pause}; echo {id} >{id}.txt; {KINDS[kinds[id]]}"
         workstreams.append(job(id, command.format(id=id), needs[id]))
     chance.shuffle(workstreams)
     gate = "git rev-parse HEAD^{tree} >tree; ! ls *.red 2>/dev/null && cat tree >>$OUT/green"
-    done = repo.run(
-        *workstreams,
-        gates=[gate],
-        **architect(f"grep -q '<<<' stubborn || {{ {resolver()}; }}"),
-        code=None,
-    )
+    stubs = architect(f"grep -q '<<<' stubborn || {{ {resolver()}; }}")
+    done = repo.run(*workstreams, gates=[gate], **stubs, code=None)
 
     rows = repo.status()
     assert done.returncode == int(any(row["state"] != "landed" for row in rows.values()))
@@ -50,9 +47,8 @@ def test_states_agree_with_git_and_no_work_is_lost(repo, seed):
         }
         assert row["state"] in (expected.get(kind, {"landed"}) if free else {"blocked"}), row
         assert (repo.outside / id).exists() == free
-        assert len(repo.git("log", "--format=%H", "main", "--", f"{id}.txt").split()) == (
-            row["state"] == "landed"
-        )
+        commits = repo.git("log", "--format=%H", "main", "--", f"{id}.txt").split()
+        assert len(commits) == (row["state"] == "landed")
         if row["state"] in ("failed", "held"):
             assert repo.show(f"{id}.txt", row["ref"]) == f"{id}\n"
     appended = [

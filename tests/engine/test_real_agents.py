@@ -29,11 +29,8 @@ def test_two_opencode_workers_edit_the_same_line_and_the_architect_joins_them(re
     (brief,) = agents.model.prompts("Resolve the conflict")
     assert "Do left." in brief and "Do right." in brief
     spent = json.loads(repo.conductor("cost", "--json").stdout)
-    assert (spent["tokens"], spent["cost"], spent["roles"]["architect"]["cost"]) == (
-        8800,
-        0.036,
-        0.009,
-    )
+    assert (spent["tokens"], spent["cost"]) == (8800, 0.036)
+    assert spent["roles"]["architect"]["cost"] == 0.009
     assert "Done." in repo.conductor("logs", "left").stdout
     assert repo.git("status", "--porcelain", "--ignored") == ""
     assert_nothing_left(repo)
@@ -43,25 +40,17 @@ def test_claude_codex_and_gemini_work_in_one_run(repo, agents):
     report = {"text": "Unauthorized: requests without a token now get a 401."}
     runners = {"build": "claude", "coder": "codex", "writer": "gemini"}
     roles = {role: {"runner": agents.use(cli)} for role, cli in runners.items()}
-    repo.run(
-        *(
-            scripted(cli, {"sh": f"echo {cli} >{cli}"}, report, agent=role)
-            for role, cli in runners.items()
-        ),
-        agents=roles,
-    )
-    assert repo.git("ls-tree", "--name-only", "main").split() == [
-        "README",
-        "claude",
-        "codex",
-        "gemini",
+    workstreams = [
+        scripted(cli, {"sh": f"echo {cli} >{cli}"}, report, agent=role)
+        for role, cli in runners.items()
     ]
+    repo.run(*workstreams, agents=roles)
+    files = repo.git("ls-tree", "--name-only", "main").split()
+    assert files == ["README", "claude", "codex", "gemini"]
     spent = json.loads(repo.conductor("cost", "--json").stdout)
-    assert (
-        spent["cost"] is None
-        and spent["roles"]["coder"]["cost"] is None
-        and spent["roles"]["build"]["cost"] > 0
-    )
+    assert spent["cost"] is None
+    assert spent["roles"]["coder"]["cost"] is None
+    assert spent["roles"]["build"]["cost"] > 0
 
 
 def test_a_budget_stops_a_looping_agent_ready_to_resume(repo, agents):
@@ -69,7 +58,7 @@ def test_a_budget_stops_a_looping_agent_ready_to_resume(repo, agents):
     agents.model.when("Do a.", [{"sh": "echo more >>a"}] * 500, [DONE])
     assert "budget" in repo.run(scripted("a"), runner=runner, budget_tokens=3000, code=1).stdout
     assert len(agents.model.requests) < 50 and repo.states() == {"a": "waiting"}
-    repo.conductor("resume", code=1)
+    assert "budget" in repo.conductor("resume", code=1).text
     assert len(agents.model.conversations) == 1
     repo.conductor("resume", "--budget-tokens", "1000000")
     assert repo.show("a").startswith("more\n")
@@ -86,10 +75,8 @@ def test_a_limit_falls_back_to_the_next_model_and_a_401_stops_the_run(repo, agen
         code=1,
     )
     rows = repo.status()
-    assert [(each["model"], each["attempt"]) for each in rows["a"]["attempts"]] == [
-        ("mock/m1", 1),
-        ("mock/m2", 1),
-    ]
+    launches = [(launch["model"], launch["attempt"]) for launch in rows["a"]["attempts"]]
+    assert launches == [("mock/m1", 1), ("mock/m2", 1)]
     assert (rows["a"]["state"], rows["b"]["state"]) == ("landed", "waiting")
     assert "auth login" in done.stdout and "conductor resume" in done.stdout
 

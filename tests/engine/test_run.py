@@ -1,8 +1,9 @@
 import json
+import time
 
 import pytest
 
-from sandbox import CONDUCTOR
+from sandbox import CONDUCTOR, until
 from stubs import (
     assert_nothing_left,
     calls,
@@ -27,7 +28,9 @@ def test_a_chain_lands_in_order_each_from_a_tip_that_holds_the_last(repo):
 
 
 def test_eleven_commands_reach_five_at_once_and_never_more(repo):
-    body = "echo + $CONDUCTOR_SLOT $CONDUCTOR_PORT >>$OUT/log; sleep 1; echo - >>$OUT/log; touch $CONDUCTOR_WORKSTREAM"
+    five_have_started = "until [ $(grep -c + $OUT/log) -ge 5 ]; do sleep 0.02; done"
+    body = f"echo + $CONDUCTOR_SLOT $CONDUCTOR_PORT >>$OUT/log; {five_have_started}; "
+    body += "sleep 0.4; echo - >>$OUT/log; touch $CONDUCTOR_WORKSTREAM"
     repo.run(*(job(f"w{n}", body) for n in range(11)))
     running = most = 0
     lines = [line.split() for line in (repo.outside / "log").read_text().splitlines()]
@@ -35,22 +38,27 @@ def test_eleven_commands_reach_five_at_once_and_never_more(repo):
         running += 1 if sign == "+" else -1
         most = max(most, running)
     assert most == 5
-    assert (
-        len({line[1] for line in lines if line[1:]})
-        == len({line[2] for line in lines if line[1:]})
-        == 5
-    )
+    starts = [line for line in lines if line[0] == "+"]
+    assert len({slot for _, slot, _ in starts}) == len({port for _, _, port in starts}) == 5
     assert len(repo.subjects()) == 11
     assert_nothing_left(repo)
 
 
 def test_two_runs_share_the_slots(repo):
-    body = "mkdir $OUT/busy || exit 1; sleep 0.3; rmdir $OUT/busy; touch $CONDUCTOR_WORKSTREAM"
-    configure(repo, max_parallel_workstreams=1)
-    other = repo.plan(job("a", body), job("b", body)).rename(repo.outside / "other.json")
-    first = repo.start("run", other)
-    repo.run(job("c", body), job("d", body))
-    assert first.wait() == 0
+    busy = "$OUT/busy-$CONDUCTOR_SLOT"
+    body = f"mkdir {busy} || exit 1; echo >>$OUT/up; {wait_for('go')}; "
+    body += f"rmdir {busy}; touch $CONDUCTOR_WORKSTREAM"
+    configure(repo, max_parallel_workstreams=2)
+    first = repo.start("run", repo.plan(job("a", body), job("b", body, ["a"])))
+    until(lambda: calls(repo, "up"))
+    second = repo.start("run", repo.plan(job("c", body), job("d", body)))
+    until(lambda: calls(repo, "up") > 1 or second.poll() is not None)
+
+    # Each run is now in the middle of a job. With slots of its own, the second would start two.
+    time.sleep(0.5)
+    assert (calls(repo, "up"), first.poll(), second.poll()) == (2, None, None)
+    (repo.outside / "go").touch()
+    assert first.wait(60) == second.wait(60) == 0
     assert len(repo.subjects()) == 5
     assert_nothing_left(repo)
 
@@ -65,9 +73,14 @@ def test_there_are_no_waves(repo):
 
 def test_a_failure_blocks_its_descendants_only_and_its_work_is_kept(repo):
     done = repo.run(
-        job("bad", "echo half >half; echo it broke; exit 3"), job("child", after=["bad"]),
-        job("grandchild", after=["child"]), job("other"), job("idle", "true"), job("later", after=["idle"]), code=1,
-    )  # fmt: skip
+        job("bad", "echo half >half; echo it broke; exit 3"),
+        job("child", after=["bad"]),
+        job("grandchild", after=["child"]),
+        job("other"),
+        job("idle", "true"),
+        job("later", after=["idle"]),
+        code=1,
+    )
     rows = repo.status()
     assert {id: row["state"] for id, row in rows.items()} == {
         "bad": "failed", "child": "blocked", "grandchild": "blocked", "other": "landed",
@@ -84,13 +97,8 @@ def test_a_failure_blocks_its_descendants_only_and_its_work_is_kept(repo):
 
 def test_every_commit_lands_with_its_author_and_the_rest_is_committed(repo):
     commit = "git add -A; git commit -q --author 'A U Thor <author@example.com>' -m"
-    repo.run(
-        job(
-            "w",
-            f"git switch -qc mine; touch 1; {commit} one; touch 2; {commit} two; touch $PWD/3",
-            name="The rest",
-        )
-    )
+    command = f"git switch -qc mine; touch 1; {commit} one; touch 2; {commit} two; touch $PWD/3"
+    repo.run(job("w", command, name="The rest"))
     assert repo.git("log", "-3", "--format=%an: %s").splitlines() == [
         "Test: The rest",
         "A U Thor: two",
@@ -100,26 +108,26 @@ def test_every_commit_lands_with_its_author_and_the_rest_is_committed(repo):
 
 
 def test_a_worker_that_rebases_or_merges_lands_only_its_own_change(repo):
-    start = "echo $CONDUCTOR_WORKSTREAM >$CONDUCTOR_WORKSTREAM; git add -A; git commit -qm $CONDUCTOR_WORKSTREAM"
+    start = "echo $CONDUCTOR_WORKSTREAM >$CONDUCTOR_WORKSTREAM; "
+    start += "git add -A; git commit -qm $CONDUCTOR_WORKSTREAM"
     repo.run(
         job("a", f"{wait_for('r')}; {wait_for('m')}; echo new >README"),
         job("a2", "echo newer >README; touch a2", ["a"]),
         job("rebases", f"{start}; touch $OUT/r; {landed('a2')}; git rebase -q main"),
         job("merges", f"{start}; touch $OUT/m; {landed('a2')}; git merge -q --no-edit main"),
     )
-    assert (repo.show("README"), repo.show("rebases"), repo.show("merges")) == (
-        "newer\n",
-        "rebases\n",
-        "merges\n",
-    )
+    assert repo.show("README") == "newer\n"
+    assert (repo.show("rebases"), repo.show("merges")) == ("rebases\n", "merges\n")
     assert len(repo.subjects()) == 4
 
 
 def test_verify_runs_before_the_ticket_and_what_it_leaves_does_not_land(repo):
     repo.run(
-        job("good", verify="test -e good.txt && touch droppings"), job("bad", verify="echo nope; false"),
-        job("odd", verify="no-such-program"), code=1,
-    )  # fmt: skip
+        job("good", verify="test -e good.txt && touch droppings"),
+        job("bad", verify="echo nope; false"),
+        job("odd", verify="no-such-program"),
+        code=1,
+    )
     rows = repo.status()
     assert repo.git("ls-tree", "--name-only", "main").split() == ["README", "good.txt"]
     assert "nope" in rows["bad"]["reason"] and "could not start" in rows["odd"]["reason"]
@@ -153,19 +161,16 @@ def test_a_timeout_and_a_success_both_leave_no_process(repo):
 def test_a_slot_is_clean_whatever_the_last_job_did_to_it(repo, mess):
     check = 'test -z "$(git status --porcelain --ignored)" && ! git bisect log && echo more >>log'
     repo.commit({"log": "start\n"})
-    repo.run(
-        job("mess", f"echo work >work; {mess}"),
-        job("next", check),
-        max_parallel_workstreams=1,
-        code=None,
-    )
+    workstreams = job("mess", f"echo work >work; {mess}"), job("next", check)
+    repo.run(*workstreams, max_parallel_workstreams=1, code=None)
     assert repo.states()["next"] == "landed" and repo.show("log") == "start\nmore\n"
     assert "work\n" in {repo.show("work"), *repo.kept("work")}
     assert_nothing_left(repo)
 
 
 def test_a_nested_repository_is_kept_and_not_landed_as_a_dangling_link(repo):
-    make = "git init -q inner; echo precious >inner/file; git -C inner add -A; git -C inner commit -qm inner"
+    make = "git init -q inner; echo precious >inner/file; "
+    make += "git -C inner add -A; git -C inner commit -qm inner"
     repo.run(job("loose", make), job("linked", f"{make}; git add -A; git commit -qm link"), code=1)
     assert repo.states() == {"loose": "failed", "linked": "failed"}
     assert repo.kept("file") == {"precious\n"}
@@ -205,32 +210,30 @@ def test_a_new_target_is_made_only_by_the_flag_and_keeps_an_untracked_files_gate
     repo.write({"conductor.toml": 'gates = ["test ! -e b.txt"]'})
     assert "main" in repo.run(job("a"), target="mian", code=2).text
     repo.conductor("run", repo.plan(job("a")), "--target", "review")
-    repo.conductor("run", repo.plan(job("b")), "--target", "review", code=1)
-    assert (repo.show("a.txt", "review"), repo.show("b.txt", "review"), repo.subjects()) == (
-        "a\n",
-        None,
-        [],
-    )
+    done = repo.conductor("run", repo.plan(job("b")), "--target", "review", code=1)
+    assert "the gate `test ! -e b.txt`" in done.stdout
+    assert (repo.show("a.txt", "review"), repo.show("b.txt", "review")) == ("a\n", None)
+    assert repo.subjects() == []
 
 
 def test_a_dry_run_and_a_bad_plan_start_nothing(repo):
     plan = repo.plan(task("b", ["a"]), job("a"), gates=["make check"])
     shown = json.loads(repo.conductor("run", plan, "--dry-run", "--json").stdout)
-    assert [each["id"] for each in shown["workstreams"]] == ["a", "b"]
+    assert [workstream["id"] for workstream in shown["workstreams"]] == ["a", "b"]
     assert "make check" in repo.conductor("run", plan, "--dry-run").stdout
     assert "opencode" in repo.conductor("run", plan, code=2).stderr.lower()
     assert "did you mean `build`" in repo.run(task("a", agent="biuld"), code=2).stderr
-    repo.run(job("a", after=["a"]), code=2)
+    assert "cycle" in repo.run(job("a", after=["a"]), code=2).stderr
     assert not (repo.path / ".git/conductor/runs").exists()
 
 
 def test_what_a_user_can_get_wrong_has_a_message(repo):
     plan = repo.plan(job("a"))
     assert "git repository" in repo.at(repo.outside).conductor("run", plan, code=2).stderr
-    repo.conductor("status", code=2)
-    repo.conductor("run", "missing.json", code=2)
-    repo.conductor("run", plan, "--target", "no..good", code=2)
-    repo.conductor("run", plan, "-j", "0", code=2)
+    assert "nothing has run" in repo.conductor("status", code=2).stderr
+    assert "missing.json" in repo.conductor("run", "missing.json", code=2).stderr
+    assert "`no..good`" in repo.conductor("run", plan, "--target", "no..good", code=2).stderr
+    assert "max_parallel_workstreams" in repo.conductor("run", plan, "-j", "0", code=2).stderr
     repo.write({"conductor.toml": "gate = ['x']"})
     assert "did you mean `gates`" in repo.conductor("run", plan, code=2).stderr
     repo.write({"conductor.toml": None})
@@ -247,10 +250,13 @@ def test_a_job_cannot_start_a_run_of_its_own(repo):
 
 
 def test_a_read_only_role_lands_nothing_and_tells_its_dependants(repo):
+    explorer = "touch stray; echo the answer is in x.py"
     repo.run(
-        task("look", agent="explorer"), task("do", ["look"]), task("maybe", agent="writer", allow_empty=True),
-        **roles(explorer="touch stray; echo the answer is in x.py", build="touch done", writer="true"),
-    )  # fmt: skip
+        task("look", agent="explorer"),
+        task("do", ["look"]),
+        task("maybe", agent="writer", allow_empty=True),
+        **roles(explorer=explorer, build="touch done", writer="true"),
+    )
     assert repo.states() == {"look": "unchanged", "do": "landed", "maybe": "unchanged"}
     assert repo.show("stray") is None
     assert "the answer is in x.py" in (repo.outside / "build.1").read_text()
@@ -292,9 +298,8 @@ def test_orxas_settings_for_the_queue_and_the_worktrees(repo):
 
 
 def test_on_event_hears_what_lands_fails_and_is_held_and_the_end(repo):
-    repo.run(
-        job("a"), job("b", "false"), job("c", "touch .env"), on_event="cat >>$OUT/events", code=1
-    )
+    workstreams = job("a"), job("b", "false"), job("c", "touch .env")
+    repo.run(*workstreams, on_event="cat >>$OUT/events", code=1)
     *events, last = map(json.loads, (repo.outside / "events").read_text().splitlines())
     assert {(event["event"], event["workstream"]) for event in events} == {
         ("landed", "a"),
@@ -324,7 +329,5 @@ def test_a_worker_that_amends_the_tip_lands_the_difference_and_deeper_rewrites_f
     repo.commit({"junk": ""})
     amend = "git rm -q junk; touch a; git add a; git commit -q --amend --no-edit"
     repo.run(job("amends", amend), job("rewinds", "git reset -q --hard HEAD~2; echo b >b"), code=1)
-    assert (repo.git("ls-tree", "--name-only", "main").split(), repo.kept("b")) == (
-        ["README", "a", "old"],
-        {"b\n"},
-    )
+    assert repo.git("ls-tree", "--name-only", "main").split() == ["README", "a", "old"]
+    assert repo.kept("b") == {"b\n"}

@@ -11,11 +11,11 @@ def test_undo_reverts_a_workstream_or_a_run_through_the_gates(repo):
     repo.commit({"mine": ""})
     repo.conductor("undo", "c")
     assert (repo.show("c.txt"), repo.states()["c"]) == (None, "failed")
-    repo.conductor("undo", "a", code=1)
+    assert "the gate `test ! -e b.txt" in repo.conductor("undo", "a", code=1).stdout
     assert repo.show("a2") == ""
     repo.conductor("undo")
     assert repo.git("ls-tree", "--name-only", "main").split() == ["README", "mine"]
-    repo.conductor("undo", code=2)
+    assert "nothing of run" in repo.conductor("undo", code=2).stderr
     repo.run(*plan)
     assert repo.show("a2") == ""
 
@@ -44,7 +44,7 @@ def test_what_was_undone_stays_so_after_a_rebase_and_in_a_run_that_skipped_it(re
 
 def test_undo_does_not_land_what_its_run_left_in_the_queue(repo):
     repo.write({"b.txt": "in the way"})
-    repo.run(job("a"), job("b", after=["a"]), code=1)
+    assert "in the way: b.txt" in repo.run(job("a"), job("b", after=["a"]), code=1).stdout
     repo.write({"b.txt": None})
     repo.conductor("undo")
     assert (repo.git("ls-tree", "--name-only", "main"), repo.kept("b.txt")) == ("README", {"b\n"})
@@ -53,10 +53,10 @@ def test_undo_does_not_land_what_its_run_left_in_the_queue(repo):
 def test_an_enqueued_branch_is_undone_by_its_name_and_can_land_again(repo):
     repo.branch("feat/x", {"x": ""})
     repo.branch("feat/y", {"y": ""}, start="feat/x")
-    repo.conductor("enqueue", "feat/x", "feat/y")
+    repo.enqueue("feat/x", "feat/y")
     repo.conductor("drain")
     repo.conductor("undo", "feat/x")
     assert repo.show("x") is None
-    repo.conductor("enqueue", "feat/x")
+    repo.enqueue("feat/x")
     repo.conductor("drain")
     assert repo.show("x") == ""

@@ -68,8 +68,10 @@ BACKEND = """import os, zipfile
 def build_editable(folder, *_, **__):
     with zipfile.ZipFile(f"{folder}/calc-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("calc.pth", os.path.abspath("src"))
-        wheel.writestr("calc-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: calc\\nVersion: 1\\n")
-        wheel.writestr("calc-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        metadata = "Metadata-Version: 2.1\\nName: calc\\nVersion: 1\\n"
+        wheel.writestr("calc-1.dist-info/METADATA", metadata)
+        details = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+        wheel.writestr("calc-1.dist-info/WHEEL", details)
         wheel.writestr("calc-1.dist-info/RECORD", "")
     return "calc-1-py3-none-any.whl"
 """
@@ -80,31 +82,23 @@ def test_a_python_project_is_tested_in_the_worktree_though_the_checkout_is_insta
     files = {"pyproject.toml": project, "backend.py": BACKEND, "src/calc.py": "ANSWER = 42\n"}
     repo.commit({**files, ".gitignore": ".venv\n__pycache__\n"})
     python = sys.executable
-    install = f"{python} -m venv --without-pip .venv && {python} -m pip --python .venv/bin/python install -q --no-index -e ."
+    install = f"{python} -m venv --without-pip .venv && "
+    install += f"{python} -m pip --python .venv/bin/python install -q --no-index -e ."
     assert repo.call("sh", "-c", install).returncode == 0
     gate = ". .venv/bin/activate && python -c 'import calc; assert calc.ANSWER == 42'"
-    configure(
-        repo,
-        setup=install,
-        setup_inputs=["pyproject.toml"],
-        gates=[gate],
-        max_parallel_workstreams=1,
-    )
+    settings = {"setup": install, "setup_inputs": ["pyproject.toml"], "gates": [gate]}
+    configure(repo, **settings, max_parallel_workstreams=1)
     active = {
         "VIRTUAL_ENV": f"{repo.path}/.venv",
         "PATH": f"{repo.path}/.venv/bin:{repo.env['PATH']}",
     }
-    repo.conductor(
-        "run",
-        repo.plan(job("fine"), job("breaks", "echo ANSWER = 410 >src/calc.py")),
-        env=active,
-        code=1,
+    plan = repo.plan(job("fine"), job("breaks", "echo ANSWER = 410 >src/calc.py"))
+    assert (
+        f"the gate `{gate}` exited with 1" in repo.conductor("run", plan, env=active, code=1).stdout
     )
     assert repo.states() == {"fine": "landed", "breaks": "failed"}
-    assert (
-        repo.call(".venv/bin/python", "-c", "import calc; print(calc.__file__)").stdout
-        == f"{repo.path}/src/calc.py\n"
-    )
+    imported = repo.call(".venv/bin/python", "-c", "import calc; print(calc.__file__)")
+    assert imported.stdout == f"{repo.path}/src/calc.py\n"
 
 
 def test_a_node_project_gets_its_modules(repo):
@@ -117,21 +111,28 @@ def test_a_node_project_gets_its_modules(repo):
     }
     repo.commit(
         {
-            "package.json": json.dumps(package), ".gitignore": "node_modules/\n",
+            "package.json": json.dumps(package),
+            ".gitignore": "node_modules/\n",
             "vendor/six/package.json": '{"name": "six", "version": "1.0.0"}',
             "vendor/six/index.js": "module.exports = 6",
-            "app.js": "module.exports = require('six') * 7", "test.js": "require('assert').equal(require('./app'), 42)",
+            "app.js": "module.exports = require('six') * 7",
+            "test.js": "require('assert').equal(require('./app'), 42)",
         }
-    )  # fmt: skip
-    repo.conductor(
-        "run",
-        repo.plan(
-            job("fine", "node -p 'require(\"./app\")' >fine"), job("breaks", "sed -i s/7/8/ app.js"),
-            setup="npm install", setup_inputs=["package.json"], gates=["npm test"], max_parallel_workstreams=1,
-        ),
-        env={"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"},
-        code=1,
-    )  # fmt: skip
+    )
+    plan = repo.plan(
+        job("fine", "node -p 'require(\"./app\")' >fine"),
+        job("breaks", "sed -i s/7/8/ app.js"),
+        setup="npm install",
+        setup_inputs=["package.json"],
+        gates=["npm test"],
+        max_parallel_workstreams=1,
+    )
+    offline = {
+        "npm_config_offline": "true",
+        "npm_config_audit": "false",
+        "npm_config_update_notifier": "false",
+    }
+    repo.conductor("run", plan, env=offline, code=1)
     assert repo.states() == {"fine": "landed", "breaks": "failed"}
     assert repo.git("show", "--format=", "--name-only", "main") == "fine"
 
@@ -143,12 +144,8 @@ def test_what_setup_made_does_not_land_by_way_of_an_unfinished_attempt(repo):
 
 
 def test_a_change_to_what_setup_made_is_not_dropped_silently(repo):
-    repo.run(
-        job("only", "echo 2 >made"),
-        job("also", "echo 2 >made; touch also"),
-        setup="echo 1 >made",
-        code=1,
-    )
+    workstreams = job("only", "echo 2 >made"), job("also", "echo 2 >made; touch also")
+    repo.run(*workstreams, setup="echo 1 >made", code=1)
     rows = repo.status()
     assert "changed made" in rows["only"]["reason"] and "changed made" in rows["also"]["remarks"][0]
 

@@ -1,5 +1,8 @@
-"""`kill_each_step.py REPOSITORY COPIES`: drains copies of a repository, killing the first drain of copy N just before
-its Nth side effect, and then draining again. Prints each second drain's exit code."""
+"""`kill_each_step.py REPOSITORY COPIES`: kill a drain at each of its steps in turn.
+
+The first drain of copy N is killed just before its Nth side effect. The copy is then drained again,
+and that drain's exit code is printed.
+"""
 
 import itertools
 import os
@@ -7,16 +10,20 @@ import shutil
 import signal
 import sys
 
-import conductor.cli.app  # Imported once, before the forks.
+import conductor.cli.app
 import conductor.commands.drain  # noqa: F401
 from conductor.cli import main
+from conductor.config.resolver import resolve
+from conductor_workers.runners import cli_runners
 
 EFFECTS = {"subprocess.Popen", "os.rename", "os.remove"}
 
 
 def drain(folder, fatal_step=None):
-    if child := os.fork():
+    child = os.fork()
+    if child:
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    signal.alarm(120)  # Ends a drain that hangs, and with it the parent's wait.
     steps = itertools.count()
 
     def hook(event, arguments):
@@ -34,6 +41,9 @@ def drain(folder, fatal_step=None):
         os._exit(leaving.code or 0)
 
 
+# Like the imports above, what these load on first use is then loaded once and not in every fork.
+resolve(None)
+cli_runners()
 for step in itertools.count():
     copy = shutil.copytree(sys.argv[1], f"{sys.argv[2]}/{step}")
     if drain(copy, step) != -signal.SIGKILL:

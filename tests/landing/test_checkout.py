@@ -14,10 +14,8 @@ def picture(repo):
         for path in repo.path.rglob("*")
         if path.is_file() and ".git" not in path.parts
     }
-    return files, *(
-        repo.git(*words.split())
-        for words in ("ls-files --stage", "stash list", "config -l", "rev-parse HEAD")
-    )
+    commands = ["ls-files --stage", "stash list", "config -l", "rev-parse HEAD"]
+    return files, [repo.git(*command.split()) for command in commands]
 
 
 @pytest.fixture
@@ -32,7 +30,7 @@ def queued(repo):
         }
     )
     incoming = {"edit": "new\n", "drop": None, "new/file": "new\n", "built.log": "new\n"}
-    repo.conductor("enqueue", repo.branch("ticket", incoming))
+    repo.enqueue(repo.branch("ticket", incoming))
     for setting in (
         "merge.autoStash true",
         "merge.verifySignatures true",
@@ -44,15 +42,12 @@ def queued(repo):
 
 def test_unrelated_work_and_touched_files_are_kept(queued):
     repo = queued
-    repo.call(
-        "sh",
-        "-c",
-        "echo s >other; git stash -q; echo staged >other; git add other; echo dirty >>other; touch notes x.log",
-    )
+    stash = "echo s >other; git stash -q"
+    edit = "echo staged >other; git add other; echo dirty >>other; touch notes x.log"
+    repo.call("sh", "-c", f"{stash}; {edit}")
     os.utime(repo.path / "edit", (1, 1))
-    repo.write(
-        {".git/hooks/post-merge": "#!/bin/sh\ngit diff --name-only ORIG_HEAD HEAD >$OUT/merged\n"}
-    )
+    hook = "#!/bin/sh\ngit diff --name-only ORIG_HEAD HEAD >$OUT/merged\n"
+    repo.write({".git/hooks/post-merge": hook})
     (repo.path / ".git/hooks/post-merge").chmod(0o755)
     repo.conductor("drain")
     assert repo.git("status", "--porcelain", "--ignored") == "MM other\n?? notes\n!! x.log"
@@ -92,10 +87,8 @@ def test_it_waits_says_why_and_lands_at_the_next_drain(queued, state, named, way
     repo = queued
     repo.call("sh", "-c", state)
     before, tip = picture(repo), repo.git("rev-parse", "main")
-    assert (
-        named
-        in repo.conductor("drain", "--quiet", code=1).stdout.splitlines()[0].partition(": ")[2]
-    )
+    first_line = repo.conductor("drain", "--quiet", code=1).stdout.splitlines()[0]
+    assert named in first_line.partition(": ")[2]
     assert (picture(repo), repo.git("rev-parse", "main")) == (before, tip)
     assert repo.call("sh", "-c", way_out).returncode == 0
     repo.conductor("drain")
@@ -106,13 +99,12 @@ def test_it_waits_says_why_and_lands_at_the_next_drain(queued, state, named, way
 def test_only_unrelated_tickets_pass_one_that_waits(queued, gates):
     repo = queued
     configure(repo, gates=gates)
-    repo.conductor(
-        "enqueue",
+    repo.enqueue(
         repo.branch("related", {"drop": None, "r": ""}),
         repo.branch("unrelated", {"u": ""}),
     )
     repo.write({"edit": "mine\n"})
-    repo.conductor("drain", code=1)
+    assert "in the way: edit" in repo.conductor("drain", code=1).stdout
     repo.git("checkout", "edit")
     repo.conductor("drain")
     assert repo.subjects()[-3:] == ["unrelated", "ticket", "related"]
@@ -120,7 +112,7 @@ def test_only_unrelated_tickets_pass_one_that_waits(queued, gates):
 
 def test_a_file_that_is_edited_while_the_gates_run_is_safe(queued):
     configure(queued, gates=[f": >{queued.path}/edit"])
-    queued.conductor("drain", code=1)
+    assert "in the way: edit" in queued.conductor("drain", code=1).stdout
     assert queued.git("status", "--porcelain") == " M edit"
 
 
@@ -137,13 +129,11 @@ def test_the_target_is_updated_in_whichever_worktree_has_it(queued):
     linked = queued.at(queued.outside / "linked tree")
     queued.git("worktree", "add", "-q", linked.path, "main")
     linked.write({"edit": "mine\n"})
-    queued.conductor("drain", code=1)
+    assert "linked tree are in the way: edit" in queued.conductor("drain", code=1).stdout
     linked.git("checkout", "edit")
     queued.conductor("drain")
-    assert ((linked.path / "edit").read_text(), linked.git("status", "--porcelain")) == (
-        "new\n",
-        "",
-    )
+    assert (linked.path / "edit").read_text() == "new\n"
+    assert linked.git("status", "--porcelain") == ""
 
 
 def test_a_tracked_folder_can_become_a_file_and_back(queued):
@@ -160,7 +150,7 @@ def test_an_update_that_fails_halfway_is_taken_back(queued):
     for key, value in {"smudge": "false", "clean": "cat", "required": "true"}.items():
         repo.git("config", f"filter.broken.{key}", value)
     before = picture(repo)
-    repo.conductor("drain", code=1)
+    assert "main could not be moved" in repo.conductor("drain", code=1).stdout
     assert picture(repo) == before
 
 
@@ -170,23 +160,21 @@ def test_an_update_that_is_killed_halfway_is_finished_and_later_edits_are_kept(q
     killer = repo.script(
         "killer",
         """parent() { cut -d' ' -f4 /proc/$1/stat; }
-        pid=$$; until grep -q drain /proc/$pid/cmdline; do chain="$pid $chain"; pid=$(parent $pid); done
+        pid=$$
+        until grep -q drain /proc/$pid/cmdline; do chain="$pid $chain"; pid=$(parent $pid); done
         kill -STOP $pid; kill -9 $(cat /proc/$pid/task/*/children) $pid $chain""",
     )
     repo.write({".git/info/attributes": "new/file filter=killer\n"})
     repo.git("config", "filter.killer.smudge", killer)
     repo.conductor("drain", code=-9)
     assert (repo.path / "edit").read_text() == "new\n" and repo.show("edit") == "old\n"
-    assert (repo.path / ".git/index.lock").exists() and (
-        repo.path / ".git/refs/heads/main.lock"
-    ).exists()
+    assert (repo.path / ".git/index.lock").exists()
+    assert (repo.path / ".git/refs/heads/main.lock").exists()
     repo.git("config", "--unset", "filter.killer.smudge")
     repo.write({"other": "mine\n", "built.log": "edited since\n"})
     assert "built.log" in repo.conductor("drain", code=1).stdout
-    assert (repo.git("status", "--porcelain"), (repo.path / "built.log").read_text()) == (
-        " M other",
-        "edited since\n",
-    )
+    assert repo.git("status", "--porcelain") == " M other"
+    assert (repo.path / "built.log").read_text() == "edited since\n"
     repo.write({"built.log": None})
     repo.conductor("drain")
     assert (repo.git("status", "--porcelain"), repo.subjects().count("ticket")) == (" M other", 1)
@@ -194,7 +182,7 @@ def test_an_update_that_is_killed_halfway_is_finished_and_later_edits_are_kept(q
 
 @pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
 def test_an_edit_that_git_was_told_to_overlook_is_in_the_way_too(queued, mark):
-    queued.conductor("enqueue", queued.branch("unrelated", {"u": ""}))
+    queued.enqueue(queued.branch("unrelated", {"u": ""}))
     queued.git("update-index", mark, "edit")
     queued.write({"edit": "ne"})
     queued.conductor("drain", code=1)

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from sandbox import CONDUCTOR, until
@@ -9,7 +7,8 @@ from stubs import architect, calls, configure, wait_for
 @pytest.fixture
 def machines(repo):
     """The submitter's clone, the host, and the build machine's bare clone."""
-    gate = f"echo >>{repo.outside}/gates; [ -e slow ] && {wait_for('go')}; test ! -e bad || {{ echo bad is bad; false; }}"
+    gate = f"echo >>{repo.outside}/gates; [ -e slow ] && {wait_for('go')}; "
+    gate += "test ! -e bad || { echo bad is bad; false; }"
     configure(repo, gates=[gate], **architect())
     host, builder = repo.at(repo.outside / "host.git"), repo.at(repo.outside / "builder.git")
     repo.git("clone", "-q", "--bare", ".", host.path)
@@ -25,12 +24,7 @@ def submit(repo, name, files=None, *more, code=0):
 
 
 def outcomes(repo):
-    return {
-        each["title"]: each
-        for each in json.loads(repo.conductor("queue", "--remote", "origin", "--json").stdout)[
-            "tickets"
-        ]
-    }
+    return repo.tickets("--remote", "origin")
 
 
 def test_from_one_clone_through_a_bare_remote_to_a_drain_in_another(machines):
@@ -45,33 +39,14 @@ def test_from_one_clone_through_a_bare_remote_to_a_drain_in_another(machines):
     repo.conductor("discard", "regret", "--remote", "origin")
     before = repo.git("rev-parse", "main")
 
-    cron = [
-        "env",
-        "-i",
-        "PATH=/usr/bin:/bin",
-        f"HOME={repo.outside}",
-        f"OUT={repo.outside}",
-        CONDUCTOR,
-        "drain",
-        "--quiet",
-        "--remote",
-        "origin",
-    ]
+    environment = ["PATH=/usr/bin:/bin", f"HOME={repo.outside}", f"OUT={repo.outside}"]
+    cron = ["env", "-i", *environment, CONDUCTOR, "drain", "--quiet", "--remote", "origin"]
     done = builder.call(*cron)
     assert done.returncode == 1 and "bad is bad" in done.stdout, done.stderr
-    assert (host.show("README"), host.show("bad"), host.show("regret"), host.git("tag")) == (
-        "hello\na\nb\n",
-        None,
-        None,
-        "",
-    )
-    seen = outcomes(repo)
-    assert {title: each["state"] for title, each in seen.items()} == {
-        "a": "landed",
-        "bad": "failed",
-        "b": "landed",
-        "regret": "discarded",
-    }
+    assert host.show("README") == "hello\na\nb\n"
+    assert (host.show("bad"), host.show("regret"), host.git("tag")) == (None, None, "")
+    states = {title: ticket["state"] for title, ticket in outcomes(repo).items()}
+    assert states == {"a": "landed", "bad": "failed", "b": "landed", "regret": "discarded"}
     assert "bad is bad" in repo.conductor("queue", "--remote", "origin").stdout
     assert host.git("for-each-ref", "--format=%(subject)", "refs/conductor/inbox/work") == "bad"
     assert repo.git("rev-parse", "main") == before
@@ -89,7 +64,7 @@ def test_a_tip_that_moves_is_gated_again_and_a_withdrawal_is_seen_in_time(machin
     repo.commit({"direct": ""}, "direct")
     repo.git("push", "-q", "origin", "main")
     (repo.outside / "go").touch()
-    assert drain.wait() == 0
+    assert drain.wait(60) == 0
     assert (host.subjects()[1:], calls(repo, "gates")) == (["direct", "slow"], 2)
 
 
@@ -102,22 +77,21 @@ def test_a_commit_that_was_taken_off_the_branch_is_not_restored(machines):
     until(lambda: calls(repo, "gates"))
     host.git("update-ref", "refs/heads/main", "main^")
     (repo.outside / "go").touch()
-    assert drain.wait() == 0
+    assert drain.wait(60) == 0
     assert host.subjects()[1:] == ["slow"]
 
 
 def test_a_protected_branch_keeps_the_tickets(machines):
     repo, host, builder = machines
-    host.write(
-        {
-            "hooks/update": "#!/bin/sh\n[ $1 != refs/heads/main ] || { echo main is protected; exit 1; }\n"
-        }
-    )
+    hook = "#!/bin/sh\n[ $1 != refs/heads/main ] || { echo main is protected; exit 1; }\n"
+    host.write({"hooks/update": hook})
     (host.path / "hooks/update").chmod(0o755)
     submit(repo, "a")
     assert "main is protected" in builder.conductor("drain", "--remote", "origin", code=1).stdout
     log = host.git("rev-parse", "refs/conductor/inbox/log")
-    builder.conductor("drain", "--remote", "origin", code=1, env={"GIT_COMMITTER_NAME": "Another"})
+    another = {"GIT_COMMITTER_NAME": "Another"}
+    again = builder.conductor("drain", "--remote", "origin", code=1, env=another)
+    assert "main is protected" in again.stdout
     assert host.git("rev-parse", "refs/conductor/inbox/log") == log
     assert outcomes(repo)["a"]["state"] == "queued" and "protected" in outcomes(repo)["a"]["reason"]
     host.write({"hooks/update": None})
@@ -131,23 +105,20 @@ def test_a_drain_lands_only_on_its_own_target_and_never_in_a_mirror(machines):
     submit(repo, "a", None, "--target", "release")
     builder.conductor("drain", "--remote", "origin")
     assert (host.show("a"), host.show("a", "release")) == (None, None)
-    repo.git("clone", "-q", "--mirror", host.path, repo.outside / "mirror.git")
-    assert (
-        "mirror"
-        in repo.at(repo.outside / "mirror.git")
-        .conductor("drain", "--remote", "origin", code=2)
-        .stderr
-    )
+    mirror = repo.at(repo.outside / "mirror.git")
+    repo.git("clone", "-q", "--mirror", host.path, mirror.path)
+    assert "mirror clone" in mirror.conductor("drain", "--remote", "origin", code=2).stderr
     builder.conductor("drain", "--remote", "origin", "--target", "release")
     assert (host.show("a"), host.show("a", "release")) == (None, "a")
 
 
 def test_a_secret_is_not_published_unasked_and_is_then_held_for_approval(machines):
     repo, host, builder = machines
-    submit(repo, "env", {".env": "A=1"}, code=1)
+    assert "environment file .env" in submit(repo, "env", {".env": "A=1"}, code=1).stderr
     assert host.git("for-each-ref", "refs/conductor") == ""
     repo.conductor("enqueue", "env", "--remote", "origin", "--allow-secrets")
-    builder.conductor("drain", "--remote", "origin", code=1)
+    assert "needs approval" in builder.conductor("drain", "--remote", "origin", code=1).stdout
+    assert host.show(".env") is None
     assert "+A=1" in repo.conductor("diff", "env", "--remote", "origin").stdout
     repo.conductor("approve", "env", "--remote", "origin")
     builder.conductor("drain", "--remote", "origin")
@@ -166,9 +137,8 @@ def test_racing_submitters_and_drains_land_each_ticket_once(machines):
             clone.start(*step(name), "--remote", "origin")
             for clone, name in zip(clones, names, strict=True)
         ]
-        assert [process.wait() for process in racing] == [0] * 4, [
-            process.log.read_text() for process in racing
-        ]
+        for process in racing:
+            assert process.wait(60) == 0, process.log.read_text()
     assert host.subjects()[1:] == list(outcomes(builder)) and sorted(host.subjects()[1:]) == names
 
 

@@ -11,16 +11,17 @@ from stubs import architect, assert_nothing_left, calls, job, wait_for
 NEW_GIT = Path(__file__).parents[2] / ".tools/git/bin"
 
 
+def append_together(path):
+    """A command for the jobs `a` and `b`, which both start from one tip and so conflict."""
+    meet = f"touch $OUT/$CONDUCTOR_WORKSTREAM; {wait_for('a')}; {wait_for('b')}"
+    return f"{meet}; echo $CONDUCTOR_WORKSTREAM >>{path}"
+
+
 def exercise(repo, path="README"):
     """A splice, a real merge, a conflict, and a gate that needs the whole tree."""
-    meet = f"touch $OUT/$CONDUCTOR_WORKSTREAM; {wait_for('a')}; {wait_for('b')}; echo $CONDUCTOR_WORKSTREAM >>{path}"
-    repo.run(
-        job("a", meet),
-        job("b", meet),
-        job("c", "echo c >>far/away"),
-        gates=["test -e far/away"],
-        **architect(),
-    )
+    append = append_together(path)
+    workstreams = job("a", append), job("b", append), job("c", "echo c >>far/away")
+    repo.run(*workstreams, gates=["test -e far/away"], **architect())
     assert sorted(repo.show(path).split()[-2:]) == ["a", "b"] and repo.show("far/away") == "x\nc\n"
     assert repo.git("status", "--porcelain") == ""
     assert repo.call("git", "fsck", "--no-dangling").returncode == 0
@@ -33,9 +34,8 @@ def test_other_formats(repo, option):
     if "reftable" in option and NEW_GIT.exists():
         (repo.bin / "git").symlink_to(NEW_GIT / "git")
     other = repo.at(repo.outside / "other")
-    if repo.call(
-        "git", "-C", repo.outside, "init", "-q", option.replace("../", ""), other.path
-    ).returncode:
+    init = ["init", "-q", option.replace("../", ""), other.path]
+    if repo.call("git", "-C", repo.outside, *init).returncode:
         pytest.skip("this git is too old")
     other.commit({"README": "hello\n", "far/away": "x\n"})
     exercise(other)
@@ -47,7 +47,8 @@ def test_shallow_partial_and_sparse_clones(repo, options):
     repo.git("config", "uploadpack.allowFilter", "true")
     clone = repo.at(repo.outside / "clone")
     repo.git("clone", "-q", *options, f"file://{repo.path}", clone.path)
-    if sparse := "--sparse" in options:
+    sparse = "--sparse" in options
+    if sparse:
         clone.git("sparse-checkout", "set", "--sparse-index", "near")
     exercise(clone)
     assert (clone.path / "far").exists() != sparse
@@ -63,12 +64,11 @@ def test_from_a_subfolder_of_a_linked_worktree_with_a_space_in_its_name(repo):
 def test_names_and_messages_that_are_not_utf8(repo):
     repo.commit({"far/away": "x\n", os.fsdecode(b"caf\xe9 *[x]"): "1\n"})
     name = "\"$(printf 'caf\\351 *[x]')\""
-    meet = f"touch $OUT/$CONDUCTOR_WORKSTREAM; {wait_for('a')}; {wait_for('b')}; echo $CONDUCTOR_WORKSTREAM >>{name}"
+    append = append_together(name)
     latin = "touch -- -rf \"$(printf 'new\\nline')\"; git add -A; "
     latin += "printf 'd\\351j\\340' | git -c i18n.commitEncoding=latin1 commit -qF -"
-    repo.run(
-        job("a", meet), job("b", meet), job("c", latin), **architect(f"sed -i '/^[<|=>]/d' {name}")
-    )
+    stubs = architect(f"sed -i '/^[<|=>]/d' {name}")
+    repo.run(job("a", append), job("b", append), job("c", latin), **stubs)
     assert sorted((repo.path / os.fsdecode(b"caf\xe9 *[x]")).read_text().split()) == ["1", "a", "b"]
     assert "déjà" in repo.subjects() and (repo.path / "new\nline").exists()
     repo.conductor("status")
@@ -86,11 +86,9 @@ def hook(repo, name, body, folder=".git/hooks"):
 
 
 def test_commit_hooks_run_and_a_refusal_keeps_the_work(repo):
-    hook(
-        repo,
-        "pre-commit",
-        "test ! -e bad.txt || { echo not that; exit 1; }; ! grep -q ugly ugly.txt || { echo tidy >ugly.txt; exit 1; }",
-    )
+    refuse = "test ! -e bad.txt || { echo not that; exit 1; }"
+    tidy = "! grep -q ugly ugly.txt || { echo tidy >ugly.txt; exit 1; }"
+    hook(repo, "pre-commit", f"{refuse}; {tidy}")
     hook(repo, "commit-msg", 'printf "\\nHooked: yes\\n" >>"$1"')
     repo.run(job("ugly"), job("bad"), code=1)
     assert repo.show("ugly.txt") == "tidy\n" and "Hooked: yes" in repo.git("log", "-1")
@@ -130,10 +128,10 @@ def test_what_lands_is_signed(signing):
 def test_a_signer_that_fails_or_hangs_lands_nothing_unsigned(signing, signer):
     repo = signing
     repo.write({"conductor.toml": "commit_timeout_minutes = 0.02"})
-    repo.conductor("enqueue", repo.branch("b", {"b": ""}))
+    repo.enqueue(repo.branch("b", {"b": ""}))
     repo.git("config", "gpg.ssh.program", repo.script("signer", signer))
-    repo.run(job("a"), code=1)
-    repo.conductor("drain", code=1)
+    assert "`git commit`" in repo.run(job("a"), code=1).stdout
+    assert "signing failed" in repo.conductor("drain", code=1).stdout
     assert (repo.subjects(), repo.kept("a.txt")) == ([], {"a\n"})
     repo.git("config", "--unset", "gpg.ssh.program")
     repo.conductor("resume")
@@ -141,7 +139,7 @@ def test_a_signer_that_fails_or_hangs_lands_nothing_unsigned(signing, signer):
 
 
 def test_a_signature_that_cannot_be_carried_over_is_reported(signing):
-    signing.conductor("enqueue", signing.branch("a", {"a": ""}))
+    signing.enqueue(signing.branch("a", {"a": ""}))
     signing.git("config", "commit.gpgsign", "false")
     assert "commit.gpgsign" in signing.conductor("drain", "--quiet").stdout
 
@@ -151,20 +149,13 @@ def test_filters_apply_and_a_broken_or_missing_one_stops_before_the_worker(repo)
         repo.git("config", f"filter.rot.{key}", value)
     repo.script("rot", "tr a-z n-za-m")
     repo.commit({".gitattributes": "*.secret filter=rot\n", "old.secret": "old\n"})
-    repo.run(
-        job("a", "cat old.secret >new.secret"), job("b", "echo half >half.secret; false"), code=1
-    )
-    assert (
-        repo.show("new.secret"),
-        (repo.path / "new.secret").read_text(),
-        repo.kept("half.secret"),
-    ) == (
-        "byq\n",
-        "old\n",
-        {"unys\n"},
-    )
+    copies = job("a", "cat old.secret >new.secret")
+    repo.run(copies, job("b", "echo half >half.secret; false"), code=1)
+    assert repo.show("new.secret") == "byq\n"
+    assert (repo.path / "new.secret").read_text() == "old\n"
+    assert repo.kept("half.secret") == {"unys\n"}
     repo.script("rot", "exit 1")
-    repo.run(job("c", "echo >>$OUT/ran"), code=1)
+    assert "filter 'rot' failed" in repo.run(job("c", "echo >>$OUT/ran"), code=1).stdout
     assert not calls(repo, "ran")
     assert_nothing_left(repo)
     (repo.bin / "rot").unlink()
@@ -179,10 +170,8 @@ def test_lfs(repo):
         {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "large\n"}
     )
     repo.run(job("a", "cat old.bin old.bin >new.bin"), gates=["grep -q large *.bin"])
-    assert (
-        repo.show("new.bin").startswith("version ")
-        and (repo.path / "new.bin").read_text() == "large\nlarge\n"
-    )
+    assert repo.show("new.bin").startswith("version ")
+    assert (repo.path / "new.bin").read_text() == "large\nlarge\n"
 
 
 def test_submodules(repo):
@@ -200,10 +189,7 @@ def test_submodules(repo):
         gates=["test -e lib/code"], max_parallel_workstreams=1, code=1,
     )  # fmt: skip
     assert repo.states() == {"edits": "failed", "reads": "landed", "bumps": "landed"}
-    assert (repo.show("copy"), repo.git("rev-parse", "main:lib"), repo.kept("code")) == (
-        "1\n",
-        second,
-        {"precious\n"},
-    )
+    assert (repo.show("copy"), repo.git("rev-parse", "main:lib")) == ("1\n", second)
+    assert repo.kept("code") == {"precious\n"}
     assert (repo.path / ".git/config").read_bytes() == config
     assert_nothing_left(repo)

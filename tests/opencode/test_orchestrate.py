@@ -26,11 +26,8 @@ class Terminal:
 
     def tmux(self, *args):
         # A relative path, because that of a socket is limited to about 100 bytes.
-        return (
-            self.repo.at(self.repo.outside)
-            .call("tmux", "-S", "socket", "-f", "/dev/null", *args)
-            .stdout
-        )
+        outside = self.repo.at(self.repo.outside)
+        return outside.call("tmux", "-S", "socket", "-f", "/dev/null", *args).stdout
 
     def screen(self):
         return self.tmux("capture-pane", "-p")
@@ -57,10 +54,10 @@ def terminal(repo, agents, request):
     (repo.bin / "conductor").symlink_to(CONDUCTOR)
     repo.conductor("install")
     terminal = Terminal(repo, request.param)
-    standalone = " --standalone" * (request.param == "opencode2")
-    terminal.tmux(
-        "new-session", "-d", "-x", "200", "-y", "50", "-c", repo.path, f"exec opencode{standalone}"
-    )
+    command = "exec opencode"
+    if request.param == "opencode2":
+        command += " --standalone"
+    terminal.tmux("new-session", "-d", "-x", "200", "-y", "50", "-c", repo.path, command)
     yield terminal
     repo.conductor("stop", code=None)
     terminal.tmux("kill-server")
@@ -80,22 +77,17 @@ class Manager:
 
     def __getitem__(self, turn):
         if turn == len(self.steps):
-            self.request = next(
-                each for each in reversed(self.model.requests) if "question" in each.tools
-            )
+            requests = reversed(self.model.requests)
+            self.request = next(request for request in requests if "question" in request.tools)
             self.results.append(strings(self.request.body["messages"][-1]["content"]))
             self.steps.append(self.turns.send(self.results[-1] if turn else None))
         return self.steps[turn]
 
     def follow_the_command(self):
-        """Takes the goal and the first command from what OpenCode sent, so that the installed text is what is run."""
+        """Take the goal and first command from OpenCode's request, to run the installed text."""
         prompt = self.request.prompt.replace("NAME", "login").replace("MODEL", "mock/m2")
-        yield {
-            "write": [
-                ".conductor/plans/login.md",
-                prompt.partition("data for the goal file:")[2].strip(),
-            ]
-        }
+        goal = prompt.partition("data for the goal file:")[2].strip()
+        yield {"write": [".conductor/plans/login.md", goal]}
         yield from self.start_and_follow(re.search(r"`(conductor plan .*)`", prompt)[1])
         run = re.search("start it with: (.*)", self.results[-1])[1]
         options = [{"label": label, "description": label} for label in ("Run it", "Cancel")]
@@ -146,6 +138,5 @@ def test_orchestrate_leads_from_a_sentence_to_a_commit_on_main(repo, agents, ter
     assert repo.git("status", "--porcelain") == ""
 
     terminal.enter("/explain how a visitor is greeted")
-    assert (
-        "how a visitor is greeted" in until(lambda: agents.model.prompts("You are an explorer"))[0]
-    )
+    prompts = until(lambda: agents.model.prompts("You are an explorer"))
+    assert "how a visitor is greeted" in prompts[0]

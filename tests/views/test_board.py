@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 import time
 
@@ -28,12 +29,14 @@ def terminal(repo, tmp_path_factory):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def screen_with(texts):
+        screen = tmux("capture-pane", "-p")
+        if all(text in screen for text in texts):
+            return screen
+        return None
+
     def shows(*texts):
-        return until(
-            lambda: (
-                (screen := tmux("capture-pane", "-p")) and all(map(screen.count, texts)) and screen
-            )
-        )
+        return until(lambda: screen_with(texts))
 
     if repo.call("sh", "-c", "command -v tmux").returncode:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("tmux is not installed")
@@ -42,6 +45,12 @@ def terminal(repo, tmp_path_factory):
     yield tmux
     (repo.outside / "go").touch()
     tmux("kill-server")
+
+
+def read_some(descriptor):
+    readable, _, _ = select.select([descriptor], [], [], 60)
+    assert readable, "nothing was printed"
+    return os.read(descriptor, 65536)
 
 
 def crowd():
@@ -91,22 +100,16 @@ def test_last_words_skip_noise_and_a_line_that_is_half_written(tmp_path):
         {"type": "text", "sessionID": "s", "part": {"text": "Adding the route"}},
         {"type": "x", "sessionID": "s"},
     ]
-    (tmp_path / "log").write_text(
-        "x" * 100_000 + "\n" + "".join(json.dumps(e) + "\n" for e in events) + '{"type": "te'
-    )
+    lines = ["x" * 100_000, *map(json.dumps, events), '{"type": "te']
+    (tmp_path / "log").write_text("\n".join(lines))
     assert last_words(tmp_path / "log", is_stream=True) == "Adding the route"
 
 
 def test_board_in_tmux_through_a_failure_ctrl_c_and_a_drain(repo, terminal):
     slow = {"id": "slow", "command": f"echo still thinking; {HOLD}"}
     later = {"id": "later", "command": "true", "dependencies": ["slow"]}
-    plan = repo.plan(
-        slow,
-        later,
-        {"id": "sad", "command": "exit 3"},
-        goal="The goal",
-        retry_failed_workstreams=False,
-    )
+    sad = {"id": "sad", "command": "exit 3"}
+    plan = repo.plan(slow, later, sad, goal="The goal", retry_failed_workstreams=False)
     terminal("send-keys", f"{CONDUCTOR} run {plan}; echo code=$?", "Enter")
     screen = terminal.shows(
         "The goal", "1 running  1 failed", "  still thinking", "it waits for slow"
@@ -116,7 +119,7 @@ def test_board_in_tmux_through_a_failure_ctrl_c_and_a_drain(repo, terminal):
     assert "STATE" not in terminal.shows("continue: conductor resume", "code=130")
 
     repo.commit({"conductor.toml": f"gates = ['echo gate at work; {HOLD}']\n"})
-    repo.conductor("enqueue", repo.branch("topic", {"new": "x"}))
+    repo.enqueue(repo.branch("topic", {"new": "x"}))
     terminal("send-keys", f"clear; {CONDUCTOR} drain", "Enter")
     terminal.shows("Draining the queue", "at the gates", "  gate at work")
     follower = repo.start("logs", "topic", "--follow")
@@ -124,7 +127,7 @@ def test_board_in_tmux_through_a_failure_ctrl_c_and_a_drain(repo, terminal):
     assert follower.poll() is None
     (repo.outside / "go").touch()
     assert "STATE" not in terminal.shows("1 done, 0 not")
-    assert follower.wait() == 0
+    assert follower.wait(60) == 0
 
 
 def test_run_outlives_its_terminal(repo):
@@ -135,11 +138,11 @@ def test_run_outlives_its_terminal(repo):
     )
     repo.started.append(run)
     os.close(theirs)
-    while b"running" not in os.read(ours, 65536):
+    while b"running" not in read_some(ours):
         pass
     os.close(ours)
     (repo.outside / "go").touch()
-    assert run.wait() == 0
+    assert run.wait(60) == 0
     assert repo.show("made") == ""
 
 
@@ -148,31 +151,26 @@ def test_plain_lines_never_import_rich(repo, options, term):
     ours, theirs = pty.openpty() if term else os.pipe()
     argv = [CONDUCTOR, "run", repo.plan({"id": "one", "command": "true"}), *options]
     env = repo.env | {"TERM": term or "xterm", "PYTHONPROFILEIMPORTTIME": "1"}
-    done = subprocess.run(argv, cwd=repo.path, env=env, stdout=theirs, stderr=subprocess.PIPE)
-    printed = os.read(ours, 65536) + done.stderr
-    os.close(ours), os.close(theirs)
+    done = subprocess.run(
+        argv, cwd=repo.path, env=env, stdout=theirs, stderr=subprocess.PIPE, timeout=120
+    )
+    printed = read_some(ours) + done.stderr
+    os.close(ours)
+    os.close(theirs)
     assert b"running   one" in printed and b"\x1b" not in printed
     assert b" conductor.views.live\n" in printed and b" rich\n" not in printed
 
 
 def test_watch_and_follow_in_a_pipe_end_with_the_run(repo):
-    repo.conductor(
-        "run",
-        repo.plan({"id": "slow", "command": f"echo fir''st; {HOLD}; echo la''st; touch x"}),
-        "--detach",
-    )
+    plan = repo.plan({"id": "slow", "command": f"echo fir''st; {HOLD}; echo la''st; touch x"})
+    repo.conductor("run", plan, "--detach")
     watcher, follower = repo.start("status", "--watch"), repo.start("logs", "slow", "--follow")
     try:
-        until(
-            lambda: (
-                "first" in follower.log.read_text() and "following run" in watcher.log.read_text()
-            )
-        )
+        until(lambda: "first" in follower.log.read_text())
+        until(lambda: "following run" in watcher.log.read_text())
     finally:
         (repo.outside / "go").touch()
-    assert watcher.wait() == follower.wait() == 0
-    assert (
-        "landed    slow on main" in watcher.log.read_text()
-        and "on main: 1 landed" in watcher.log.read_text()
-    )
+    assert watcher.wait(60) == follower.wait(60) == 0
+    assert "landed    slow on main" in watcher.log.read_text()
+    assert "on main: 1 landed" in watcher.log.read_text()
     assert [follower.log.read_text().count(word) for word in ("first", "last")] == [1, 1]

@@ -47,22 +47,15 @@ def leaves(group, path=()):
 
 def test_help_is_grouped_whole_and_has_examples_that_parse(conductor):
     top = conductor("--help").out
-    places = [
-        top.index(f"─ {group} ─")
-        for group in ("Plan and run", "Watch", "Merge queue", "Step in", "Set up")
-    ]
-    assert (
-        places == sorted(places)
-        and "─ Commands ─" not in top
-        and top.index("│ run ") < top.index("│ import ")
-    )
+    groups = ["Plan and run", "Watch", "Merge queue", "Step in", "Set up"]
+    places = [top.index(f"─ {group} ─") for group in groups]
+    assert places == sorted(places)
+    assert "─ Commands ─" not in top
+    assert top.index("│ run ") < top.index("│ import ")
     for path, command in leaves(typer.main.get_command(app)):
         shown = "".join(CliRunner().invoke(app, [*path, "--help"]).output.replace("│", "").split())
-        for text in (
-            command.help,
-            command.epilog,
-            *(parameter.help or "" for parameter in command.params),
-        ):
+        options_help = [parameter.help or "" for parameter in command.params]
+        for text in (command.help, command.epilog, *options_help):
             assert "".join(text.split()) in shown, path
         assert "[[" not in shown, path
         words = shlex.split(command.epilog.partition(" > ")[0])
@@ -73,7 +66,8 @@ def test_help_is_grouped_whole_and_has_examples_that_parse(conductor):
 def test_version_and_completion(repo):
     assert repo.conductor("--version").stdout == f"conductor {version('worktree-conductor')}\n"
     script = repo.conductor(env={"_CONDUCTOR_COMPLETE": "source_bash"}).stdout
-    complete = 'COMP_WORDS=(conductor status --w); COMP_CWORD=2; _conductor_completion "$0"; echo "${COMPREPLY[@]}"'
+    complete = "COMP_WORDS=(conductor status --w); COMP_CWORD=2; "
+    complete += '_conductor_completion "$0"; echo "${COMPREPLY[@]}"'
     assert repo.call("bash", "-c", f"{script}\n{complete}", CONDUCTOR).stdout == "--watch\n"
 
 
@@ -98,52 +92,34 @@ def test_hostile_text_stays_text_and_json_is_alone_on_stdout(repo, conductor):
         assert not obeyed(printed) and shows in printed, (args, printed)
 
     check("run", plan)
-    assert repo.subjects()[-1].startswith("--output=pwned [/bold]") and not obeyed(
-        repo.subjects()[-1]
-    )
+    subject = repo.subjects()[-1]
+    assert subject.startswith("--output=pwned [/bold]") and not obeyed(subject)
     check("enqueue", branch, shows="$(touch")
     check("drain")
     ticket = json.loads(conductor("queue", "--json").out)["tickets"][0]["id"]
     conductor("memory", "add", "--", HOSTILE)
-    telling = [
-        ["status"],
-        ["status", "--watch"],
-        ["wait"],
-        ["runs"],
-        ["logs", "good"],
-        ["logs", ticket],
-        ["queue"],
-    ]
-    telling += [
-        ["diff", ticket],
-        ["diff", "good"],
-        ["graph", plan],
-        ["run", plan, "--dry-run"],
+    quoting = [
+        ["status"], ["status", "--watch"], ["wait"], ["runs"], ["logs", "good"], ["logs", ticket],
+        ["queue"], ["diff", ticket], ["diff", "good"], ["graph", plan], ["run", plan, "--dry-run"],
         ["memory", "show"],
-    ]
-    for args in telling:
+    ]  # fmt: skip
+    for args in quoting:
         check(*args)
     others = [
-        ["cost"],
-        ["report"],
-        ["agents"],
-        ["doctor"],
-        ["clean", "--dry-run"],
-        ["drain"],
-        ["resume"],
-    ]
-    for args in [*telling, *others, ["retry", "bad"], ["enqueue", branch], ["undo", "good"]]:
+        ["cost"], ["report"], ["agents"], ["doctor"], ["clean", "--dry-run"], ["drain"], ["resume"],
+        ["retry", "bad"], ["enqueue", branch], ["undo", "good"],
+    ]  # fmt: skip
+    for args in [*quoting, *others]:
         printed = conductor(*args, "--json")
         assert isinstance(json.loads(printed.out), dict) and not obeyed("".join(printed)), args
     mermaid = conductor("graph", plan, "--mermaid").out
-    assert (
-        "pwned" in mermaid
-        and not set(mermaid.replace("<br>", "")) & set("<`$(")
-        and mermaid.count('"') == 4
-    )
+    assert "pwned" in mermaid
+    assert not set(mermaid.replace("<br>", "")) & set("<`$(")
+    assert mermaid.count('"') == 4
     assert not list(repo.path.parent.rglob("pwned"))
 
 
 def test_errors_do_not_pass_on_escapes(repo):
     for args in (["logs", HOSTILE[2:]], ["status", "--", HOSTILE], ["graph", "--", HOSTILE]):
-        assert not obeyed(repo.conductor(*args, code=2).text), args
+        printed = repo.conductor(*args, code=2).text
+        assert "pwned" in printed and not obeyed(printed), args

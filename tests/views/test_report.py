@@ -44,11 +44,9 @@ class Page(HTMLParser):
 def in_chromium(path, repo):
     if not BROWSER:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    flags = [
-        *FLAGS.split(),
-        f"--user-data-dir={repo.outside / 'browser'}",
-        *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
+    flags = [*FLAGS.split(), f"--user-data-dir={repo.outside / 'browser'}"]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
     done = subprocess.run(
         [BROWSER, *flags, path.as_uri()], capture_output=True, text=True, timeout=120, check=True
     )
@@ -77,25 +75,14 @@ def test_report_in_chromium(repo):
 
     assert page.texts.count(SCRIPT) == 2 and '"><b onclick=x>' in page.texts
     assert not {"script", "img", "u", "link"} & set(page.tags)
-    assert not [
-        name
-        for name, value in page.attributes
-        if name in ("src", "onclick") or (name == "href" and value[0] != "#")
-    ]
-    for text in (
-        "2 landed",
-        "1 failed",
-        "slot 1",
-        "merger",
-        "refused",
-        "accepted",
-        "red needs two",
-        "unknown",
-    ):
+    for name, value in page.attributes:
+        assert name not in ("src", "onclick")
+        assert name != "href" or value[0] == "#"
+    for text in ("2 landed", "1 failed", "slot 1", "merger", "refused", "accepted", "unknown"):
         assert text in page.texts
-    assert (
-        page.texts.count("+=======") == 3
-    )  # Both tries' conflict, and the resolution that was refused.
+    assert "red needs two" in page.texts
+    # The conflict of each of the two tries, and the resolution that was refused.
+    assert page.texts.count("+=======") == 3
     assert any(text.endswith("\n<u>so red") for text in page.texts)
     assert "$0" not in "".join(page.texts)
     assert "cannot write" in repo.conductor("report", "--output", repo.outside, code=2).stderr

@@ -193,7 +193,7 @@ def test_a_runner_has_the_name_that_it_is_registered_under(name):
 
 def test_the_registry_imports_no_runner():
     code = "import sys, conductor_workers.runners; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60).split()
 
     assert "trio" not in modules
 

@@ -1,4 +1,3 @@
-import fcntl
 import os
 import subprocess
 import sys
@@ -7,6 +6,7 @@ from pathlib import Path
 import pytest
 import trio
 
+from conductor_queue.locks import is_held
 from conductor_workers import process
 from conductor_workers.process import ProcessContext, output, shell, supervise
 from sandbox import until
@@ -94,8 +94,7 @@ def test_nothing_survives_a_killed_conductor_and_its_lock_lasts_until_then(repo,
     repo.started.append(parent)
     until((context.cwd / "ready").exists)
     parent.kill()
-    with open(context.cwd / "lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    until(lambda: not is_held(context.cwd / "lock"))
     assert not survivors(context)
 
 

@@ -1,57 +1,50 @@
 """Time during which conductor is suspended counts against no timeout."""
 
-import os
 import signal
 import subprocess
 import sys
 import time
-
-import pytest
+from pathlib import Path
 
 from sandbox import until
+from stubs import calls, job, task, wait_for
 
 TIMEOUT_SECONDS = 3
 TIMEOUT_MINUTES = TIMEOUT_SECONDS / 60
-WAIT_FOR_GO = "touch $OUT/started; until [ -e $OUT/go ]; do sleep 0.05; done"
+WAIT_FOR_GO = f"echo >>$OUT/started; {wait_for('go')}"
 
 
-def suspend_past_the_timeout(repo, process, *, job_ends_meanwhile=False):
-    """Suspend a process once its job has started, let the job end, and return the exit code."""
-    until((repo.outside / "started").exists)
+def is_suspended(process):
+    return "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text()
+
+
+def suspend_past_the_timeout(repo, process, jobs=1):
+    """Suspend a process once its jobs have started, let them end, and return the exit code."""
+    until(lambda: calls(repo, "started") == jobs)
     process.send_signal(signal.SIGSTOP)
-    os.waitpid(process.pid, os.WUNTRACED)
-    if job_ends_meanwhile:
-        (repo.outside / "go").touch()
-    time.sleep(TIMEOUT_SECONDS + 0.5)
+    until(lambda: is_suspended(process))
+    (repo.outside / "suspended").touch()
+    time.sleep(TIMEOUT_SECONDS)
     process.send_signal(signal.SIGCONT)
-    time.sleep(0.5)  # Long enough for a deadline that has passed to stop the job.
+    time.sleep(0.5)  # Long enough for a deadline that has passed to stop a job.
     (repo.outside / "go").touch()
     return process.wait(60)
 
 
-@pytest.mark.parametrize("job_ends_meanwhile", [True, False])
-def test_a_command_does_not_time_out(repo, job_ends_meanwhile):
-    workstream = {"id": "a", "command": f"{WAIT_FOR_GO}; echo A >a"}
-    run = repo.start("run", repo.plan(workstream, workstream_timeout_minutes=TIMEOUT_MINUTES))
-
-    code = suspend_past_the_timeout(repo, run, job_ends_meanwhile=job_ends_meanwhile)
-
-    assert code == 0, run.log.read_text()
-    assert repo.show("a") == "A\n"
-
-
-def test_a_command_role_neither_times_out_nor_counts_as_silent(repo):
+def test_no_command_or_role_times_out_or_counts_as_silent(repo):
     plan = repo.plan(
-        {"id": "a", "description": "Write a", "agent": "coder"},
-        agents={"coder": {"command": f"echo call >>$OUT/calls; {WAIT_FOR_GO}; echo A >a"}},
+        job("ends-meanwhile", f"echo >>$OUT/started; {wait_for('suspended')}; echo A >a"),
+        job("ends-later", f"{WAIT_FOR_GO}; echo B >b"),
+        task("role", agent="coder"),
+        agents={"coder": {"command": f"echo >>$OUT/coder; {WAIT_FOR_GO}; echo C >c"}},
         workstream_timeout_minutes=TIMEOUT_MINUTES,
         idle_timeout_minutes=TIMEOUT_MINUTES,
     )
     run = repo.start("run", plan)
 
-    assert suspend_past_the_timeout(repo, run) == 0, run.log.read_text()
-    assert repo.show("a") == "A\n"
-    assert (repo.outside / "calls").read_text() == "call\n"
+    assert suspend_past_the_timeout(repo, run, jobs=3) == 0, run.log.read_text()
+    assert [repo.show(name) for name in "abc"] == ["A\n", "B\n", "C\n"]
+    assert calls(repo, "coder") == 1
 
 
 def test_a_gate_does_not_time_out(repo):
