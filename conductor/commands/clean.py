@@ -12,7 +12,7 @@ from conductor.git import refs
 from conductor.git.repository import Repo
 from conductor.state import paths, runs
 from conductor.state.queue_folder import open_spool
-from conductor.state.run import Run
+from conductor.state.run import MissingRun, Run
 from conductor.state.slots import slot_pool
 from conductor.steps import manual_resolution
 from conductor.views.terminal import say, say_json
@@ -79,7 +79,11 @@ def _old_runs(repo: Repo, spool: Spool, days: float, tickets_with_work: set[str]
     oldest_kept = time.time() - days * SECONDS_IN_A_DAY
     old = []
     for run in runs.every(repo):
-        is_needed = run.id in needed_runs or _ticket_ids(run) & needed_tickets
+        try:
+            is_needed = run.id in needed_runs or _ticket_ids(run) & needed_tickets
+        except MissingRun:
+            # Its journal cannot be read, so it may have work to land.
+            continue
         if not is_needed and not run.is_alive() and run.progress.updated_at <= oldest_kept:
             old.append(run)
     return old

@@ -3,10 +3,9 @@
 import time
 
 from conductor.git.repository import Repo
+from conductor.landing.queue import LocalQueue
 from conductor.state import runs
 from conductor.state.facts import run_statuses
-from conductor.state.lookup import find_work
-from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
 from conductor.state.status import DONE, STUCK
 from conductor.views import live
@@ -17,8 +16,8 @@ from conductor_queue.spool import Spool
 
 def main(id: str, run_id: str | None, follow: bool, raw: bool, as_json: bool) -> int:
     repo = Repo.find()
-    spool = open_spool(repo)
-    work = find_work(repo, spool, id, run_id)
+    queue = LocalQueue(repo)
+    work = queue.find(id, run_id)
     name = work.name
     # A ticket that is at the gates for the first time is not yet in its drain's list.
     run = work.run or _latest_drain(repo)
@@ -31,7 +30,7 @@ def main(id: str, run_id: str | None, follow: bool, raw: bool, as_json: bool) ->
 
     reader = LogReader(run, raw)
     if follow:
-        _follow(run, spool, name, None if as_json else reader)
+        _follow(run, queue.spool, name, None if as_json else reader)
     if as_json:
         logs = [
             {"title": log.title, "lines": list(reader.lines(log))} for log in logs_of(run, name)

@@ -13,7 +13,9 @@ from conductor.engine import opening
 from conductor.engine.planning import start_planning
 from conductor.engine.preflight import PreparedRun, prepare_run, with_checked_agents
 from conductor.errors import ConductorError
+from conductor.git.repository import Repo
 from conductor.plan.importers.checklist import is_checklist
+from conductor.plan.model import Plan
 from conductor.plan.read import read
 from conductor.state.run import Header, Options
 from conductor.views import preview
@@ -52,7 +54,7 @@ def main(
         return _run_goal(header, dry_run, detach, as_json)
     source = None if plan_file == "-" else str(Path(plan_file).resolve())
     header = Header(source=source, tag=tag, flags=settings.given(), options=options)
-    prepared = prepare_run(own_repo(), read(plan_file, tag), header)
+    prepared = _prepare(own_repo(), read(plan_file, tag), header)
     if dry_run:
         return _show(prepared, as_json)
     opening.refuse_if_all_landed(prepared)
@@ -60,6 +62,15 @@ def main(
     say(preview.banner(prepared), stderr=as_json or detach)
     run, claim = opening.start_run(prepared)
     return carry_on(run, claim, detach, as_json)
+
+
+def _prepare(repo: Repo, plan: Plan, header: Header) -> PreparedRun:
+    prepared = prepare_run(repo, plan, header)
+    planned = opening.find_run_that_planned(repo, plan, header.source)
+    if planned and planned.header.target == prepared.header.target:
+        # The user has agreed to the plan with the checks that were shown with it.
+        return prepare_run(repo, plan, header, earlier=planned.config.files)
+    return prepared
 
 
 def _run_goal(header: Header, dry_run: bool, detach: bool, as_json: bool) -> int:

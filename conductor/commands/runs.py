@@ -6,7 +6,7 @@ from conductor.git.repository import Repo
 from conductor.state import runs
 from conductor.state.facts import run_statuses
 from conductor.state.queue_folder import open_spool
-from conductor.state.run import Run
+from conductor.state.run import MissingRun, Run
 from conductor.state.status import State
 from conductor.text import one_line
 from conductor.views import summary
@@ -19,8 +19,13 @@ def main(most: int, as_json: bool) -> int:
     records = []
     lines = []
     for run in islice(runs.every(repo), most):
-        states = [status.state for status in run_statuses(run, spool).values()]
-        records.append({**summary.run_as_json(run), "workstreams": summary.count_states(states)})
+        try:
+            states = [status.state for status in run_statuses(run, spool).values()]
+            record = summary.run_as_json(run)
+        except MissingRun as error:
+            say(f"warning: {error}", stderr=True)
+            continue
+        records.append({**record, "workstreams": summary.count_states(states)})
         lines.append(_line(run, states))
     if as_json:
         say_json({"runs": records})

@@ -1,17 +1,18 @@
 """The one answer to "which settings, roles and rules apply?", for a local target or a remote one.
 
 Settings are layers: the user's file, `conductor.toml`, the plan and the flags, each winning over
-those before it. The exceptions keep a plan, or the loss of a file, from removing a check.
+those before it. No plan removes a check (`layers.py`), and nor does the loss of a file
+(`settings_files.py`).
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
-from conductor.config.role_names import canonical
-from conductor.config.settings import FILE, Layer, Settings, parse, validate
+from conductor.config.layers import limit_plan, merge, with_checks_of, without_model_choice
+from conductor.config.settings import Layer, Settings, validate
+from conductor.config.settings_files import SettingsFiles, keep_from_earlier, read_settings_files
 from conductor.config.sources import (
     ProjectFiles,
     list_if_present,
@@ -27,23 +28,6 @@ from conductor_workers.runners import runner_class
 
 PROJECT_ROLES = ".conductor/agents"
 PROJECT_RULES = ".conductor/rules.md"
-USER_FILE = "config.toml"
-
-ONLY_STRICTER = ("require_merge_approval", "review")
-"""Switches that a plan, or a run's stored copy, can turn on but not off. `gates` add up."""
-MODEL_CHOICE = ("runner", "model", "fallback_models")
-
-
-@dataclass(frozen=True)
-class SettingsFiles:
-    """What each settings file sets. None is a file that does not exist."""
-
-    user: Layer | None = None
-    project: Layer | None = None
-
-    @property
-    def layers(self) -> list[Layer]:
-        return [self.user or {}, self.project or {}]
 
 
 @dataclass(frozen=True)
@@ -113,33 +97,27 @@ def resolve(
     earlier: SettingsFiles | None = None,
 ) -> Config:
     """Work out the config for a target. `earlier` is what the files said when a run began."""
-    files, warnings = _keep_missing_files(_read_files(project), earlier or SettingsFiles())
-    from_files = _merge(*files.layers)
-    allowed, refusals = _limit_plan(plan or {}, from_files)
+    files, warnings = keep_from_earlier(read_settings_files(project), earlier or SettingsFiles())
+    from_files = files.merged()
+    allowed, refusals = limit_plan(plan or {}, from_files)
     last_word = dict(flags or {})
     if project and project.branch:
         last_word["target"] = project.branch
 
-    settings = _settings_of(_merge(from_files, allowed, last_word), default_model)
+    settings = _settings_of(merge(from_files, allowed, last_word), default_model)
     reviewer_settings = settings
-    if from_files.get("review") and any(key in from_files for key in MODEL_CHOICE):
-        allowed = {key: value for key, value in allowed.items() if key not in MODEL_CHOICE}
-        reviewer_settings = _settings_of(_merge(from_files, allowed, last_word), default_model)
+    if from_files.get("review"):
+        for_reviewer = merge(from_files, without_model_choice(allowed), last_word)
+        reviewer_settings = _settings_of(for_reviewer, default_model)
     return Config(settings, reviewer_settings, files, project, warnings + refusals)
 
 
 def resolve_stored(stored: Config, project: ProjectFiles) -> Config:
     """Add to a run's stored config the checks that the files have gained since."""
     current = resolve(project)
-    gained_gates = [gate for gate in current.settings.gates if gate not in stored.settings.gates]
-    changes: dict[str, object] = {"gates": stored.settings.gates + gained_gates}
-    if gained_gates and not stored.settings.setup:
-        changes["setup"] = current.settings.setup
-        changes["setup_inputs"] = current.settings.setup_inputs
-    for key in ONLY_STRICTER:
-        if getattr(current.settings, key):
-            changes[key] = True
-    config = replace(stored, settings=stored.settings.model_copy(update=changes), project=project)
+    stored_layer = stored.settings.model_dump(exclude_unset=True)
+    settings = Settings.model_validate(with_checks_of(stored_layer, current.files.merged()))
+    config = replace(stored, settings=settings, project=project)
     if current.settings.review and not stored.settings.review:
         return replace(config, reviewer_settings=current.reviewer_settings)
     return config
@@ -163,68 +141,6 @@ def choose_target(repo: Repo, named: str | None, default: str | None) -> str:
         raise ConductorError("there is no branch to land on", hint)
     branches.refuse_invalid_name(repo, target)
     return target
-
-
-def _read_files(project: ProjectFiles | None) -> SettingsFiles:
-    user_file = user_folder() / USER_FILE
-    user_layer = _parse_if_present(read_if_present(user_file), str(user_file))
-    if project is None:
-        return SettingsFiles(user_layer)
-    return SettingsFiles(user_layer, _parse_if_present(project.read(FILE), FILE))
-
-
-@lru_cache(maxsize=8)
-def _parse_if_present(content: bytes | None, name: str) -> Layer | None:
-    if content is None:
-        return None
-    return parse(content, name)
-
-
-def _keep_missing_files(
-    files: SettingsFiles, earlier: SettingsFiles
-) -> tuple[SettingsFiles, list[str]]:
-    """A file that `git clean` took away is not the user's decision to drop its checks."""
-    missing = []
-    if files.user is None and earlier.user:
-        files = replace(files, user=earlier.user)
-        missing.append(str(user_folder() / USER_FILE))
-    if files.project is None and earlier.project:
-        files = replace(files, project=earlier.project)
-        missing.append(FILE)
-    return files, [f"{name} is missing, so the run keeps its earlier settings" for name in missing]
-
-
-def _limit_plan(plan: Layer, from_files: Layer) -> tuple[Layer, list[str]]:
-    """Take out of a plan's settings what would loosen the files'. Also returns what that was."""
-    allowed = dict(plan)
-    refusals = []
-    for key in ONLY_STRICTER:
-        if from_files.get(key) and plan.get(key) is False:
-            del allowed[key]
-            refusals.append(f"the plan cannot turn off `{key}`, which your settings turn on")
-    if from_files.get("review"):
-        roles = plan.get("agents", {})
-        others = {name: role for name, role in roles.items() if canonical(name) != "reviewer"}
-        allowed["agents"] = others
-        if len(others) < len(roles):
-            refusals.append("the plan cannot change the reviewer, as your settings ask for review")
-    return allowed, refusals
-
-
-def _merge(*layers: Layer) -> Layer:
-    merged: dict[str, Any] = {}
-    gates: list[str] = []
-    regenerate: dict[str, str] = {}
-    roles: dict[str, dict[str, Any]] = {}
-    for layer in layers:
-        merged.update(layer)
-        for gate in layer.get("gates", []):
-            if gate not in gates:
-                gates.append(gate)
-        regenerate.update(layer.get("regenerate", {}))
-        for name, role in layer.get("agents", {}).items():
-            roles.setdefault(name, {}).update(role)
-    return {**merged, "gates": gates, "regenerate": regenerate, "agents": roles}
 
 
 def _settings_of(merged: Layer, default_model: str | None) -> Settings:

@@ -3,14 +3,16 @@
 Every read fails closed: only a file that is known not to exist is None.
 """
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from conductor.errors import ConductorError
 from conductor.git import committed
+from conductor.git.committed import BrokenLink
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor_workers import xdg
@@ -38,9 +40,23 @@ def list_if_present(folder: Path) -> list[str]:
 
 
 def _raise_unless_absent(path: Path, error: OSError) -> None:
-    if isinstance(error, FileNotFoundError | NotADirectoryError) and not os.path.lexists(path):
+    is_not_found = isinstance(error, FileNotFoundError | NotADirectoryError)
+    if is_not_found and not _is_behind_broken_link(path):
         return
     raise ConductorError(f"cannot read {path}: {error.strerror}", "Fix it or remove it.") from None
+
+
+def _is_behind_broken_link(path: Path) -> bool:
+    return any(part.is_symlink() and not part.exists() for part in (path, *path.parents))
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One copy of a project's file."""
+
+    content: bytes
+    checkout: str | None = None
+    """Where it is, relative to git's common directory. None if it is the target's."""
 
 
 @dataclass(frozen=True)
@@ -54,41 +70,48 @@ class ProjectFiles:
     is_remote: bool = False
 
     def read(self, path: str) -> bytes | None:
-        """Read the checkout's copy if that counts, else the target's, else an untracked one."""
-        try:
-            for read_copy in (self._checkouts_copy, self._targets_copy, self._untracked_copy):
-                content = read_copy(path)
-                if content is not None:
-                    return content
-        except GitError as error:
-            raise ConductorError(f"cannot read {path}: {error}") from None
-        return None
+        copy = self.find_copy(path)
+        return copy.content if copy else None
+
+    def find_copy(self, path: str) -> Copy | None:
+        """Find the copy that counts: the checkout's, the target's or an untracked one."""
+        with _reading(path):
+            return (
+                self._checkouts_copy(path) or self.targets_copy(path) or self._untracked_copy(path)
+            )
+
+    def targets_copy(self, path: str) -> Copy | None:
+        with _reading(path):
+            content = self._committed_file(self._commit(), path)
+        return None if content is None else Copy(content)
 
     def list_folder(self, path: str) -> list[str]:
         """The names in every copy of a folder. `read` knows which of them count."""
         names: set[str] = set()
         for checkout in self._checkouts():
             names.update(list_if_present(checkout / path))
-        try:
+        with _reading(path):
             commit = self._commit()
-            if commit:
-                names.update(committed.list_folder(self._objects(), commit, path))
-        except GitError as error:
-            raise ConductorError(f"cannot read {path}: {error}") from None
+            try:
+                if commit:
+                    names.update(committed.list_folder(self._objects(), commit, path))
+            except BrokenLink as error:
+                # If a checkout can follow the link, its names are already there.
+                self._checkout_that_follows(error)
         return sorted(names)
 
-    def _checkouts_copy(self, path: str) -> bytes | None:
+    def _checkouts_copy(self, path: str) -> Copy | None:
         checkout = self.repo.checkout
         if checkout is None or not os.path.lexists(checkout / path):
             # In a sparse checkout, for one, the target has the file all the same.
             return None
         if not self._checkout_is_on_target():
             return None
-        content = read_if_present(checkout / path)
-        if self.is_remote and content == self._committed_in(checkout, path):
+        copy = self._copy_in(checkout, path)
+        if self.is_remote and copy and copy.content == self._file_at_head(checkout, path):
             # The user has not edited it, and their branch may be far behind the remote's.
             return None
-        return content
+        return copy
 
     def _checkout_is_on_target(self) -> bool:
         if self.branch is None or self.branch == self.repo.current_branch():
@@ -96,24 +119,37 @@ class ProjectFiles:
         # A new local target starts from the checkout.
         return not self.is_remote and self.tip() is None
 
-    def _targets_copy(self, path: str) -> bytes | None:
-        commit = self._commit()
-        if commit is None:
-            return None
-        return committed.read_file(self._objects(), commit, path)
-
-    def _untracked_copy(self, path: str) -> bytes | None:
+    def _untracked_copy(self, path: str) -> Copy | None:
         """An untracked file is the user's own and no ticket's, so it holds on every branch."""
         for checkout in self._checkouts():
-            if os.path.lexists(checkout / path) and self._committed_in(checkout, path) is None:
-                return read_if_present(checkout / path)
+            if os.path.lexists(checkout / path) and self._file_at_head(checkout, path) is None:
+                return self._copy_in(checkout, path)
         return None
 
-    def _committed_in(self, checkout: Path, path: str) -> bytes | None:
-        head = self.repo.git.at(checkout).commit_at("HEAD")
-        if head is None:
+    def _copy_in(self, checkout: Path, path: str) -> Copy | None:
+        content = read_if_present(checkout / path)
+        if content is None:
             return None
-        return committed.read_file(self._objects(), head, path)
+        return Copy(content, os.path.relpath(checkout, self.repo.common))
+
+    def _file_at_head(self, checkout: Path, path: str) -> bytes | None:
+        return self._committed_file(self.repo.git.at(checkout).commit_at("HEAD"), path)
+
+    def _committed_file(self, commit: str | None, path: str) -> bytes | None:
+        if commit is None:
+            return None
+        try:
+            return committed.read_file(self._objects(), commit, path)
+        except BrokenLink as error:
+            return read_if_present(self._checkout_that_follows(error) / path)
+
+    def _checkout_that_follows(self, error: BrokenLink) -> Path:
+        """A link into a submodule, or out of the repository, leads somewhere only in a checkout."""
+        for checkout in self._checkouts():
+            link = checkout / error.link
+            if link.is_symlink() and os.readlink(link) == error.target and link.exists():
+                return checkout
+        raise error
 
     def _commit(self) -> str | None:
         return self.tip() or self.repo.git.commit_at("HEAD")
@@ -123,6 +159,14 @@ class ProjectFiles:
 
     def _objects(self) -> Objects:
         return Objects(self.repo.git, self.repo.common)
+
+
+@contextlib.contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except GitError as error:
+        raise ConductorError(f"cannot read {path}: {error}") from None
 
 
 def local_files(repo: Repo, branch: str | None) -> ProjectFiles:

@@ -7,8 +7,9 @@ from conductor.engine.preflight import PreparedRun, prepare_run, with_checked_ag
 from conductor.engine.takeover import take_over_tickets
 from conductor.errors import ConductorError
 from conductor.git import branches
+from conductor.git.repository import Repo
 from conductor.plan.importers.checklist import mark_done
-from conductor.plan.model import Workstream
+from conductor.plan.model import Plan, Workstream
 from conductor.state import paths, runs
 from conductor.state.events import Continued, Finished, Opened, PlanAdopted
 from conductor.state.facts import run_statuses
@@ -89,31 +90,40 @@ def _adopt_plan(run: Run, prepared: PreparedRun) -> None:
         run.save(header, prepared.config)
 
 
-def _claim_run_that_planned(prepared: PreparedRun) -> tuple[Run, Lock] | None:
-    if not prepared.plan.goal:
+def find_run_that_planned(repo: Repo, plan: Plan, source: str | None) -> Run | None:
+    """Find the run whose proposed plan this is: its own file, even if edited, or a copy of that."""
+    if not plan.goal:
         return None
-    for run in runs.every(prepared.repo):
-        if not _has_proposed(run, prepared):
+    sources = [workstream.source for workstream in plan.workstreams]
+    for run in runs.every(repo):
+        try:
+            if run.header.goal != plan.goal:
+                continue
+            proposal = run.progress.proposal
+        except MissingRun:
             continue
-        claim = try_lock(run.paths.claim, patience=0.5)
-        if claim:
-            return run, claim
+        if run.has_plan and _has_this_plan(run, source, sources):
+            # The plan has been started before, and any older proposal was given up.
+            return None
+        if proposal is None or run.progress.handed_over_to:
+            continue
+        if proposal.file == source or proposal.sources == sources:
+            return run
     return None
 
 
-def _has_proposed(run: Run, prepared: PreparedRun) -> bool:
-    """Whether the plan is this run's: its own file, even if edited, or a copy of that."""
-    try:
-        # Reading the journal costs more, so the header rules out what it can.
-        if run.header.goal != prepared.plan.goal:
-            return False
-        proposal = run.progress.proposal
-    except MissingRun:
-        return False
-    if proposal is None or run.progress.handed_over_to:
-        return False
-    sources = [workstream.source for workstream in prepared.plan.workstreams]
-    return proposal.file == prepared.header.source or proposal.sources == sources
+def _has_this_plan(run: Run, source: str | None, sources: list[str]) -> bool:
+    if source is not None and run.header.source == source:
+        return True
+    return [workstream.source for workstream in run.workstreams.values()] == sources
+
+
+def _claim_run_that_planned(prepared: PreparedRun) -> tuple[Run, Lock] | None:
+    run = find_run_that_planned(prepared.repo, prepared.plan, prepared.header.source)
+    if run is None:
+        return None
+    claim = try_lock(run.paths.claim, patience=0.5)
+    return (run, claim) if claim else None
 
 
 def _refuse_duplicate(prepared: PreparedRun, spool: Spool, own: Run | None) -> None:

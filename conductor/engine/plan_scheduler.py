@@ -18,6 +18,13 @@ RESERVE_SECONDS = 1.0
 
 
 class PlanScheduler:
+    """Each unfinished workstream is in one place: the schedule, `_started` or `_queued`.
+
+    The schedule has it until it is started. When its step is over, its status says where it goes:
+    to `_queued` with a ticket, or back to the schedule for another attempt. When its ticket closes,
+    it passes through `_started` once more, and then frees its dependants.
+    """
+
     def __init__(self, context: StepContext, tasks: StepTasks) -> None:
         self._context = context
         self._run = context.run
@@ -41,6 +48,8 @@ class PlanScheduler:
             # Whoever changed the run may also have fixed what halted it.
             self._tasks.lift_halt(self._run.id)
             self._load_plan()
+            # `contents` may be older than the change, so the queue is read again at once.
+            return 0
 
         # Asked first: a wait that ends during this call must lead to one more look.
         expects_more = self._tasks.any_to_try_later

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from conductor import cluster
 from conductor.agents.roles import Role, find_role, load_roles
-from conductor.config.resolver import Config, SettingsFiles, choose_target, resolve
+from conductor.config.resolver import Config, choose_target, resolve
 from conductor.config.role_names import canonical
 from conductor.config.settings import Layer, Settings
+from conductor.config.settings_files import SettingsFiles
 from conductor.config.sources import local_files
 from conductor.engine.git_checks import check_git
 from conductor.errors import ConductorError

@@ -40,7 +40,8 @@ def take_over_tickets(run: Run, spool: Spool, workstreams: list[Workstream]) -> 
             and _is_still_good(entry, workstream, other)
             and not run.header.options.fresh
         ):
-            run.record(Queued(workstream.id, ticket.head, ticket.id))
+            reviewed = other is not None and other.progress.of(workstream.id).seen_by_reviewer
+            run.record(Queued(workstream.id, ticket.head, ticket.id, reviewed))
             spool.add(replace(ticket, run=run.id))
         elif is_same_task or _has_same_plan_file(run, other):
             spool.settle([Outcome(ticket, "superseded", f"run {run.id} started it again")])

@@ -12,7 +12,10 @@ _MOST_LINKS = 20
 
 
 class BrokenLink(GitError):
-    pass
+    def __init__(self, link: str, target: str, commit: str) -> None:
+        super().__init__(f"{link} is a link to {target}, which {commit[:10]} does not have")
+        self.link = link
+        self.target = target
 
 
 def read_file(objects: Objects, commit: str, path: str) -> bytes | None:
@@ -46,9 +49,7 @@ def _find_entry(objects: Objects, commit: str, path: str, links_followed: int = 
             links_followed += 1
             is_loop = links_followed > _MOST_LINKS
             if is_loop or _find_entry(objects, commit, target, links_followed) is None:
-                raise BrokenLink(
-                    f"{link} is a link to {written}, which {commit[:10]} does not have"
-                )
+                raise BrokenLink(link, written, commit)
             return _find_entry(objects, commit, "/".join([target, *rest]), links_followed)
         if not rest:
             return entry

@@ -1,6 +1,6 @@
 """Picking waiting tickets, one on top of the other, into a batch that is gated as one commit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -30,6 +30,13 @@ class Pick:
     remark: str = ""
 
 
+@dataclass(frozen=True)
+class TicketRules:
+    settings: Settings
+    holds: list[str]
+    """Why it needs approval, whatever it changes."""
+
+
 @dataclass
 class Batch:
     tip: str
@@ -46,7 +53,7 @@ def assemble(
     objects: Objects,
     tip: str,
     tickets: list[Ticket],
-    settings_of: Callable[[Ticket], Settings],
+    rules: Mapping[str, TicketRules],
     in_the_way: InTheWay | None,
     overtaken: Iterable[Outcome],
 ) -> Batch:
@@ -54,7 +61,7 @@ def assemble(
     builder = _BatchBuilder(objects, tip, tickets, in_the_way, overtaken)
     for ticket in tickets:
         try:
-            builder.add(ticket, settings_of(ticket))
+            builder.add(ticket, rules[ticket.id])
         except CannotSign as error:
             raise NotNow(str(error)) from None
         except GitError as error:
@@ -86,7 +93,7 @@ class _BatchBuilder:
         for outcome in overtaken:
             self._reserve(outcome.paths, outcome.ticket)
 
-    def add(self, ticket: Ticket, settings: Settings) -> None:
+    def add(self, ticket: Ticket, rules: TicketRules) -> None:
         if ticket.id in self._history.tickets:
             commit = self._history.tickets[ticket.id][0]
             self.batch.outcomes.append(Outcome(ticket, "landed", commit=commit))
@@ -102,7 +109,7 @@ class _BatchBuilder:
 
         change = span(self._objects, ticket.base, ticket.head, self.batch.tip, self._included)
         net_changes = self._objects.changes_between(change.base, change.head)
-        reasons = self._reasons_for_approval(ticket, settings, change, net_changes)
+        reasons = self._reasons_for_approval(ticket, rules.holds, change, net_changes)
         if reasons:
             self._decide(ticket, "unapproved", f"it needs approval: {'; '.join(reasons)}")
             return
@@ -112,19 +119,14 @@ class _BatchBuilder:
                 ahead = self._waiting_for_path[path]
                 self._delay(ticket, f"it waits behind {ahead}, which changes the same files", paths)
                 return
-        self._pick(ticket, settings, change, paths)
+        self._pick(ticket, rules.settings, change, paths)
 
     def _reasons_for_approval(
-        self, ticket: Ticket, settings: Settings, change: Span, net_changes: list[Change]
+        self, ticket: Ticket, holds: list[str], change: Span, net_changes: list[Change]
     ) -> list[str]:
         if ticket.approved == ticket.head or not change.commits:
             return []
-        reasons = objections(self._objects, change, net_changes)
-        if ticket.hold:
-            reasons.append(ticket.hold)
-        if settings.require_merge_approval:
-            reasons.append("require_merge_approval is set")
-        return reasons
+        return objections(self._objects, change, net_changes) + holds
 
     def _pick(self, ticket: Ticket, settings: Settings, change: Span, paths: list[str]) -> None:
         objects = self._objects

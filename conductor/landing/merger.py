@@ -18,7 +18,7 @@ from conductor.errors import ConductorError
 from conductor.git import refs
 from conductor.git.objects import Objects
 from conductor.landing import decisions
-from conductor.landing.batch import Batch, Pick, assemble
+from conductor.landing.batch import Batch, Pick, TicketRules, assemble
 from conductor.landing.checkout import NotNow
 from conductor.landing.decisions import REGATE_SECONDS, BatchSize, Delays
 from conductor.landing.gates import Red, gates_digest, run_gates
@@ -160,19 +160,35 @@ class Merger:
                 return
 
         tickets = _with_same_gates(step, due, size)
-        batch = await trio.to_thread.run_sync(self._assemble, step, tickets)
+        rules = {ticket.id: self._rules_for(ticket, step.settings_of(ticket)) for ticket in tickets}
+        batch = await trio.to_thread.run_sync(self._assemble, step, tickets, rules)
         await self._settle(batch.outcomes)
         if batch.picks:
             await self._gate_and_land(step, batch, target_red)
 
-    def _assemble(self, step: _Step, tickets: list[Ticket]) -> Batch:
+    def _rules_for(self, ticket: Ticket, settings: Settings) -> TicketRules:
+        holds = [ticket.hold] if ticket.hold else []
+        if settings.require_merge_approval:
+            holds.append("require_merge_approval is set")
+        if settings.review and not ticket.hold and self._missed_review(ticket):
+            holds.append("review was turned on after it was queued")
+        return TicketRules(settings, holds)
+
+    def _missed_review(self, ticket: Ticket) -> bool:
+        if ticket.workstream is None or not self._has_agent(ticket):
+            return False
+        run = self._runs.of_ticket(ticket)
+        run.refresh()
+        return not run.progress.of(ticket.name).seen_by_reviewer
+
+    def _assemble(self, step: _Step, tickets: list[Ticket], rules: dict[str, TicketRules]) -> Batch:
         in_the_way = None
         # With no gate run to waste, the user's files need a look only once they were in the way.
         if step.settings.gates or self._files_were_in_the_way:
             in_the_way = step.target.survey()
         ahead = self._delays.ahead_of(tickets[0])
         overtaken = [delay for delay in ahead if self._queue.spool.is_waiting(delay.ticket)]
-        return assemble(step.objects, step.tip, tickets, step.settings_of, in_the_way, overtaken)
+        return assemble(step.objects, step.tip, tickets, rules, in_the_way, overtaken)
 
     async def _gate_and_land(self, step: _Step, batch: Batch, target_red: Red | None) -> None:
         tree_and_gates = (step.objects.commit(batch.top).tree, step.gates)

@@ -10,10 +10,11 @@ from conductor.config.sources import local_files
 from conductor.git import branches, refs
 from conductor.git.repository import Repo
 from conductor.landing.target import Branch, Target
-from conductor.state import lookup
+from conductor.state import lookup, runs
 from conductor.state.facts import open_entries
 from conductor.state.lookup import Work
 from conductor.state.queue_folder import apply_queue_directory, open_spool
+from conductor.state.run import Run
 from conductor.state.status import QueueEntry
 from conductor_queue.spool import Spool
 from conductor_queue.ticket import Outcome, Ticket
@@ -100,7 +101,12 @@ class LocalQueue:
         return [str(path) for path in self.spool.list_damaged()]
 
     def find(self, name: str, run_id: str | None = None) -> Work:
-        return lookup.find_work(self.repo, self.spool, name, run_id)
+        return lookup.find_work(self.repo, self.spool, self._runs, name, run_id)
+
+    @cached_property
+    def _runs(self) -> list[Run]:
+        """Each is read once, however many names are looked up."""
+        return list(runs.every(self.repo))
 
     def waiting_tickets(self) -> list[Ticket]:
         return list(self.spool.contents().waiting.values())

@@ -196,6 +196,9 @@ class Queued:
     id: str
     head: str
     ticket: str | None = None
+    """Set if it is an earlier run's ticket, which this run takes over."""
+    seen_by_reviewer: bool = False
+    """In that earlier run."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,6 @@ from conductor.state.events import Entry, PlanAdopted, PlanningStarted
 from conductor.state.paths import RunPaths
 from conductor_queue import files
 
-_CHECKS = ("setup", "setup_inputs", "require_merge_approval", "review")
-
 
 def first_entries(paths: RunPaths, header: Mapping[str, Any]) -> list[Entry]:
     """Say as events what such a run has outside its journal."""
@@ -40,16 +38,41 @@ def upgrade_event(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def upgrade_settings(
-    record: dict[str, Any], plan: Mapping[str, Any], flags: Mapping[str, Any]
+    record: dict[str, Any], committed: Mapping[str, Any] | None, *overrides: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Count the checks that neither the plan nor the flags explain as `conductor.toml`'s."""
+    """Work out as far as can be which file each stored setting came from.
+
+    `committed` is `conductor.toml` as the run's base has it. `overrides` are its plan and flags.
+    """
     settings = record["settings"]
-    project = {key: settings[key] for key in _CHECKS if key in settings and key not in plan}
-    explained = [*plan.get("gates", []), *flags.get("gates", [])]
-    gates = [gate for gate in settings.get("gates", []) if gate not in explained]
-    if gates:
-        project["gates"] = gates
-    return {"settings": settings, "reviewer_settings": settings, "files": {"project": project}}
+    unplaced = {key: value for key, value in settings.items() if key != "target"}
+    for layer in overrides:
+        unplaced = _without_keys_of(unplaced, layer)
+    if committed:
+        unplaced = _without_values_of(unplaced, committed)
+    files = {"project": committed, "unplaced": unplaced}
+    return {"settings": settings, "reviewer_settings": settings, "files": files}
+
+
+def _without_keys_of(settings: dict[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    """Take out what a layer above the files has set."""
+    rest = {}
+    for key, value in settings.items():
+        if key not in layer:
+            rest[key] = value
+        elif key == "gates":
+            rest[key] = [gate for gate in value if gate not in layer[key]]
+        elif key in ("agents", "regenerate"):
+            rest[key] = {name: entry for name, entry in value.items() if name not in layer[key]}
+    return rest
+
+
+def _without_values_of(settings: dict[str, Any], file: Mapping[str, Any]) -> dict[str, Any]:
+    """Take out what a file explains. A switch that differs came from an edit that is not in it."""
+    differing = [
+        key for key in file if isinstance(file[key], bool) and file[key] != settings.get(key)
+    ]
+    return _without_keys_of(settings, {key: file[key] for key in file if key not in differing})
 
 
 def _launch_lines(stamp: dict[str, Any], launch: dict[str, Any]) -> list[dict[str, Any]]:

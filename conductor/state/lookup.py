@@ -73,7 +73,9 @@ def find_ticket(name: str, tickets: Sequence[Ticket], commit: str | None) -> Tic
     return matches[0] if matches else None
 
 
-def find_work(repo: Repo, spool: Spool, name: str, run_id: str | None = None) -> Work:
+def find_work(
+    repo: Repo, spool: Spool, all_runs: list[Run], name: str, run_id: str | None = None
+) -> Work:
     """Look in the given run, or else in the latest run, the queue and earlier runs, in turn."""
     contents = spool.contents()
     tickets = sorted(contents.tickets(), key=lambda ticket: ticket.sequence)
@@ -81,7 +83,7 @@ def find_work(repo: Repo, spool: Spool, name: str, run_id: str | None = None) ->
         searched = [runs.find(repo, run_id)]
         work = _find_in_runs(searched, name)
     else:
-        searched = list(runs.every(repo))
+        searched = all_runs
         work = _find_anywhere(repo, searched, tickets, name)
     if work is None and name in refs.kept(repo.git):
         work = Work(name, name)

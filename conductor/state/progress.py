@@ -75,6 +75,8 @@ class Progress:
     saved_work: list[SavedWork] = field(default_factory=list)
     """Newest last."""
     built: events.Built | None = None
+    seen_by_reviewer: bool = False
+    """Whether the reviewer was asked about its latest work."""
     finished: events.Finished | None = None
     postponed: events.Postponed | None = None
     settled: events.Settled | None = None
@@ -236,6 +238,9 @@ class RunProgress:
         progress.postponed = None
         if event.purpose == "work":
             progress.saved_work.append(SavedWork(event.base, event.ref))
+            progress.seen_by_reviewer = False
+        if event.purpose == "review":
+            progress.seen_by_reviewer = True
 
     def _update_usage(self, launch: Launch, tokens: int | None, cost: float | None) -> None:
         if tokens is not None:
@@ -257,7 +262,9 @@ class RunProgress:
             case events.Built():
                 progress.built = event
             case events.Queued():
-                progress.ticket = event.ticket or progress.ticket
+                if event.ticket:
+                    progress.ticket = event.ticket
+                    progress.seen_by_reviewer = event.seen_by_reviewer
             case events.Finished():
                 progress.finished = event
             case events.Settled():

@@ -104,8 +104,15 @@ class Run:
 
         record = self._read(self.paths.settings)
         if "files" not in record:
-            record = format_1.upgrade_settings(record, self.progress.plan or {}, self.header.flags)
+            record = self._upgrade_settings(record)
         return Config.from_record(record)
+
+    def _upgrade_settings(self, record: dict[str, Any]) -> dict[str, Any]:
+        from conductor.config.settings_files import committed_settings
+
+        committed = committed_settings(self.repo, self.header.base)
+        plan = self.progress.plan or {}
+        return format_1.upgrade_settings(record, committed, plan, self.header.flags)
 
     def save(self, header: Header, config: "Config | None" = None) -> None:
         if config:
@@ -188,7 +195,11 @@ class Run:
 
     def _read_from_start(self, journal: Journal) -> list[Entry]:
         try:
-            header = files.read(self.paths.header, FORMAT) if self.exists() else {}
+            header = self._read(self.paths.header)
+        except MissingRun:
+            # The journal still says what became of the work.
+            header = {}
+        try:
             return [*format_1.first_entries(self.paths, header), *journal.read_new()]
         except files.Damaged as error:
             raise MissingRun(f"the record of run {self.id} is damaged: {error}") from None

@@ -9,6 +9,7 @@ from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.state import paths
 from conductor.state.run import DRAIN_SUFFIX, Header, Run
+from conductor.state.status import INTERRUPTED
 from conductor.text import near
 from conductor_queue import files
 from conductor_queue.locks import lock
@@ -70,8 +71,11 @@ def find(repo: Repo, id: str | None = None) -> Run:
     """Find the run with that id, or else the latest that has a plan or is making one."""
     if id:
         return _with_id(repo, id)
-    for run in every(repo):
-        if not run.is_drain and (run.has_plan or run.is_alive()):
+    candidates = [run for run in every(repo) if not run.is_drain]
+    if candidates and _was_cut_off_while_planning(candidates[0]):
+        return candidates[0]
+    for run in candidates:
+        if run.has_plan or run.is_alive():
             return run
     return _latest_of_any_kind(repo)
 
@@ -94,6 +98,11 @@ def remove(run: Run) -> None:
     with lock(paths.start_lock(run.repo)):
         run.paths.header.unlink()
         shutil.rmtree(run.paths.folder)
+
+
+def _was_cut_off_while_planning(run: Run) -> bool:
+    closed = run.progress.closed
+    return run.progress.phase == "planning" and (closed is None or closed.code == INTERRUPTED)
 
 
 def _with_id(repo: Repo, id: str) -> Run:

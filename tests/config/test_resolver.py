@@ -128,12 +128,17 @@ def commit_a_link_to_nothing(repo):
     repo.git("switch", "-q", "--orphan", "elsewhere")
 
 
+def lose_a_folder(repo):
+    (repo.home / ".config").symlink_to("unplugged")
+
+
 def make_a_folder(repo):
     (repo.home / USER_FILE).mkdir(parents=True)
 
 
 @pytest.mark.parametrize(
-    "damage", [lose_the_object, link_to_nothing, commit_a_link_to_nothing, make_a_folder]
+    "damage",
+    [lose_the_object, link_to_nothing, commit_a_link_to_nothing, make_a_folder, lose_a_folder],
 )
 def test_a_file_that_cannot_be_read_is_not_a_file_that_is_absent(repo, damage):
     damage(repo)
@@ -156,4 +161,35 @@ def test_a_remote_target_has_its_own_settings_roles_and_rules(repo):
     assert (config.settings.gates, config.project_rules()) == (["new"], "new")
     assert "new" in load_roles(config)
     repo.write({"conductor.toml": 'gates = ["edited"]'})
-    assert resolve(project).settings.gates == ["edited"]
+    assert resolve(project).settings.gates == ["edited", "new"]
+
+
+def test_a_plan_cannot_move_the_reviewer_to_another_runner_or_model(repo):
+    repo.write({"conductor.toml": "review = true"})
+    plan = {"runner": "gemini", "model": "weak"}
+    roles = load_roles(resolve(on_main(repo), plan=plan, flags={"model": "a/flag"}))
+    assert (roles["reviewer"].agent.runner, roles["reviewer"].agent.model) == ("opencode", "a/flag")
+    assert roles["build"].agent.runner == "gemini"
+
+
+def test_switching_branch_does_not_take_away_the_checks_of_an_edited_file(repo):
+    repo.commit({"conductor.toml": "max_repairs = 7"})
+    repo.write({"conductor.toml": STRICT})
+    config = resolve(on_main(repo))
+    repo.git("switch", "-qc", "feature")
+    for _ in range(2):
+        config = resolve(on_main(repo), earlier=config.files)
+        assert checks(config) == (["check"], True, True)
+        assert "not the copy" in config.warnings[0]
+    repo.git("switch", "-qf", "main")
+    assert checks(resolve(on_main(repo), earlier=config.files)) == ([], False, False)
+
+
+def test_a_link_out_of_the_repository_is_followed_in_the_checkout(repo):
+    repo.at(repo.outside).write({"shared/agents/own.md": "Hi", "shared/rules.md": "Use tabs."})
+    (repo.path / ".conductor").symlink_to(repo.outside / "shared")
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "link")
+    repo.git("switch", "-qc", "feature")
+    config = resolve(on_main(repo))
+    assert "own" in load_roles(config) and config.project_rules() == "Use tabs."

@@ -147,10 +147,23 @@ def test_a_run_that_is_killed_while_it_plans_is_resumed(repo):
     settings = planners(repo, "", PLAN)
     settings["agents"] |= roles(planner="[ $n = 1 ] && sleep 300; cat $OUT/plan$n")["agents"]
     configure(repo, **settings)
+    repo.run(job("earlier"))
     run = repo.start("run", "--goal", "x", "--yes")
     until(lambda: calls(repo, "planner"))
     run.kill()
     run.wait(60)
     repo.conductor("resume")
     assert repo.states() == {"a": "landed", "b": "landed"}
-    assert len(answer(repo, "runs")["runs"]) == 1
+    assert len(answer(repo, "runs")["runs"]) == 2
+
+
+def test_a_plan_keeps_the_gates_that_it_was_shown_with_and_joins_one_planning_once(repo):
+    settings = planners(repo, PLAN, PLAN)
+    repo.write({"conductor.toml": toml({"gates": ["test ! -e b"], **settings})})
+    for _ in range(2):
+        repo.conductor("plan", "x", "--output", repo.outside / "x.json")
+    repo.git("clean", "-xfdq")
+    repo.conductor("run", repo.outside / "x.json", code=1)
+    assert repo.states() == {"a": "landed", "b": "failed"}
+    repo.conductor("run", repo.outside / "x.json")
+    assert answer(repo, "cost")["roles"] == {}

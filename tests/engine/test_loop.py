@@ -52,6 +52,7 @@ class Engine:
         runs = stack.enter_context(OpenRuns(repo, self.run))
         self.session = Session(queue, runs, Outcomes(queue.spool, runs), signals=None)
         self.spool = queue.spool
+        self.read_queue = self.spool.contents
         self.script = {}
         self.outcomes = {}
         self.gate_seconds = 0
@@ -72,7 +73,7 @@ class Engine:
         await self.loop(DrainScheduler(self.session, self.tasks, watch_seconds=1), changed)
 
     async def loop(self, scheduler, changed):
-        await run_loop(scheduler, MergeTask(self.merge, 5, changed), self.spool.contents, changed)
+        await run_loop(scheduler, MergeTask(self.merge, 5, changed), self.read_queue, changed)
 
     async def step(self, subject, facts, busy):
         stage = status_of(facts).stage
@@ -260,3 +261,19 @@ async def test_slow_retries_do_not_make_more_retries_due(autojump_clock):
     with trio.move_on_after(150):
         await MergeTask(step, 5, Wakeup()).run()
     assert due_bys == [0, 0, 0]
+
+
+async def test_a_retry_between_reading_the_queue_and_the_journal_is_not_lost(make, autojump_clock):
+    engine = make(job("a"))
+    engine.outcomes["a"] = [("failed", [])]
+
+    def read_queue_and_then_retry():
+        contents = engine.spool.contents()
+        if contents.aside and engine.run.progress.changes == 1:
+            engine.spool.add(contents.aside["a-1"].ticket)
+            engine.run.record(events.Retried("a", afresh=False))
+        return contents
+
+    engine.read_queue = read_queue_and_then_retry
+    await engine.run_plan()
+    assert engine.states() == {"a": "unchanged"}

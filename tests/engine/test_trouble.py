@@ -156,3 +156,33 @@ def test_a_bare_repository_that_must_be_named_drains_by_its_cron_line(repo):
     line = bare.conductor("cron", env=named).stdout.split(" ", 5)[5]
     assert repo.call("sh", "-c", line).returncode == 0
     assert repo.git("--git-dir", bare.path, "ls-tree", "--name-only", "main", "a") == "a"
+
+
+@pytest.mark.parametrize("going_on", ["drain", "run"])
+def test_review_that_is_turned_on_later_holds_only_the_work_that_missed_it(repo, going_on):
+    stubs = roles(build="touch $CONDUCTOR_WORKSTREAM", reviewer="echo VERDICT: APPROVE")
+    configure(repo, **stubs)
+    repo.run(task("missed"), job("command"), auto_merge=False, code=1)
+    repo.run(task("seen"), auto_merge=False, review=True, code=1)
+    configure(repo, review=True, **stubs)
+    if going_on == "drain":
+        repo.conductor("drain", code=1)
+    else:
+        repo.run(task("missed"), job("command"), task("seen"), code=1)
+    assert (repo.show("missed"), repo.show("seen"), repo.show("command.txt")) == (
+        None,
+        "",
+        "command\n",
+    )
+    assert "review was turned on" in repo.tickets()["The task of missed"]["reason"]
+
+
+def test_one_damaged_run_blocks_neither_the_list_of_runs_nor_clean(repo):
+    for id in "ab":
+        repo.run(job(id))
+    older = min(repo.path.glob(".git/conductor/runs/*"))
+    (older / "run.json").write_text("")
+    listed = repo.conductor("runs")
+    assert "damaged" in listed.stderr and listed.stdout.count("1 landed") == 1
+    repo.conductor("clean", "--days", "0")
+    assert not older.exists()

@@ -4,6 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
+from conductor.config.resolver import Config, resolve
+from conductor.config.sources import local_files
+from conductor.git.repository import Repo
+from conductor.state.format_1 import upgrade_settings
+
 SAVED = Path(__file__).with_name("format-1")
 
 
@@ -42,3 +47,17 @@ def test_a_run_of_a_newer_format_is_refused_untouched(repo):
     for command in ("status", "resume", "clean"):
         assert "format 3" in repo.conductor(command, code=2).stderr
     assert {path: path.read_bytes() for path in header.parent.glob("*.json*")} == before
+
+
+def test_a_run_of_format_1_loses_only_the_checks_that_are_known_to_have_been_taken_out(repo):
+    stored = {"gates": ["user's", "project's", "plan's"], "require_merge_approval": True}
+    committed = {"gates": ["project's"], "require_merge_approval": False}
+    record = upgrade_settings({"settings": stored}, committed, {"gates": ["plan's"]})
+    earlier = Config.from_record(record).files
+    project = local_files(Repo.find(repo.path), "main")
+    repo.write({"conductor.toml": ""})
+    settings = resolve(project, earlier=earlier).settings
+    assert (settings.gates, settings.require_merge_approval) == (["user's"], True)
+    repo.at(repo.home).write({".config/conductor/config.toml": ""})
+    settings = resolve(project, earlier=earlier).settings
+    assert (settings.gates, settings.require_merge_approval) == ([], False)

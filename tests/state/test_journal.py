@@ -27,7 +27,7 @@ STORED = {
     "setback": "id kind reason | output role base head tip sequence target_red",
     "waiting": "id reason | until",
     "built": "id base head | reviewed summary changed outside hold notes left_out",
-    "queued": "id head | ticket",
+    "queued": "id head | ticket seen_by_reviewer",
     "verdict": "id state | reason commit summary environment",
     "settled": "id ticket title target kind | reason commit again",
     "resolved": "id key files rebuilt choices |",

@@ -56,10 +56,8 @@ def test_a_killed_run_resumes_with_its_worktrees_and_held_tickets(saved):
     (saved.outside / "again").touch()
     saved.conductor("resolve", "conflict", "--continue")
     saved.conductor("approve", "secret")
-    # The gate that stops `red` must outlast its file. The agent's role needs one to come from.
-    settings = (saved.path / "conductor.toml").read_text()
+    # Its gate and its roles must outlast their file.
     saved.write({"conductor.toml": None})
-    saved.at(saved.home).write({".config/conductor/config.toml": settings.partition("\n")[2]})
     saved.conductor("resume", code=1)
     assert saved.show("README") == "hello\nfirst\nsecond\n"
     assert saved.show("agent") == "early\ndraft\n"

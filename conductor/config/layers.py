@@ -1,0 +1,67 @@
+"""Combining layers of settings, and the rules that keep a check from being lost. It is pure.
+
+The *checks* are the gates and the switches in `ONLY_STRICTER`.
+"""
+
+from typing import Any
+
+from conductor.config.role_names import canonical
+from conductor.config.settings import Layer
+from conductor.text import unique
+
+ONLY_STRICTER = ("require_merge_approval", "review")
+"""Switches that a plan, or a run's stored copy, can turn on but not off."""
+MODEL_CHOICE = ("runner", "model", "fallback_models")
+
+
+def merge(*layers: Layer) -> Layer:
+    """Each layer wins over those before it. Gates add up, and tables merge key by key."""
+    merged: dict[str, Any] = {}
+    gates: list[str] = []
+    regenerate: dict[str, str] = {}
+    roles: dict[str, dict[str, Any]] = {}
+    for layer in layers:
+        merged.update(layer)
+        gates += layer.get("gates", [])
+        regenerate.update(layer.get("regenerate", {}))
+        for name, role in layer.get("agents", {}).items():
+            roles.setdefault(name, {}).update(role)
+    return {**merged, "gates": unique(gates), "regenerate": regenerate, "agents": roles}
+
+
+def with_checks_of(layer: Layer, other: Layer) -> Layer:
+    """Add to a layer the checks that only the other has."""
+    stricter = dict(layer)
+    gates = layer.get("gates", [])
+    more_gates = [gate for gate in other.get("gates", []) if gate not in gates]
+    if more_gates:
+        stricter["gates"] = [*gates, *more_gates]
+    if more_gates and other.get("setup") and not layer.get("setup"):
+        # Those gates may not run without it.
+        stricter["setup"] = other["setup"]
+        stricter["setup_inputs"] = other.get("setup_inputs", [])
+    for key in ONLY_STRICTER:
+        if other.get(key):
+            stricter[key] = True
+    return stricter
+
+
+def limit_plan(plan: Layer, from_files: Layer) -> tuple[Layer, list[str]]:
+    """Take out of a plan's settings what would loosen the files'. Also returns what that was."""
+    allowed = dict(plan)
+    refusals = []
+    for key in ONLY_STRICTER:
+        if from_files.get(key) and plan.get(key) is False:
+            del allowed[key]
+            refusals.append(f"the plan cannot turn off `{key}`, which your settings turn on")
+    if from_files.get("review"):
+        roles = plan.get("agents", {})
+        others = {name: role for name, role in roles.items() if canonical(name) != "reviewer"}
+        allowed["agents"] = others
+        if len(others) < len(roles):
+            refusals.append("the plan cannot change the reviewer, as your settings ask for review")
+    return allowed, refusals
+
+
+def without_model_choice(plan: Layer) -> Layer:
+    return {key: value for key, value in plan.items() if key not in MODEL_CHOICE}
