@@ -82,7 +82,8 @@ def _stage(slot: Slot) -> tuple[str, bool]:
     kept = slot.kept
     directory = Path(slot.record.directory)
     worktree.reattach(slot.path, directory)
-    status = worktree.status(git)
+    # Left to itself, `git status` rewrites the index, which staging is about to do anyway.
+    status = worktree.status(git.using(GIT_OPTIONAL_LOCKS="0"))
     if status.unmerged or any(directory.glob("rebase-*")):
         raise Uncommittable("it left a merge or rebase unfinished")
 
