@@ -1,4 +1,4 @@
-"""The real agent CLIs of `scripts/install-agents`, in a sandbox, talking to the scripted model.
+"""The real agent CLIs of `scripts/install-agents`, in a sealed home, talking to the scripted model.
 
 @pytest.mark.parametrize("cli", CLIS)
 def test_something(repo, agents, cli):
@@ -27,7 +27,7 @@ class Agents:
         self.model = model
 
     def use(self, cli, **config):
-        """Put a CLI on the sandbox's PATH and return its runner's name.
+        """Put a CLI on the test's PATH and return its runner's name.
 
         OpenCode has the models mock/m1 (its default) and mock/m2, at $0.0045 a turn, and mock/free,
         which has no price. `config` changes top-level keys of its opencode.json; None removes one.
@@ -41,7 +41,7 @@ class Agents:
         variables = getattr(self, f"_{runner}")(**config)
         exports = " ".join(f'{name}="{value}"' for name, value in variables.items())
         program = shlex.quote(str(TOOLS / cli / "node_modules/.bin" / runner))
-        scratch = self.repo.home / "tmp"
+        scratch = self.repo.outside / "tmp"
         scratch.mkdir(exist_ok=True)
         self.repo.script(runner, f'export TMPDIR="{scratch}" {exports}\nexec {program} "$@"')
         return runner

@@ -1,12 +1,16 @@
 import os
 import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
 import trio
 
-from sandbox import Sandbox, sealed_environment
+from conductor_workers import folders
+from conductor_workers.sandbox import Sandbox
+from conductor_workers.sandbox.writable import shared_paths
+from sealed import SealedRepo, sealed_environment
 
 pytest_plugins = ["agent_clis"]
 
@@ -52,21 +56,39 @@ def system_programs(tmp_path_factory):
 
 
 @pytest.fixture
-def repo(tmp_path, monkeypatch):
+def root(tmp_path):
+    """The folder of the repository and its home. A test module may put them elsewhere."""
+    return tmp_path
+
+
+@pytest.fixture
+def protected_folder():
+    """A folder outside those that every job may write to, such as the temporary one."""
+    open_to_jobs = Sandbox(tuple(shared_paths({"HOME": "/nonexistent"}, [])))
+    places = [Path(__file__).parent.parent / ".tools", Path.home()]
+    place = next(place for place in places if not open_to_jobs.grant_for(place))
+    place.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="conductor-test-", dir=place))
+    yield folder
+    folders.delete(folder)
+
+
+@pytest.fixture
+def repo(root, tmp_path, monkeypatch):
     """A repository on main with one commit. The test's process gets its sealed environment too."""
-    env = sealed_environment(tmp_path / "home") | {"OUT": str(tmp_path / "outside")}
+    env = sealed_environment(root / "home") | {"OUT": str(tmp_path / "outside")}
     for name in list(os.environ):
         if name.startswith(("GIT_", "XDG_", "CONDUCTOR_WORK", "CONDUCTOR_SLOT")):
             monkeypatch.delenv(name)
     for name, value in env.items():
         monkeypatch.setenv(name, value)
-    sandbox = Sandbox(tmp_path / "repo", env)
-    sandbox.path.mkdir()
-    sandbox.outside.mkdir()
-    sandbox.git("init", "-q")
-    sandbox.commit({"README": "hello\n"}, "start")
-    yield sandbox
-    for process in sandbox.started:
+    repo = SealedRepo(root / "repo", env)
+    repo.path.mkdir()
+    repo.outside.mkdir()
+    repo.git("init", "-q")
+    repo.commit({"README": "hello\n"}, "start")
+    yield repo
+    for process in repo.started:
         process.kill()
         process.wait(60)
-    assert sandbox.crashes() == ""
+    assert repo.crashes() == ""

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sandbox import Sandbox, sealed_environment, until
+from sealed import SealedRepo, sealed_environment, until
 
 DASK = str(Path(sys.executable).with_name("dask"))
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -45,7 +45,7 @@ class Cluster:
         if name == "b":
             git_config = "[user]\n name = Bea\n email = bea@example.com\n"
         (home / ".gitconfig").write_text(git_config)
-        return Sandbox(home, env)
+        return SealedRepo(home, env)
 
     def _start(self, name, *args, env=None):
         machine = self.machine(name)
@@ -86,7 +86,7 @@ class Cluster:
             os.kill(self.workers[name].pid, signal.SIGCONT)
 
     def clone_of(self, name, repo):
-        """The machine's clone of the sandbox's remote."""
+        """The machine's clone of the repository's remote."""
         url = str(repo.remote.path)
         clones = self.machine(name).home.glob(".local/state/conductor/cluster-*/clone.git")
         matching = [path for path in clones if url in (path / "config").read_text()]

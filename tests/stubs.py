@@ -63,8 +63,8 @@ def wait_for(name):
 
 
 def landed(path):
-    """Waits until main has the file."""
-    return f"until git cat-file -e main:{path} 2>/dev/null; do sleep 0.02; done"
+    """Waits until main has the file. A slot's own `main` stays as the job's start saw it."""
+    return f"until git -C $OUT/../repo cat-file -e main:{path} 2>/dev/null; do sleep 0.02; done"
 
 
 def calls(repo, name):
@@ -78,8 +78,14 @@ def is_running(pid):
     return False
 
 
+def slot_folders(repo):
+    return list(repo.home.glob(".local/state/conductor/*/*"))
+
+
 def assert_nothing_left(repo):
     assert repo.git("worktree", "list", "--porcelain").count("worktree ") == 1
-    assert not list(repo.home.glob(".local/state/conductor/*/*"))
+    assert not slot_folders(repo)
+    assert not list(repo.path.glob(".git/conductor/slots/*/"))
+    assert repo.git("for-each-ref", "refs/conductor/slots") == ""
     for _, _, names in os.walk(repo.path / ".git"):
         assert not [name for name in names if name.endswith(".lock")]

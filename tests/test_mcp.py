@@ -3,7 +3,7 @@ import json
 
 from mcp import Client, StdioServerParameters, stdio_client
 
-from sandbox import CONDUCTOR
+from sealed import CONDUCTOR
 
 PLAN = {"workstreams": [{"id": "greet", "command": "echo said hello; echo hi >greeting"}]}
 GOAL = "--target=elsewhere $(touch $OUT/pwned)"

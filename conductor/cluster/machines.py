@@ -15,6 +15,7 @@ from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.state.run import Header
 from conductor.text import listing, plural, unique
+from conductor_workers import sandbox
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
 from conductor_workers.remote import clone, dask_task
@@ -193,6 +194,13 @@ class Cluster:
     def reports_cost(self, agent: Agent) -> bool:
         answers = self._ask_machines_about(agent, priced=True)
         return all(reports_cost for _, reports_cost in answers.values())
+
+    def check_sandbox(self) -> None:
+        workers = self.workers
+        answers = self.call_in_thread(workers, self.connection.timeout, sandbox.check)
+        for address, answer in answers.items():
+            if isinstance(answer, Unusable):
+                raise Unusable(f"{workers[address].machine_name}: {answer}")
 
     def _ask_machines_about(self, agent: Agent, priced: bool) -> dict[str, tuple[Agent, bool]]:
         """Return the answers of `dask_task.check` by machine name, from those that are in reach."""

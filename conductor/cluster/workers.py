@@ -80,6 +80,9 @@ class ClusterWorkers:
     def reports_cost(self, agent: Agent) -> bool:
         return self._cluster.reports_cost(agent)
 
+    def check_sandbox(self) -> None:
+        self._cluster.check_sandbox()
+
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
         secrets = await trio.to_thread.run_sync(
             self._transfer.push_start, job.base, job.start, limiter=self._transfer_threads

@@ -5,6 +5,7 @@ import time
 
 import trio
 
+from conductor.commands.common.leftovers import warn_of_undeletable_folders
 from conductor.commands.common.repository import own_repo
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
@@ -27,11 +28,13 @@ def main(days: float, dry_run: bool, as_json: bool) -> int:
     spool = open_spool(repo)
     # Worktrees come first, because removing one pins the work that it holds.
     removed = _remove_worktrees(repo, spool, dry_run)
+    if not dry_run:
+        warn_of_undeletable_folders(repo)
     latest_refs = {id: list(commits)[-1] for id, commits in refs.kept(repo.git).items()}
     landed = [id for id in latest_refs if _has_landed(repo, spool, id)]
     removed += [f"the refs of {id}, which has landed" for id in landed]
     if not dry_run:
-        refs.release(repo.git, set(landed))
+        refs.release_landed(repo.git, set(landed))
     for id in landed:
         del latest_refs[id]
     for run in _old_runs(repo, spool, days, set(latest_refs)):

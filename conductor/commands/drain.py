@@ -6,6 +6,7 @@ from functools import partial
 import trio
 
 from conductor.commands.common.idle import ANOTHER_MERGER, why_idle
+from conductor.commands.common.leftovers import warn_of_undeletable_folders
 from conductor.commands.common.queues import open_queue
 from conductor.commands.common.repository import own_repo
 from conductor.engine.drain import DrainResult, drain
@@ -45,6 +46,7 @@ def drain_queue(
                 stack.enter_context(live.showing(queue.repo, queue.spool, None, as_json))
             )
         result = trio.run(drain, queue, watch, listeners, partial(say, stderr=True))
+    warn_of_undeletable_folders(queue.repo)
 
     notes = _notes(queue, result)
     if as_json:

@@ -1,12 +1,12 @@
 """Combining layers of settings, and the rules that keep a check from being lost. It is pure.
 
-The *checks* are the gates and the switches in `ONLY_STRICTER`.
+The *checks* are the gates, the sandbox, and the switches in `ONLY_STRICTER`.
 """
 
 from typing import Any
 
 from conductor.config.role_names import canonical
-from conductor.config.settings import Layer
+from conductor.config.settings import FILE, Layer
 from conductor.text import unique
 
 ONLY_STRICTER = ("require_merge_approval", "review")
@@ -15,17 +15,21 @@ MODEL_CHOICE = ("runner", "model", "fallback_models")
 
 
 def merge(*layers: Layer) -> Layer:
-    """Each layer wins over those before it. Gates add up, and tables merge key by key."""
+    """Each layer wins over those before it. Lists of gates and paths add up, and tables merge."""
     merged: dict[str, Any] = {}
     gates: list[str] = []
+    writable: list[str] = []
     regenerate: dict[str, str] = {}
     roles: dict[str, dict[str, Any]] = {}
     for layer in layers:
         merged.update(layer)
         gates += layer.get("gates", [])
+        writable += layer.get("writable", [])
         regenerate.update(layer.get("regenerate", {}))
         for name, role in layer.get("agents", {}).items():
             roles.setdefault(name, {}).update(role)
+    if writable:
+        merged["writable"] = unique(writable)
     return {**merged, "gates": unique(gates), "regenerate": regenerate, "agents": roles}
 
 
@@ -40,10 +44,18 @@ def with_checks_of(layer: Layer, other: Layer) -> Layer:
         # Those gates may not run without it.
         stricter["setup"] = other["setup"]
         stricter["setup_inputs"] = other.get("setup_inputs", [])
-    for key in ONLY_STRICTER:
+    for key in (*ONLY_STRICTER, "sandbox"):
         if other.get(key):
             stricter[key] = True
     return stricter
+
+
+def with_sandbox_of(stored: Layer, from_files: Layer, has_agents: bool) -> Layer:
+    """Only the files, as they are now, can loosen the sandbox of a run that was stored earlier."""
+    sandbox = stored.get("sandbox") or from_files.get("sandbox")
+    if sandbox is None and has_agents:
+        sandbox = True
+    return {**stored, "sandbox": sandbox, "writable": from_files.get("writable", [])}
 
 
 def limit_plan(plan: Layer, from_files: Layer) -> tuple[Layer, list[str]]:
@@ -54,6 +66,12 @@ def limit_plan(plan: Layer, from_files: Layer) -> tuple[Layer, list[str]]:
         if from_files.get(key) and plan.get(key) is False:
             del allowed[key]
             refusals.append(f"the plan cannot turn off `{key}`, which your settings turn on")
+    if "sandbox" in plan and not plan["sandbox"]:
+        del allowed["sandbox"]
+        if plan["sandbox"] is False and from_files.get("sandbox") is not False:
+            refusals.append(f"the plan cannot turn off `sandbox`; only {FILE} can")
+    if allowed.pop("writable", None):
+        refusals.append(f"the plan cannot set `writable`; only {FILE} can")
     if from_files.get("review"):
         roles = plan.get("agents", {})
         others = {name: role for name, role in roles.items() if canonical(name) != "reviewer"}

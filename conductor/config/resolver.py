@@ -10,7 +10,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from conductor.config.layers import limit_plan, merge, with_checks_of, without_model_choice
+from conductor.config.layers import (
+    limit_plan,
+    merge,
+    with_checks_of,
+    with_sandbox_of,
+    without_model_choice,
+)
 from conductor.config.settings import Layer, Settings, validate
 from conductor.config.settings_files import SettingsFiles, keep_from_earlier, read_settings_files
 from conductor.config.sources import (
@@ -112,11 +118,15 @@ def resolve(
     return Config(settings, reviewer_settings, files, project, warnings + refusals)
 
 
-def resolve_stored(stored: Config, project: ProjectFiles) -> Config:
-    """Add to a run's stored config the checks that the files have gained since."""
+def resolve_stored(stored: Config, project: ProjectFiles, has_agents: bool = False) -> Config:
+    """Add to a run's stored config the checks that the files have gained since.
+
+    If the run's workstreams include an agent's, `sandbox` comes back true unless it is turned off.
+    """
     current = resolve(project)
-    stored_layer = stored.settings.model_dump(exclude_unset=True)
-    settings = Settings.model_validate(with_checks_of(stored_layer, current.files.merged()))
+    from_files = current.files.merged()
+    layer = with_checks_of(stored.settings.model_dump(exclude_unset=True), from_files)
+    settings = Settings.model_validate(with_sandbox_of(layer, from_files, has_agents))
     config = replace(stored, settings=settings, project=project)
     if current.settings.review and not stored.settings.review:
         return replace(config, reviewer_settings=current.reviewer_settings)

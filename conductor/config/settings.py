@@ -28,6 +28,13 @@ def _check_command(command: str) -> str:
     return command
 
 
+def _check_path(path: str) -> str:
+    if "\0" in path or not (path == "~" or path.startswith(("/", "~/"))):
+        raise ValueError("a path here must start with / or ~/")
+    return path
+
+
+FullPath = Annotated[str, AfterValidator(_check_path)]
 Command = Annotated[str, AfterValidator(_check_command)]
 Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
@@ -81,6 +88,10 @@ class Settings(Strict):
     )
     cleanup_worktrees: bool = about("Remove worktrees after a run; false keeps them warm.", True)
     commit_timeout_minutes: Minutes = about("How long a commit may take, hooks included.", 10)
+    sandbox: bool | None = about(
+        "Confine every job and gate, or none. Unset: agents, and every run that has one.", None
+    )
+    writable: list[FullPath] = about("More folders that confined jobs may write to.", [])
 
     gates: list[Command] = about("Commands that must pass on a commit before it lands.", [])
     gate_timeout_minutes: Minutes = about("How long a gate may run.", 30)

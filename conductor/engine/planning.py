@@ -79,7 +79,10 @@ def _prepare(repo: Repo, header: Header, earlier_run: Run | None) -> tuple[Heade
     needed_by = {"strategist": "planning", "planner": "planning"}
     if header.options.review:
         needed_by["reviewer"] = "planning"
-    check_agents(LocalWorkers(slot_pool(repo, settings)), settings, agents_for(config, needed_by))
+    this_machine = LocalWorkers(slot_pool(repo, settings))
+    if settings.sandbox is not False:
+        this_machine.check_sandbox()
+    check_agents(this_machine, settings, agents_for(config, needed_by))
     if header.options.cluster:
         with cluster.connect(repo, header, settings) as machines:
             machines.admit_workers()

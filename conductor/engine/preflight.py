@@ -11,6 +11,7 @@ from conductor.config.settings import Layer, Settings
 from conductor.config.settings_files import SettingsFiles
 from conductor.config.sources import local_files
 from conductor.engine.git_checks import check_git
+from conductor.engine.sandbox_checks import confines_whole_run, unprotected_folders
 from conductor.errors import ConductorError
 from conductor.git import branches, trailers
 from conductor.git.repository import Repo
@@ -36,6 +37,11 @@ class PreparedRun:
     agents: list[Agent]
     warnings: list[str]
     cluster_description: str = ""
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether the sandbox covers all of it. An agent's may still cover the architect."""
+        return confines_whole_run(self.config.settings, self.plan.workstreams)
 
 
 def resolve_run(
@@ -83,6 +89,8 @@ def prepare_run(
         *check_git(repo, tip),
         *budget.late_usage_warnings(config.settings, agents),
     ]
+    if confines_whole_run(config.settings, plan.workstreams):
+        warnings += unprotected_folders(repo, config.settings)
     return PreparedRun(repo, plan, config, header, landed, agents, warnings)
 
 
@@ -90,6 +98,8 @@ def with_checked_agents(prepared: PreparedRun) -> PreparedRun:
     """Find each agent's CLI on the machines where it will run, and fill in its model."""
     settings = prepared.config.settings
     this_machine = LocalWorkers(slot_pool(prepared.repo, settings))
+    if prepared.is_confined:
+        this_machine.check_sandbox()
     if not prepared.header.options.cluster:
         return replace(prepared, agents=check_agents(this_machine, settings, prepared.agents))
 
@@ -100,6 +110,8 @@ def with_checked_agents(prepared: PreparedRun) -> PreparedRun:
     agents = check_agents(this_machine, settings, others)
     with cluster.connect(prepared.repo, prepared.header, settings) as machines:
         warnings = prepared.warnings + machines.admit_workers()
+        if prepared.is_confined:
+            machines.check_sandbox()
         agents += check_agents(machines, settings, workers)
         description = machines.describe()
     return replace(prepared, agents=agents, warnings=warnings, cluster_description=description)

@@ -71,7 +71,7 @@ def step_context(
     if run.is_drain:
         config = resolve(target.project_files())
     else:
-        config = resolve_stored(run.config, target.project_files())
+        config = resolve_stored(run.config, target.project_files(), run.has_agents)
     local_workers = LocalWorkers(slot_pool(queue.repo, config.settings))
     workers = cluster or local_workers
     return StepContext(run, config, target, queue.spool, outcomes, local_workers, workers)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Mapping
 
 from conductor_workers.git import Git
+from conductor_workers.side_refs import ASIDE, side_label
 
 PREFIX = "refs/conductor/work/"
 _MOST_PATTERNS = 50
@@ -21,8 +22,7 @@ def ticket_of(ref: str) -> str:
 
 
 def pin(git: Git, commits_by_ref: Mapping[str, str]) -> None:
-    updates = "".join(f"update {ref} {commit}\n" for ref, commit in commits_by_ref.items())
-    git("update-ref", "--stdin", stdin=updates.encode())
+    _update(git, [f"update {ref} {commit}" for ref, commit in commits_by_ref.items()])
 
 
 def kept(git: Git) -> dict[str, dict[str, str]]:
@@ -41,13 +41,38 @@ def ref_at(git: Git, ticket: str, commit: str) -> str | None:
     return git("for-each-ref", *options, f"{PREFIX}{ticket}/") or None
 
 
+def aside_owner(ticket: str) -> str:
+    """The name under which the commits that a landed ticket's jobs left aside are kept."""
+    return f"{ticket}-aside"
+
+
 def release(git: Git, tickets: Collection[str]) -> None:
-    """Delete the tickets' refs. Only for work that is on the target, or that the user discards."""
+    """Delete the tickets' refs. Only for work that the user discards, or that a remote has."""
+    _update(git, [f"delete {ref}" for ref in _commits_by_ref(git, tickets)])
+
+
+def release_landed(git: Git, tickets: Collection[str]) -> None:
+    """Delete the refs of work that is on the target. Commits that are no part of it stay."""
+    commands = []
+    for ref, commit in _commits_by_ref(git, tickets).items():
+        if side_label(ref) == ASIDE:
+            name = ref.rpartition("/")[2]
+            commands.append(f"update {PREFIX}{aside_owner(ticket_of(ref))}/{name} {commit}")
+        commands.append(f"delete {ref}")
+    _update(git, commands)
+
+
+def _commits_by_ref(git: Git, tickets: Collection[str]) -> dict[str, str]:
     if not tickets:
-        return
+        return {}
     patterns = [f"{PREFIX}{ticket}/" for ticket in tickets]
     if len(patterns) >= _MOST_PATTERNS:
         patterns = [PREFIX]
-    listed = git("for-each-ref", "--format=%(refname)", *patterns).split()
-    deletions = "".join(f"delete {ref}\n" for ref in listed if ticket_of(ref) in tickets)
-    git("update-ref", "--stdin", stdin=deletions.encode())
+    lines = git("for-each-ref", "--format=%(refname) %(objectname)", *patterns).splitlines()
+    listed = dict(line.split(" ") for line in lines)
+    return {ref: commit for ref, commit in listed.items() if ticket_of(ref) in tickets}
+
+
+def _update(git: Git, commands: list[str]) -> None:
+    if commands:
+        git("update-ref", "--stdin", stdin="".join(f"{line}\n" for line in commands).encode())

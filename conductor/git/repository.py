@@ -9,6 +9,7 @@ from pathlib import Path
 
 from conductor.errors import ConductorError
 from conductor_workers.git import Git, complaint
+from conductor_workers.own_git import repository_of_slot
 
 _LOCATE = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
 _OWN_IDENTITY = {
@@ -41,7 +42,11 @@ class Repo:
             hint = "Run conductor inside a git repository, or name a bare one with GIT_DIR."
             raise ConductorError(complaint(located), hint)
         common, top = os.fsdecode(located.stdout).split("\n")[:2]
-        return cls(Path(common).resolve(), Path(top) if top else None)
+        found = cls(Path(common).resolve(), Path(top) if top else None)
+        users_common = repository_of_slot(found.common)
+        if users_common:
+            return cls(users_common, cls(users_common, None).main_checkout)
+        return found
 
     @classmethod
     def find_if_any(cls) -> "Repo | None":

@@ -119,9 +119,12 @@ class Checkout:
 
     def run_post_merge(self, old: str, timeout: float) -> None:
         hook = self.git.cwd / self.git("rev-parse", "--git-path", "hooks/post-merge")
-        if os.access(hook, os.X_OK):
+        in_config = self.git.maybe("config", "--get-regexp", r"^hook\..*\.event$", "^post-merge$")
+        if in_config or os.access(hook, os.X_OK):
             self.git.run("update-ref", "ORIG_HEAD", old)
-            self.git.run("hook", "run", "post-merge", "--", "0", timeout=timeout)
+            self.git.run(
+                "hook", "run", "--ignore-missing", "post-merge", "--", "0", timeout=timeout
+            )
 
 
 class NotNow(Exception):

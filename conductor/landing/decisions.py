@@ -106,10 +106,10 @@ def outcome_of_culprit(
     red = culprit.red
     blamed = Outcome(ticket, "red", red.reason, culprit.tip, output=red.output)
     if target_red is None:
-        if red.cannot_start:
+        if red.is_machines_fault:
             return replace(blamed, kind="delayed", commit=None)
         return blamed
-    if has_agent and not red.cannot_start:
+    if has_agent and not red.is_machines_fault:
         # The agent is told of the target, and may fix it.
         return replace(blamed, target_red=True)
     reason = _why_target_is_red(ticket.target, target_red)
@@ -135,4 +135,6 @@ def _why_target_is_red(target: str, red: Red) -> str:
             f"{red.reason}, also on {target} by itself; "
             "check that its program is installed and on PATH"
         )
+    if red.is_machines_fault:
+        return f"{red.reason}, also on {target} by itself"
     return f"{target} is already red by itself: {red.reason}"

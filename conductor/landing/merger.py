@@ -141,7 +141,8 @@ class Merger:
         def settings_of_run(run_id: str | None) -> Settings:
             if run_id is None:
                 return resolve(project).settings
-            return resolve_stored(self._runs.get(run_id).config, project).settings
+            run = self._runs.get(run_id)
+            return resolve_stored(run.config, project, run.has_agents).settings
 
         return lambda ticket: settings_of_run(ticket.run)
 
@@ -281,7 +282,7 @@ class Merger:
         done = {outcome.ticket.id for outcome in outcomes if outcome.kind in DONE}
         # `conductor clean` removes any refs that are left.
         with contextlib.suppress(GitError):
-            refs.release(self._queue.repo.git, done)
+            refs.release_landed(self._queue.repo.git, done)
         return self._queue.spool.settle(outcomes)
 
     def _report(self, outcomes: list[Outcome]) -> None:

@@ -136,6 +136,8 @@ class LaunchEnded:
     message: str = ""
     budget_unknown: bool = False
     """It used the model without saying how much, so the budget may be spent."""
+    made_refs: list[str] = field(default_factory=list)
+    """The tags and branches that it made or moved, which the user's repository does not get."""
 
 
 # One workstream or ticket, which `id` names.

@@ -81,6 +81,8 @@ class Progress:
     postponed: events.Postponed | None = None
     settled: events.Settled | None = None
     resolutions: list[events.Resolved] = field(default_factory=list)
+    made_refs: list[str] = field(default_factory=list)
+    """Those of its latest work. See `LaunchEnded`."""
 
     @property
     def work_launches(self) -> list[Launch]:
@@ -209,6 +211,8 @@ class RunProgress:
                 launch.ended = time
                 launch.reason = event.reason
                 launch.message = event.message
+                if launch.purpose == "work":
+                    self.workstreams[launch.id].made_refs = event.made_refs
                 if event.budget_unknown:
                     self.unreported_usage_of = launch.role
                 if launch.purpose == "plan" and not event.reason:

@@ -143,6 +143,11 @@ class Run:
             return self._workstreams
         return {}
 
+    @property
+    def has_agents(self) -> bool:
+        """Whether its workstreams include an agent's."""
+        return any(workstream.role for workstream in self.workstreams.values())
+
     @cached_property
     def progress(self) -> RunProgress:
         """What the journal held at the last `refresh` or `record`."""

@@ -5,8 +5,8 @@ from functools import cache
 from conductor.config.settings import Settings
 from conductor.git.repository import Repo
 from conductor.state import paths
-from conductor_workers.slots import SlotPool
-from conductor_workers.workspace import Setup
+from conductor_workers.preparing import Setup
+from conductor_workers.slots import Confinement, SlotPool
 
 
 def slot_pool(repo: Repo, settings: Settings) -> SlotPool:
@@ -15,6 +15,11 @@ def slot_pool(repo: Repo, settings: Settings) -> SlotPool:
 
 def setup_of(settings: Settings) -> Setup:
     return Setup(settings.setup, tuple(settings.setup_inputs), settings.gate_timeout_minutes * 60)
+
+
+def confinement_of(settings: Settings, is_agent: bool) -> Confinement:
+    has_sandbox = is_agent if settings.sandbox is None else settings.sandbox
+    return Confinement(has_sandbox, tuple(settings.writable), may_push=not is_agent)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Every start of a command or an agent: choosing the model, the journal, and providers' limits."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from conductor.errors import ConductorError, Halt
 from conductor.git import refs
 from conductor.state.events import LaunchEnded, LaunchPlaced, LaunchStarted, Purpose, UsageReported
 from conductor.state.limits import Limits
-from conductor.state.slots import setup_of
+from conductor.state.slots import confinement_of, setup_of
 from conductor.steps import budget
 from conductor.steps.context import Later, StepContext
 from conductor.text import clip, one_line
@@ -37,6 +38,8 @@ async def choose_agent(context: StepContext, role_name: str, workers: Workers) -
     except ConductorError as error:
         raise Unusable(str(error)) from None
 
+    if context.settings.sandbox is not False and workers is context.local_workers:
+        workers.check_sandbox()
     preferred = await _checked(context, role.agent, workers)
     fallbacks = [replace(preferred, model=model) for model in role.fallback_models]
     agent = _first_not_paused(context, [preferred, *fallbacks])
@@ -73,6 +76,7 @@ class ActiveLaunch:
             start=start,
             ref=self.started.ref,
             task=task,
+            confinement=confinement_of(settings, is_agent=isinstance(task, Agent)),
             setup=setup_of(settings),
             timeout=(timeout_minutes or settings.workstream_timeout_minutes) * 60,
             silence=settings.idle_timeout_minutes * 60,
@@ -94,10 +98,10 @@ class ActiveLaunch:
         self.context.run.record(UsageReported(self.key, reply.tokens, reply.cost))
         return budget.budget_halt(self.context.settings, self.context.run.progress) is not None
 
-    def end(self, reason: str, reply: Reply | None) -> None:
+    def end(self, reason: str, reply: Reply | None, made_refs: Sequence[str] = ()) -> None:
         """Record the end. Raises for trouble that is not the task's fault."""
         if reply is None or self.agent is None:
-            self.context.run.record(LaunchEnded(self.key, reason))
+            self.context.run.record(LaunchEnded(self.key, reason, made_refs=list(made_refs)))
             return
         ended = LaunchEnded(
             key=self.key,
@@ -106,6 +110,7 @@ class ActiveLaunch:
             cost=reply.cost,
             message=clip(reply.message, LONGEST_STORED_MESSAGE),
             budget_unknown=budget.leaves_budget_unknown(self.context.settings, self.agent, reply),
+            made_refs=list(made_refs),
         )
         self.context.run.record(ended)
         self._act_on_trouble(self.agent, reply)

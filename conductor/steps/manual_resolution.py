@@ -13,7 +13,7 @@ from conductor.landing.conflict import files
 from conductor.landing.conflict.checks import unresolved_files
 from conductor.landing.conflict.files import Conflicted
 from conductor.state import paths
-from conductor.state.slots import setup_of, slot_pool
+from conductor.state.slots import confinement_of, setup_of, slot_pool
 from conductor.state.status import for_a_person
 from conductor.steps.context import StepContext
 from conductor.text import listing
@@ -109,6 +109,7 @@ def _spec(context: StepContext, ticket: Ticket, tip: str) -> WorkspaceSpec:
     return WorkspaceSpec(
         commit=tip,
         setup=setup_of(context.settings),
+        confinement=confinement_of(context.settings, is_agent=False),
         workstream=ticket.name,
         attempt=1,
         log=context.run.paths.log(_slot_name(ticket.id)),

@@ -13,7 +13,7 @@ from conductor.landing.conflict.checks import check_resolution
 from conductor.landing.conflict.files import Conflicted
 from conductor.landing.conflict.generated import files_to_rebuild, rebuild_commands
 from conductor.state.events import ResolutionDiff, ResolutionRefused, Resolved
-from conductor.state.slots import setup_of
+from conductor.state.slots import confinement_of, setup_of
 from conductor.state.status import MOST_REFUSALS, for_a_person
 from conductor.steps.context import StepContext
 from conductor.steps.launch import ActiveLaunch, choose_agent, start_launch
@@ -111,8 +111,15 @@ async def _resolve_in_workspace(
         base=tip,
         title=ticket.title,
     )
-    save_as = SaveAs(launch.started.ref, tip, context.run.id)
-    spec = WorkspaceSpec(tip, setup_of(context.settings), ticket.name, attempt, launch.log, save_as)
+    spec = WorkspaceSpec(
+        commit=tip,
+        setup=setup_of(context.settings),
+        confinement=confinement_of(context.settings, is_agent=agent is not None),
+        workstream=ticket.name,
+        attempt=attempt,
+        log=launch.log,
+        save_as=SaveAs(launch.started.ref, tip, context.run.id),
+    )
     on_slot = partial(launch.record_slot, platform.node())
     # Setup may fail on the target alone. The gates will say whether it does on the resolution.
     async with open_workspace(context.local_workers.pool, spec, on_slot) as workspace:
@@ -129,6 +136,8 @@ async def _resolve_in_workspace(
             if reply.trouble or not reply.finished:
                 reason = reply.detail or f"{agent.role} ended without finishing"
                 launch.end(reason, reply)
+                if reply.refused:
+                    raise Unusable(reason)
                 raise _Refused(reason)
         return await _check_and_commit(opened, reply)
 
@@ -178,11 +187,11 @@ async def _rebuild_generated_files(opened: _OpenConflict, tree: str) -> str:
     for command in rebuild_commands(opened.context.settings, paths):
         exit = await opened.workspace.run(command, opened.timeout)
         failure = f"`{command}` {exit}: {one_line(exit.output[-300:])}"
-        if exit.cannot_start:
+        if exit.is_machines_fault:
             raise Unusable(failure)
         if not exit.ok:
             raise _Refused(failure)
-    return files.tree_with_files(opened.workspace.git, tree, paths)
+    return opened.workspace.write_tree_with(tree, paths)
 
 
 def _remarks(opened: _OpenConflict, choices: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ import trio
 
 from conductor.agents import background, briefs
 from conductor.errors import Halt
+from conductor.git.own_work import newest_commit_of_target
 from conductor.git.pick import Conflict, pick, span
 from conductor.plan.model import Workstream
 from conductor.state.events import Finished
@@ -14,7 +15,12 @@ from conductor.state.progress import Progress
 from conductor.steps import escalation
 from conductor.steps.context import StepContext
 from conductor.steps.launch import choose_agent, reason_with_output, start_launch
-from conductor.steps.work_result import event_for_result, judge_result
+from conductor.steps.work_result import (
+    event_for_result,
+    judge_result,
+    refs_worth_naming,
+    without_borrowed_commits,
+)
 from conductor.text import clip, one_line, plural
 from conductor_queue.ticket import new_id
 from conductor_workers.agent import Unusable
@@ -96,8 +102,10 @@ async def _attempt(context: StepContext, workstream: Workstream, busy: Collectio
         message=_commit_message(workstream, is_repair=is_continuing and bool(progress.setbacks)),
     )
     result = await launch.run_job(context.workers, job)
+    if result.may_hold_other_commits:
+        job, result = await trio.to_thread.run_sync(without_borrowed_commits, context, job, result)
     result = judge_result(context, workstream, job, result)
-    launch.end(reason_with_output(result), result.reply)
+    launch.end(reason_with_output(result), result.reply, refs_worth_naming(job, result))
     if result.fault != "lost":
         run.record(event_for_result(context, workstream, job, result))
 
@@ -108,12 +116,17 @@ def _earlier_work_on_tip(context: StepContext, progress: Progress, tip: str) -> 
         head = context.repo.git.commit_of(saved.revision)
         if head is None:
             continue
-        if saved.base == tip:
+        git = context.repo.git
+        base = newest_commit_of_target(git, context.target.name, saved.base, head)
+        if git.is_ancestor(saved.base, head) and not git.is_ancestor(saved.base, base):
+            # It has merged commits that the user has dropped, and they cannot be taken out again.
+            continue
+        if base == tip and git.is_ancestor(tip, head):
             return tip, head
         objects = context.open_objects()
-        moved = pick(objects, span(objects, saved.base, head, tip), tip, sign=False)
+        moved = pick(objects, span(objects, base, head, tip), tip, sign=False)
         if isinstance(moved, Conflict):
-            return saved.base, head
+            return base, head
         return tip, moved
     return tip, tip
 

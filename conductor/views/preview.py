@@ -8,10 +8,11 @@ from conductor.plan import graph
 from conductor.plan.model import Workstream
 from conductor.state.run import Header
 from conductor.text import listing, one_line
+from conductor_workers import sandbox
 from conductor_workers.agent import Agent
 
 _OTHER_KEYS = {"context_files", "timeout_minutes", "allow_empty"}
-_SETTINGS_IN_THE_BANNER = {"target", "gates", "setup"}
+_SETTINGS_IN_THE_BANNER = {"target", "gates", "setup", "sandbox", "writable"}
 
 
 def banner(prepared: PreparedRun) -> str:
@@ -96,12 +97,23 @@ def _banner_lines(prepared: PreparedRun) -> list[str]:
             "pushed or not, go there under refs/conductor/"
         )
     lines += [f"role:    {agent.role} ({_runs_on(agent)})" for agent in prepared.agents]
+    lines.append(f"sandbox: {_sandbox(prepared)}")
     if settings.setup:
         lines.append(f"setup:   {settings.setup}")
     lines += [f"gate:    {gate}" for gate in settings.gates]
     if not settings.gates:
         lines.append("gates:   none, so what lands is untested")
     return lines + [f"warning: {warning}" for warning in prepared.warnings]
+
+
+def _sandbox(prepared: PreparedRun) -> str:
+    settings = prepared.config.settings
+    if settings.sandbox is False:
+        return "off, so every job can write wherever you can"
+    if not prepared.is_confined:
+        return "only for agents; these commands can write wherever you can"
+    places = ["its worktree", "the temporary folder", "caches", *settings.writable]
+    return f"{sandbox.mechanism()}; a job can write only to {', '.join(places)}"
 
 
 def _runs_on(agent: Agent) -> str:

@@ -10,6 +10,7 @@ from conductor.state.status import DONE, STUCK, State, Status
 from conductor.text import listing
 from conductor.views.next_command import commands_for, in_turn
 from conductor_queue.spool import Spool
+from conductor_workers.side_refs import ASIDE, side_label
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def rows_of(run: Run, spool: Spool) -> list[Row]:
             next=_next_command(run, is_alive, statuses, id),
             ticket=progress.ticket,
             dependencies=workstream.dependencies if workstream else [],
-            remarks=_remarks(progress) + gate_retries.get(id, []),
+            remarks=_remarks(progress) + _commits_aside(kept, ticket_id) + gate_retries.get(id, []),
             attempts=progress.launches,
         )
         rows.append(row)
@@ -99,7 +100,24 @@ def _remarks(progress: Progress) -> list[str]:
         remarks.append(describe_left_out(built.left_out))
     if built and built.outside:
         remarks.append(f"changed files outside its `files`: {listing(built.outside)}")
+    if progress.made_refs:
+        names = listing([_describe_ref(ref) for ref in progress.made_refs])
+        remarks.append(f"set {names} in its worktree only; your repository does not get that")
     return remarks
+
+
+def _describe_ref(ref: str) -> str:
+    if ref.startswith("refs/tags/"):
+        return f"the tag {ref.removeprefix('refs/tags/')}"
+    return f"the branch {ref.removeprefix('refs/heads/')}"
+
+
+def _commits_aside(kept: dict[str, dict[str, str]], ticket_id: str) -> list[str]:
+    every_ref = [*kept.get(ticket_id, {}), *kept.get(refs.aside_owner(ticket_id), {})]
+    aside = [ref for ref in every_ref if side_label(ref) == ASIDE]
+    if not aside:
+        return []
+    return [f"made commits that are not part of its work; they are kept at {listing(aside)}"]
 
 
 def _gate_retries(run: Run) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from machines import Cluster
 def repo(repo):
     """With an empty `origin`, as `repo.remote`.
 
-    Workers have their own $OUT, so in plans it is replaced with this sandbox's path.
+    Workers have their own $OUT, so in plans it is replaced with the test's own.
     """
     repo.remote = repo.at(repo.outside / "remote.git")
     repo.git("init", "-q", "--bare", repo.remote.path)

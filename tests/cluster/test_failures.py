@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from machines import Cluster, on, remote_refs, wait_for_exit
-from sandbox import until
+from sealed import until
 from stubs import calls, is_running, job, roles, task, wait_for
 
 SHORT_TIMEOUT = {"cluster_timeout_seconds": 4}

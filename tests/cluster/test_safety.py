@@ -13,7 +13,7 @@ from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.state.run import Options
 from machines import Cluster, on, remote_refs, wait_for_exit
-from sandbox import until
+from sealed import until
 from stubs import job, roles, task, wait_for
 
 

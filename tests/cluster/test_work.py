@@ -10,7 +10,7 @@ from conductor.state.queue_folder import open_spool
 from conductor.views import board
 from conductor.views.board_model import BoardReader
 from machines import on, remote_refs, wait_for_exit
-from sandbox import until
+from sealed import until
 from stubs import architect, calls, job, roles, task, wait_for
 
 

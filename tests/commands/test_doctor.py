@@ -4,7 +4,12 @@ import shutil
 import pytest
 
 from agent_clis import OPENCODES
-from sandbox import CONDUCTOR
+from sealed import CONDUCTOR
+
+
+@pytest.fixture
+def root(protected_folder):
+    return protected_folder
 
 
 def troubles(repo, code):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import CONDUCTOR
+from sealed import CONDUCTOR
 
 ORXA = Path(__file__).with_name("orxa.json")
 

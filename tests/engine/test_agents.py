@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sandbox import until
+from sealed import until
 from stubs import calls, configure, job, landed, roles, task, wait_for
 
 ANSWER = "test ! -e answer || grep -qx 42 answer || { echo expected 42; exit 1; }"

@@ -1,6 +1,6 @@
 import pytest
 
-from sandbox import until
+from sealed import until
 from stubs import KEEP_TARGET, KEEP_TICKET, architect, calls, configure, job, resolver, wait_for
 
 LINES = [f"line {number}\n" for number in range(20)]

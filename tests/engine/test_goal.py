@@ -1,7 +1,7 @@
 import json
 import shlex
 
-from sandbox import until
+from sealed import until
 from stubs import calls, configure, job, roles, task, toml
 
 PLAN = {"workstreams": [task("a", verify="test -e a"), job("b", "touch b", ["a"])]}

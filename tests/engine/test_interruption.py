@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from sandbox import CONDUCTOR, until
+from sealed import CONDUCTOR, until
 from stubs import (
     assert_nothing_left,
     calls,

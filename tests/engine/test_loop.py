@@ -44,8 +44,8 @@ class Cluster:
 class Engine:
     """`script` gives each workstream what goes wrong in its steps, in turn."""
 
-    def __init__(self, sandbox, stack, *workstreams, **settings):
-        repo = Repo.find(sandbox.path)
+    def __init__(self, sealed, stack, *workstreams, **settings):
+        repo = Repo.find(sealed.path)
         plan = Plan.from_data({"workstreams": workstreams, **settings})
         self.run, self.claim = start_run(prepare_run(repo, plan, Header()))
         queue = LocalQueue(repo)

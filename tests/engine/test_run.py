@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from sandbox import CONDUCTOR, until
+from sealed import CONDUCTOR, until
 from stubs import (
     assert_nothing_left,
     calls,
@@ -12,6 +12,7 @@ from stubs import (
     job,
     landed,
     roles,
+    slot_folders,
     task,
     wait_for,
 )
@@ -104,7 +105,6 @@ def test_every_commit_lands_with_its_author_and_the_rest_is_committed(repo):
         "A U Thor: two",
         "A U Thor: one",
     ]
-    assert repo.git("log", "-1", "--format=%s", "mine") == "two"
 
 
 def test_a_worker_that_rebases_or_merges_lands_only_its_own_change(repo):
@@ -292,7 +292,7 @@ def test_orxas_settings_for_the_queue_and_the_worktrees(repo):
     repo.run(job("a"), job("b", after=["a"]), gates=["echo >>$OUT/gated"], **settings, code=1)
     assert repo.states() == {"a": "queued", "b": "waiting"}
     assert len(list(shared.glob("repo-*/waiting/*.json"))) == 1
-    assert "mine-1" in repo.git("worktree", "list")
+    assert [path.name for path in slot_folders(repo)] == ["mine-1"]
     repo.conductor("drain")
     assert (repo.states()["a"], calls(repo, "gated")) == ("landed", 1)
 

@@ -13,7 +13,7 @@ from conductor.git.repository import Repo
 from conductor.plan.model import Plan
 from conductor.state import runs
 from conductor.state.run import Header
-from sandbox import CONDUCTOR, until
+from sealed import CONDUCTOR, until
 from stubs import architect, calls, configure, job, resolver, roles, task, wait_for
 
 STRICT = 'gates = ["test ! -e a.txt"]\n'

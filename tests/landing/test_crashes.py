@@ -24,4 +24,4 @@ def test_killed_at_every_step_of_a_landing_each_ticket_lands_once(repo):
         assert copy.git("status", "--porcelain") == " M README", step
         assert (copy.path / "log").read_text() == "a\nb\n", step
         assert not list(copy.path.glob(".git/conductor/queue/waiting/[0-9]*")), step
-        assert copy.git("for-each-ref", "refs/conductor") == "", step
+        assert copy.git("for-each-ref", "refs/conductor/work") == "", step

@@ -18,7 +18,7 @@ from conductor.landing.gates import Red
 from conductor_queue.ticket import Outcome, Ticket
 
 RED = Red("exit 1", "output")
-CANNOT_START = Red("exit 127", cannot_start=True)
+CANNOT_START = Red("exit 127", cannot_start=True, is_machines_fault=True)
 
 
 def ticket(number):

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from sandbox import CONDUCTOR, until
-from stubs import architect, assert_nothing_left, calls, configure, job, wait_for
+from sealed import CONDUCTOR, until
+from stubs import architect, assert_nothing_left, calls, configure, job, slot_folders, wait_for
 
 
 def enqueue(repo, *names):
@@ -301,7 +301,7 @@ def test_clean_spares_unlanded_work_and_discard_drops_it(repo):
     repo.run(job("a", "echo a >a; false"), cleanup_worktrees=False, code=1)
     repo.run(job("b"), cleanup_worktrees=False)
     assert "would remove the worktree" in repo.conductor("clean", "--dry-run", "--days", "0").stdout
-    assert len(repo.git("worktree", "list").splitlines()) == 2
+    assert len(slot_folders(repo)) == 1
     repo.conductor("clean", "--days", "0")
     assert_nothing_left(repo)
     assert repo.kept("a") == {"a\n"}

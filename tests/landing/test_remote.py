@@ -1,6 +1,6 @@
 import pytest
 
-from sandbox import CONDUCTOR, until
+from sealed import CONDUCTOR, until
 from stubs import architect, calls, configure, wait_for
 
 

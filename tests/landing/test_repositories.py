@@ -2,13 +2,10 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
 from stubs import architect, assert_nothing_left, calls, job, wait_for
-
-NEW_GIT = Path(__file__).parents[2] / ".tools/git/bin"
 
 
 def append_together(path):
@@ -31,12 +28,10 @@ def exercise(repo, path="README"):
     "option", ["--object-format=sha256", "--ref-format=reftable", "--separate-git-dir=../apart"]
 )
 def test_other_formats(repo, option):
-    if "reftable" in option and NEW_GIT.exists():
-        (repo.bin / "git").symlink_to(NEW_GIT / "git")
+    if "reftable" in option:
+        repo.use_new_git((2, 45))
     other = repo.at(repo.outside / "other")
-    init = ["init", "-q", option.replace("../", ""), other.path]
-    if repo.call("git", "-C", repo.outside, *init).returncode:
-        pytest.skip("this git is too old")
+    repo.git("-C", repo.outside, "init", "-q", option.replace("../", ""), other.path)
     other.commit({"README": "hello\n", "far/away": "x\n"})
     exercise(other)
 
@@ -80,23 +75,18 @@ def test_a_machine_with_no_identity(repo):
     exercise(repo)
 
 
-def hook(repo, name, body, folder=".git/hooks"):
-    repo.write({f"{folder}/{name}": f"#!/bin/sh\n{body}\n"})
-    (repo.path / folder / name).chmod(0o755)
-
-
 def test_commit_hooks_run_and_a_refusal_keeps_the_work(repo):
     refuse = "test ! -e bad.txt || { echo not that; exit 1; }"
     tidy = "! grep -q ugly ugly.txt || { echo tidy >ugly.txt; exit 1; }"
-    hook(repo, "pre-commit", f"{refuse}; {tidy}")
-    hook(repo, "commit-msg", 'printf "\\nHooked: yes\\n" >>"$1"')
+    repo.hook("pre-commit", f"{refuse}; {tidy}")
+    repo.hook("commit-msg", 'printf "\\nHooked: yes\\n" >>"$1"')
     repo.run(job("ugly"), job("bad"), code=1)
     assert repo.show("ugly.txt") == "tidy\n" and "Hooked: yes" in repo.git("log", "-1")
     assert "not that" in repo.status()["bad"]["reason"] and repo.kept("bad.txt") == {"bad\n"}
 
 
 def test_hooks_that_worktrees_lack_get_a_warning(repo):
-    hook(repo, "pre-commit", "false", ".husky/_")
+    repo.hook("pre-commit", "false", ".husky/_")
     repo.git("config", "core.hooksPath", ".husky/_")
     assert "warning: the hooks in .husky/_" in repo.run(job("a")).stdout
 

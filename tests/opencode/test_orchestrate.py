@@ -9,8 +9,8 @@ import pytest
 
 from agent_clis import OPENCODES
 from conductor.opencode import pack
-from sandbox import CONDUCTOR, until
 from scripted_model import strings
+from sealed import CONDUCTOR, until
 
 GOAL = """add "login" and it's $(touch pwned) page > all"""
 PLAN = {

@@ -23,7 +23,7 @@ STORED = {
     "started": "key id ticket purpose ref | attempt base title role runner model",
     "placed": "key machine slot |",
     "usage": "key tokens cost |",
-    "ended": "key | reason tokens cost message budget_unknown",
+    "ended": "key | reason tokens cost message budget_unknown made_refs",
     "setback": "id kind reason | output role base head tip sequence target_red",
     "waiting": "id reason | until",
     "built": "id base head | reviewed summary changed outside hold notes left_out",

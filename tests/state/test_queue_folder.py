@@ -20,10 +20,10 @@ def titles(path):
     return [ticket.title for ticket in queue_of(path).waiting_tickets()]
 
 
-def enqueue(sandbox, name):
-    queue = queue_of(sandbox.path)
+def enqueue(sealed, name):
+    queue = queue_of(sealed.path)
     objects = Objects(queue.repo.git, queue.repo.common)
-    branch = sandbox.branch(name, {name: ""})
+    branch = sealed.branch(name, {name: ""})
     queue.submit([ticket_for_revision(queue.repo, objects, branch, *queue.destination())])
 
 

@@ -14,7 +14,7 @@ from conductor.views import board
 from conductor.views.board_model import BoardModel
 from conductor.views.logs import last_words
 from conductor.views.rows import Row
-from sandbox import CONDUCTOR, until
+from sealed import CONDUCTOR, until
 
 HOLD = 'until [ -e "$OUT/go" ]; do sleep 0.05; done'
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from conductor import cli
 from conductor.cli.app import app
-from sandbox import CONDUCTOR
+from sealed import CONDUCTOR
 
 MARKUP = "[/bold][red]x <b> $(touch $OUT/pwned) `touch $OUT/pwned`"
 HOSTILE = f'--output=pwned {MARKUP} "]-->x \x1b]0;title\x07 \x1b[2J \x9b2J \x1bc \u202e end'

@@ -9,7 +9,7 @@ import trio
 from conductor_queue.locks import is_held
 from conductor_workers import process
 from conductor_workers.process import ProcessContext, output, shell, supervise
-from sandbox import until
+from sealed import until
 
 # A grandchild, one that ignores signals, one in a session of its own, and a daemon.
 FAMILY = """

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from sandbox import until
+from sealed import until
 from stubs import calls, job, task, wait_for
 
 TIMEOUT_SECONDS = 3

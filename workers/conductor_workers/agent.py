@@ -39,6 +39,8 @@ class Reply:
     """The trouble in words, with the remedy if there is one."""
     retry_at: float | None = None
     """When a limit lifts, in seconds since the epoch, if the provider said."""
+    refused: str = ""
+    """A path that its last words say it could not write to, and that its sandbox does refuse."""
 
 
 Watcher = Callable[[Reply], bool]

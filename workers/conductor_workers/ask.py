@@ -8,13 +8,15 @@ from pathlib import Path
 import trio
 
 from conductor_workers.agent import Agent, Reply, Unusable, Watcher
+from conductor_workers.ansi import strip_ansi
 from conductor_workers.process import ProcessContext, job_environment
 from conductor_workers.runners import cli_runners, runner_class
 from conductor_workers.runners.base import MESSAGE_LIMIT, Runner
 from conductor_workers.runners.calls import Env
 from conductor_workers.runners.conversation import Conversation
-from conductor_workers.runners.diagnosis import Diagnosis, find_notice, strip_ansi
+from conductor_workers.runners.diagnosis import Diagnosis, find_notice
 from conductor_workers.runners.events import MALFORMED, as_event
+from conductor_workers.sandbox import refusals, writable
 
 SUBSCRIPTION_LIMIT = re.compile(r"(?i)you.ve (hit|reached) your|[\w ]{0,12}usage limit reached")
 """Gateways pass these notices on as if the model had written them."""
@@ -36,7 +38,7 @@ async def ask(
 
     No failure of the CLI or its provider raises: the reply has either finished or met trouble.
     """
-    runner = runner_class(agent.runner)(agent, context)
+    runner = runner_class(agent.runner)(agent, _with_own_state(agent, context))
     with tempfile.TemporaryDirectory(prefix="conductor-") as scratch:
         try:
             runner.check_program(agent, context.env)
@@ -48,7 +50,28 @@ async def ask(
         finally:
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(runner.clean_up)
-    return _final_reply(runner, diagnosis)
+    return _with_refusal(_final_reply(runner, diagnosis), runner.context)
+
+
+def _with_own_state(agent: Agent, context: ProcessContext) -> ProcessContext:
+    """Let a confined CLI write where it keeps its login and its sessions."""
+    if context.sandbox is None:
+        return context
+    runner = runner_class(agent.runner)
+    folders = runner.state_folders(agent, context.env)
+    writable.make_folders(folders)
+    files = runner.state_files(agent, context.env)
+    return replace(context, sandbox=context.sandbox.allowing(*folders, *files))
+
+
+def _with_refusal(reply: Reply, context: ProcessContext) -> Reply:
+    if context.sandbox is None or reply.trouble not in (None, "error", "unusable"):
+        return reply
+    last_words = reply.detail if reply.trouble else reply.message
+    path = refusals.refused_path(last_words, context.sandbox, context.cwd)
+    if path and reply.trouble:
+        return replace(reply, refused=path, detail=f"{refusals.describe(path)}: {reply.detail}")
+    return replace(reply, refused=path)
 
 
 def _final_reply(runner: Runner, diagnosis: Diagnosis | None) -> Reply:

@@ -5,12 +5,17 @@ from pathlib import Path
 
 import trio
 
-from conductor_workers import worktree
+from conductor_workers import onto_base, worktree
+from conductor_workers.own_git import history
 from conductor_workers.process import ProcessContext, supervise
+from conductor_workers.process.supervision import with_refusal
 from conductor_workers.slots import Slot
 
+COMMITTED = "conductor: commit"
+FOLDER_LOST = "its worktree was deleted while it worked"
 COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 HOOK_REFUSED = 1
+UNBORN = "(initial)"
 SUBMODULE_MODE = "160000"
 
 
@@ -19,6 +24,10 @@ class Committed:
     head: str
     changed: list[str]
     """The paths that differ from the base."""
+    may_hold_other_commits: bool
+    """Whether the job moved HEAD itself, and so may have taken in commits that are not its own."""
+    borrowed_start: str | None = None
+    """A later commit than the base, on which it built without having made or merged it."""
 
 
 class Uncommittable(Exception):
@@ -44,7 +53,8 @@ async def commit_all(
         exit = await supervise(argv, context, log=log, timeout=timeout, stdin=text)
     if not exit.ok and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
         # No worker can fix anything but a hook's refusal, such as a signer that fails or hangs.
-        worker_can_fix = exit.code == HOOK_REFUSED
+        exit = with_refusal(exit, context)
+        worker_can_fix = exit.code == HOOK_REFUSED and not exit.refused
         raise Uncommittable(f"`git commit` {exit}", exit.output, worker_can_fix)
     return await trio.to_thread.run_sync(lambda: _inspect(slot, slot.git("rev-parse", "HEAD")))
 
@@ -56,14 +66,14 @@ def _commit_without_hooks(slot: Slot, message: bytes) -> Committed | None:
         if _needs_git_commit(slot):
             return None
         head = slot.git("commit-tree", "-p", head, slot.git("write-tree"), stdin=message)
-        slot.git("update-ref", "--no-deref", "HEAD", head)
+        slot.git("update-ref", "-m", COMMITTED, "--no-deref", "HEAD", head)
     return _inspect(slot, head)
 
 
 def _needs_git_commit(slot: Slot) -> bool:
-    if Path(slot.record.directory, "MERGE_HEAD").exists():
+    if (slot.directory / "MERGE_HEAD").exists():
         return True
-    if any((slot.pool.common / "hooks" / name).exists() for name in COMMIT_HOOKS):
+    if any((slot.own_git.common / "hooks" / name).exists() for name in COMMIT_HOOKS):
         return True
     signing_or_hooks = r"^(commit\.gpgsign$|core\.hookspath$|hook\.)"
     return bool(slot.git.maybe("config", "--get-regexp", signing_or_hooks))
@@ -80,11 +90,11 @@ def _stage(slot: Slot) -> tuple[str, bool]:
     """Stage everything. Returns the head, and whether there is anything to commit on it."""
     git = slot.git
     kept = slot.kept
-    directory = Path(slot.record.directory)
-    worktree.reattach(slot.path, directory)
+    if worktree.reattach(git, slot.directory):
+        raise Uncommittable(FOLDER_LOST, worker_can_fix=False)
     # Left to itself, `git status` rewrites the index, which staging is about to do anyway.
     status = worktree.status(git.using(GIT_OPTIONAL_LOCKS="0"))
-    if status.unmerged or any(directory.glob("rebase-*")):
+    if status.unmerged or any(slot.directory.glob("rebase-*")):
         raise Uncommittable("it left a merge or rebase unfinished")
 
     new_paths = [path for path in status.untracked if not worktree.covered(path, kept)]
@@ -95,36 +105,21 @@ def _stage(slot: Slot) -> tuple[str, bool]:
             f"it left another repository in {repositories[0]}; make that a submodule or plain files"
         )
 
-    if _take_back_amend(slot, status.head):
+    if status.head == UNBORN:
+        raise Uncommittable(f"it started a new history; its work must build on {slot.record.start}")
+    if onto_base.take_back_amend(slot, status.head):
         return _stage(slot)
     if not (status.changed or status.submodules or new_paths):
         return status.head, False
     if status.on_branch:
-        # The branch may be one of the user's, and must not move.
+        # The branch stays as the job left it, for the summary to name.
         git("update-ref", "--no-deref", "HEAD", status.head)
     worktree.stage_all(git, status, kept)
     return status.head, True
 
 
-def _take_back_amend(slot: Slot, head: str) -> bool:
-    """If the worker amended its base, put HEAD back there: what it means is the difference."""
-    base = slot.record.start
-    if head == base:
-        return False
-    fork = slot.git.maybe("merge-base", base, head)
-    if fork == base:
-        return False
-    if fork not in slot.git("rev-parse", f"{base}^@").split():
-        raise Uncommittable(
-            f"it rewrote commits that the target already has; its work must build on {base}"
-        )
-    slot.git("update-ref", f"{slot.record.ref}-amended", head)
-    slot.git("update-ref", "--no-deref", "HEAD", base)
-    return True
-
-
 def _refuse_nested_work(slot: Slot, paths: list[str]) -> None:
-    pinned = worktree.pin_nested(slot.git, slot.record.ref, paths)
+    pinned = worktree.pin_nested(slot.git, slot.users_git, slot.record.ref, paths)
     if pinned:
         raise Uncommittable(
             f"it changed the nested repository {pinned[0]}, whose commits cannot land from here"
@@ -132,14 +127,22 @@ def _refuse_nested_work(slot: Slot, paths: list[str]) -> None:
 
 
 def _inspect(slot: Slot, head: str) -> Committed:
-    """Take setup's files out of the commits, and list what they change."""
+    """Put the commits on the base, take setup's files out, and list what they change."""
     git = slot.git
     base = slot.record.start
     if head == base:
-        return Committed(head, [])
+        return Committed(head, [], may_hold_other_commits=False)
+    moves = history.moves_of_head(slot.own_git)
+    # The usual case needs no look at the history: one move of HEAD, which was conductor's commit.
+    is_one_own_commit = moves == [history.Move(base, head, COMMITTED)]
+    if not is_one_own_commit and not git.is_ancestor(base, head):
+        try:
+            head = onto_base.move_onto_base(slot, head)
+        except onto_base.NotOnBase as error:
+            raise Uncommittable(str(error)) from None
     cleaned = worktree.without(git, base, head, slot.kept)
     if cleaned != head:
-        git("update-ref", "--no-deref", "HEAD", cleaned)
+        onto_base.replace_head(git, cleaned)
         git("read-tree", "--reset", "HEAD")
     options = ["-r", "-z", "--no-renames", "--ignore-submodules=none", "--merge-base"]
     fields = git.fields("diff-tree", *options, base, cleaned)
@@ -147,4 +150,7 @@ def _inspect(slot: Slot, head: str) -> Committed:
     for details, path in zip(fields[::2], fields[1::2], strict=True):
         new_modes[path] = details.split()[1]
     _refuse_nested_work(slot, [path for path, mode in new_modes.items() if mode == SUBMODULE_MODE])
-    return Committed(cleaned, list(new_modes))
+    if is_one_own_commit:
+        return Committed(cleaned, list(new_modes), may_hold_other_commits=False)
+    start = history.borrowed_start(slot.own_git, git, base, cleaned)
+    return Committed(cleaned, list(new_modes), may_hold_other_commits=True, borrowed_start=start)

@@ -14,6 +14,9 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import IO
+
+from conductor_workers.sandbox import Sandbox
 
 # `git rev-parse --local-env-vars`, without the user's own settings. Inside a hook, these point at
 # the user's checkout.
@@ -29,9 +32,20 @@ REPOSITORY_VARIABLES = frozenset(
 # Housekeeping in the background races with worktrees that come and go, and would outlive the run.
 NO_BACKGROUND = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"}
 
+# The folder of hooks is replaced by none. Hooks in the config have to be turned off by event.
+NO_HOOKS = (
+    "-c", f"core.hooksPath={os.devnull}",
+    "-c", "hook.post-checkout.enabled=false",
+    "-c", "hook.post-index-change.enabled=false",
+    "-c", "hook.reference-transaction.enabled=false",
+    "-c", "hook.prepare-commit-msg.enabled=false",
+    "-c", "hook.post-commit.enabled=false",
+)  # fmt: skip
+
 OLDEST_VERSION = (2, 39)
 
 Done = subprocess.CompletedProcess[bytes]
+Input = bytes | IO[bytes]
 
 
 class GitError(Exception):
@@ -41,14 +55,18 @@ class GitError(Exception):
 def environment() -> dict[str, str]:
     """conductor's environment as git, and anything that may call git, should have it."""
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    return env | config_variables(env, NO_BACKGROUND)
+
+
+def config_variables(env: Mapping[str, str], config: Mapping[str, str]) -> dict[str, str]:
+    """The variables that add these entries to the config that `env` already gives git."""
+    variables = {}
     first = int(env.get("GIT_CONFIG_COUNT") or 0)
-    for index, (key, value) in enumerate(NO_BACKGROUND.items(), first):
-        env |= {
-            f"GIT_CONFIG_KEY_{index}": key,
-            f"GIT_CONFIG_VALUE_{index}": value,
-            "GIT_CONFIG_COUNT": str(index + 1),
-        }
-    return env
+    for index, (key, value) in enumerate(config.items(), first):
+        variables[f"GIT_CONFIG_KEY_{index}"] = key
+        variables[f"GIT_CONFIG_VALUE_{index}"] = value
+        variables["GIT_CONFIG_COUNT"] = str(index + 1)
+    return variables
 
 
 @dataclass(frozen=True)
@@ -63,15 +81,22 @@ class Git:
     holding: tuple[int, ...] = ()
     started: Callable[[subprocess.Popen[bytes]], None] | None = None
     """Told of each process, by a caller that may want to end it."""
+    sandbox: Sandbox | None = None
 
     def __call__(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, timeout=timeout)).removesuffix("\n")
 
-    def raw(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
+    def raw(self, *args: str, stdin: Input = b"", timeout: float | None = None) -> bytes:
         done = self.run(*args, stdin=stdin, timeout=timeout)
         if done.returncode:
             raise GitError(complaint(done))
         return done.stdout
+
+    def into_file(self, file: IO[bytes], *args: str, stdin: bytes = b"") -> None:
+        """For output that may be too large to hold in memory."""
+        code, errors = self._execute(args, stdin, file, timeout=None, terminal=False)
+        if code:
+            raise GitError(complaint(subprocess.CompletedProcess(args, code, b"", errors)))
 
     def fields(self, *args: str, stdin: bytes = b"") -> list[str]:
         """The output of a command that was given `-z`."""
@@ -116,17 +141,38 @@ class Git:
         return replace(self, env={**self.env, **variables})
 
     def run(
-        self, *args: str, stdin: bytes = b"", timeout: float | None = None, terminal: bool = False
+        self, *args: str, stdin: Input = b"", timeout: float | None = None, terminal: bool = False
     ) -> Done:
         """Only with `terminal` can git prompt, or be hit by Ctrl-C halfway through an update."""
         # Files, not pipes: a hook's background child would hold a pipe open for ever.
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            process = subprocess.Popen(
-                ["git", *args],
-                executable=_program(self.env.get("PATH")),
+        with tempfile.TemporaryFile() as out:
+            code, errors = self._execute(args, stdin, out, timeout, terminal)
+            out.seek(0)
+            return subprocess.CompletedProcess(args, code, out.read(), errors)
+
+    def _execute(
+        self,
+        args: tuple[str, ...],
+        stdin: Input,
+        out: IO[bytes],
+        timeout: float | None,
+        terminal: bool,
+    ) -> tuple[int, bytes]:
+        """Return git's exit code and its stderr."""
+        source: int | IO[bytes] = subprocess.DEVNULL
+        text = None
+        if not isinstance(stdin, bytes):
+            source = stdin
+        elif stdin:
+            source = subprocess.PIPE
+            text = stdin
+        popen = self.sandbox.popen if self.sandbox else subprocess.Popen
+        with tempfile.TemporaryFile() as err:
+            process = popen(
+                [_program(self.env.get("PATH")) or "git", *args],
                 cwd=self.cwd,
                 env=self.env,
-                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdin=source,
                 stdout=out,
                 stderr=err,
                 pass_fds=self.holding,
@@ -135,15 +181,22 @@ class Git:
             if self.started:
                 self.started(process)
             try:
-                process.communicate(stdin or None, timeout)
+                process.communicate(text, timeout)
             except subprocess.TimeoutExpired:
-                with contextlib.suppress(ProcessLookupError):
-                    (os.kill if terminal else os.killpg)(process.pid, signal.SIGTERM)
+                terminate(process, with_group=not terminal)
                 process.wait()
                 err.write(f"no answer within {timeout:g} s".encode())
-            out.seek(0)
             err.seek(0)
-            return subprocess.CompletedProcess(args, process.returncode, out.read(), err.read())
+            return process.returncode, err.read()
+
+
+def terminate(process: subprocess.Popen[bytes], with_group: bool = True) -> None:
+    # For a group whose processes have all exited, macOS gives the second error.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if with_group:
+            os.killpg(process.pid, signal.SIGTERM)
+        else:
+            os.kill(process.pid, signal.SIGTERM)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from conductor_workers import worktree
+from conductor_workers import folders
 from conductor_workers.slots import Slot
 
 
@@ -15,7 +15,9 @@ def copy_included_files(slot: Slot) -> None:
     tracked = set(slot.git.fields("ls-files", "-z"))
     in_slot = tracked.union(slot.pool.included)
     for name in slot.pool.included:
-        if name not in tracked:
+        # Behind a link that a job has made, the copy would be written outside the slot.
+        stays_inside = (slot.path / name).parent.resolve().is_relative_to(slot.path)
+        if name not in tracked and stays_inside:
             as_link = _is_link_that_works_in_slot(checkout, name, in_slot)
             _copy(checkout / name, slot.path / name, as_link)
 
@@ -35,7 +37,7 @@ def _copy(source: Path, copy: Path, as_link: bool) -> None:
         return
     if not as_link and _is_up_to_date(source, copy):
         return
-    worktree.delete(copy)
+    folders.delete(copy)
     copy.parent.mkdir(parents=True, exist_ok=True)
     if as_link:
         copy.symlink_to(source.readlink())

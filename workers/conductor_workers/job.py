@@ -9,13 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
-from conductor_workers import process, worktree
+import trio
+
+from conductor_workers import process, sandbox, worktree
 from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import check, reports_cost
 from conductor_workers.commit import Uncommittable
 from conductor_workers.git import GitError
-from conductor_workers.slots import SlotPool
-from conductor_workers.workspace import SaveAs, Setup, Workspace, WorkspaceSpec, open_workspace
+from conductor_workers.preparing import Setup
+from conductor_workers.slots import Confinement, SlotPool
+from conductor_workers.workspace import SaveAs, Workspace, WorkspaceSpec, open_workspace
 
 NEARLY_FULL_BYTES = 100 * 2**20
 
@@ -33,6 +36,7 @@ class Job:
     """Where to pin the work, finished or not."""
     task: str | Agent
     """A shell command, or the agent that gets `brief`."""
+    confinement: Confinement
     brief: str = ""
     message: str = ""
     """For the commit of what the worker leaves uncommitted."""
@@ -58,6 +62,11 @@ class Result:
     reply: Reply | None = None
     left_out: list[str] = field(default_factory=list)
     """The files of setup or `.worktreeinclude` that it changed. They are never committed."""
+    made_refs: list[str] = field(default_factory=list)
+    """The tags and branches that it made or moved in its own git directory."""
+    may_hold_other_commits: bool = False
+    borrowed_start: str | None = None
+    """For these two, see `Committed`."""
 
 
 Placed = Callable[[str, int], None]
@@ -65,12 +74,15 @@ Placed = Callable[[str, int], None]
 
 
 class Machines(Protocol):
-    """What can be asked before any job starts. Both calls block."""
+    """What can be asked before any job starts. The calls block."""
 
     def check(self, agent: Agent) -> Agent:
         """Return the agent with its model filled in, or raise Unusable."""
 
     def reports_cost(self, agent: Agent) -> bool: ...
+
+    def check_sandbox(self) -> None:
+        """Raise Unusable unless jobs can be confined."""
 
 
 class Workers(Machines, Protocol):
@@ -105,14 +117,19 @@ class LocalWorkers:
     def reports_cost(self, agent: Agent) -> bool:
         return reports_cost(agent, self.pool.git.cwd)
 
+    def check_sandbox(self) -> None:
+        sandbox.check()
+
     async def work(self, job: Job, log: Path, placed: Placed, watcher: Watcher) -> Result:
         save_as = SaveAs(job.ref, job.base, job.run)
-        spec = WorkspaceSpec(job.start, job.setup, job.workstream, job.attempt, log, save_as)
+        spec = WorkspaceSpec(
+            job.start, job.setup, job.confinement, job.workstream, job.attempt, log, save_as
+        )
         on_slot = partial(placed, platform.node())
         try:
             async with open_workspace(self.pool, spec, on_slot) as workspace:
                 result = await _work_in(workspace, job, watcher)
-        except GitError as error:
+        except (GitError, sandbox.SandboxUnavailable) as error:
             process.log_line(log, str(error))
             return Result(fault="environment", reason=str(error))
         if result.fault and _ran_out_of_disk(result, self.pool):
@@ -138,6 +155,7 @@ async def _work_in(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
     if result.fault:
         return result
 
+    result = replace(result, made_refs=await trio.to_thread.run_sync(workspace.made_refs))
     workspace.keep_setup()
     if times_before and not is_read_only:
         times_after = workspace.times_of_kept_files()
@@ -153,12 +171,13 @@ async def _run_task(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
         exit = await workspace.run(job.task, job.timeout)
         if exit.ok:
             return Result()
-        return Result(fault="work", reason=f"its command {exit}", output=exit.output)
+        fault: Fault = "environment" if exit.refused else "work"
+        return Result(fault=fault, reason=f"its command {exit}", output=exit.output)
     reply = await workspace.ask(job.task, job.brief, job.timeout, job.silence, watcher)
     if reply.finished and not reply.trouble:
         return Result(reply=reply)
     reason = reply.detail or "the agent ended without finishing"
-    return Result(fault="work", reason=reason, reply=reply)
+    return Result(fault="environment" if reply.refused else "work", reason=reason, reply=reply)
 
 
 async def _commit(workspace: Workspace, job: Job, result: Result) -> Result:
@@ -172,22 +191,34 @@ async def _commit(workspace: Workspace, job: Job, result: Result) -> Result:
         return replace(result, head=head, fault=fault, reason=str(error), output=error.output)
     if committed.head == job.base:
         return result
-    return replace(result, head=committed.head, changed=committed.changed)
+    return replace(
+        result,
+        head=committed.head,
+        changed=committed.changed,
+        may_hold_other_commits=committed.may_hold_other_commits,
+        borrowed_start=committed.borrowed_start,
+    )
 
 
 async def _verify(workspace: Workspace, job: Job, command: str, result: Result) -> Result:
+    fault: Fault = "verify"
     if job.setup.command and result.head and result.changed:
         # What setup built before the work is now out of date.
         failure = await workspace.move_to(result.head)
         if failure:
             reason = f"after its change, setup {failure}"
-            return replace(result, fault="verify", reason=reason, output=failure.output)
+            if failure.refused:
+                fault = "environment"
+            return replace(result, fault=fault, reason=reason, output=failure.output)
     exit = await workspace.run(command, job.timeout)
+    try:
+        workspace.check_folder()
+    except GitError as error:
+        return replace(result, fault="environment", reason=str(error))
     if exit.ok:
         return result
     runs_own_script = any(word.removeprefix("./") in result.changed for word in command.split())
-    fault: Fault = "verify"
-    if exit.cannot_start and not runs_own_script:
+    if exit.refused or (exit.cannot_start and not runs_own_script):
         fault = "environment"
     reason = f"its verify command `{command}` {exit}"
     return replace(result, fault=fault, reason=reason, output=exit.output)

@@ -1,29 +1,19 @@
-"""One detached worktree: making it, reading what changed in it, and taking it away."""
+"""One worktree: checking a commit out in it, and reading and committing what changed."""
 
 import contextlib
 import os
 import shutil
-import stat
 import tempfile
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from conductor_queue.locks import Lock, lock
-from conductor_workers.git import Git, GitError, nul_separated
+from conductor_workers import folders
+from conductor_workers.folders import delete, is_folder
+from conductor_workers.git import NO_HOOKS, Git, GitError, complaint, nul_separated
 
-NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 UNFINISHED = "Unfinished work, saved by conductor"
-# `checkout -f` clears none of these from a worktree's git directory.
-LEFT_BEHIND = (
-    "rebase-merge",
-    "rebase-apply",
-    "BISECT_LOG",
-    "sequencer",
-    "index.lock",
-    "HEAD.lock",
-    "info/sparse-checkout",
-)
 
 
 @dataclass
@@ -42,7 +32,7 @@ def status(git: Git, ignored: bool = False) -> Status:
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
     options += ["--ignore-submodules=none", "-uall"]
     options.append("--ignored=matching" if ignored else "--ignored=no")
-    for line in git.fields("status", *options):
+    for line in _status_lines(git, options):
         if line.startswith("# branch.oid "):
             found.head = line.split()[2]
         elif line.startswith("# branch.head "):
@@ -56,10 +46,23 @@ def status(git: Git, ignored: bool = False) -> Status:
     return found
 
 
+def _status_lines(git: Git, options: list[str]) -> list[str]:
+    """git only warns of a folder that it cannot read, and then leaves its files out."""
+    in_english = git.using(LANGUAGE="C")
+    done = in_english.run("status", *options)
+    if b"Permission denied" in done.stderr:
+        with contextlib.suppress(PermissionError):
+            folders.unlock(git.cwd)
+        done = in_english.run("status", *options)
+    if done.returncode or b"could not open directory" in done.stderr:
+        raise GitError(complaint(done))
+    return os.fsdecode(done.stdout).split("\0")[:-1]
+
+
 def covered(path: str, kept: Collection[str]) -> bool:
     """Whether `kept` holds the path, or a folder above it."""
-    folders = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
-    return path in kept or any(folder in kept for folder in folders)
+    parents = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
+    return path in kept or any(folder in kept for folder in parents)
 
 
 def git_directories(common: Path, path: Path) -> list[Path]:
@@ -78,30 +81,39 @@ def registry_lock(common: Path) -> Lock:
     return lock(common / "conductor/locks/worktrees")
 
 
-def add(git: Git, common: Path, path: Path, commit: str) -> Path:
-    """Register an empty worktree, and return its git directory."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with registry_lock(common):
-        git(*NO_HOOKS, "worktree", "add", "-q", "--no-checkout", "--detach", str(path), commit)
-    directory = git_directories(common, path)[0]
-    # A new worktree inherits the user's sparse patterns, but jobs and gates need the whole tree.
-    (directory / "info/sparse-checkout").unlink(missing_ok=True)
-    return directory
-
-
-def remove(common: Path, path: Path) -> None:
-    delete(path)
+def unregister(common: Path, path: Path) -> None:
+    """Make the user's git directory forget a worktree, as it knows the slots of format 1."""
     # Not `git worktree prune`, which would also forget the user's worktrees on an unplugged disk.
     with registry_lock(common):
         for directory in git_directories(common, path):
             delete(directory)
 
 
-def reattach(path: Path, directory: Path) -> None:
-    link = b"gitdir: " + bytes(directory) + b"\n"
-    if not (path / ".git").is_file() or (path / ".git").read_bytes() != link:
-        delete(path / ".git")
-        (path / ".git").write_bytes(link)
+def attach(path: Path, directory: Path) -> None:
+    folders.write(path / ".git", _link_to(directory))
+
+
+def reattach(git: Git, directory: Path) -> bool:
+    """Put the `.git` file back if it has gone, and return whether tracked files went with it.
+
+    Then the folder itself was deleted, which is no job's work, so those files are put back too.
+    """
+    link = git.cwd / ".git"
+    if link.is_file() and folders.read(link) == _link_to(directory):
+        return False
+    # A link that is there, and differs, is from before the repository was moved.
+    had_gone = not link.is_file()
+    git.cwd.mkdir(parents=True, exist_ok=True)
+    attach(git.cwd, directory)
+    lost = git.raw("ls-files", "-z", "--deleted", "--deduplicate") if had_gone else b""
+    if lost:
+        # It fails for files that are in conflict, and still restores the others.
+        git.run("checkout-index", "-q", "-f", "-u", "-z", "--stdin", stdin=lost)
+    return bool(lost)
+
+
+def _link_to(directory: Path) -> folders.File:
+    return folders.File(b"gitdir: " + bytes(directory) + b"\n")
 
 
 def has_marked_files(git: Git) -> bool:
@@ -121,11 +133,6 @@ def check_out(git: Git, commit: str, kept: Collection[str]) -> None:
                 delete(git.cwd / path)
                 with contextlib.suppress(OSError):
                     os.removedirs((git.cwd / path).parent)
-    if (git.cwd / ".gitmodules").is_file():
-        # `submodule.active` replaces `--init`, which would write to the user's own config.
-        options = ["-q", "--checkout", "--force", "--recursive"]
-        git("-c", "submodule.active=.", "submodule", "update", *options)
-        git("submodule", "foreach", "-q", "--recursive", "git clean -qffd")
 
 
 def stage(git: Git, paths: Iterable[str]) -> None:
@@ -140,7 +147,7 @@ def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
     out = {
         path
         for path in tracked
-        if _is_folder(git.cwd / path) or (covered(path, kept) and not _in_head(git, path))
+        if is_folder(git.cwd / path) or (covered(path, kept) and not _in_head(git, path))
     }
     new = [path for path in found.untracked if not path.endswith("/") and not covered(path, kept)]
     unstage(git, out)
@@ -150,10 +157,6 @@ def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
 def unstage(git: Git, paths: Iterable[str]) -> None:
     if names := nul_separated(paths):
         git("update-index", "--force-remove", "-z", "--stdin", stdin=names)
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
 
 
 def _in_head(git: Git, path: str) -> bool:
@@ -219,21 +222,7 @@ def reopen_snapshot(git: Git) -> None:
         git(*NO_HOOKS, "reset", "-q", "--soft", "HEAD^")
 
 
-def delete(path: Path) -> None:
-    if not _is_folder(path):
-        path.unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:  # Go's module cache, for one, is made of read-only folders.
-        path.chmod(stat.S_IRWXU)
-        for folder, names, _ in os.walk(path):
-            for inner in filter(_is_folder, (Path(folder, name) for name in names)):
-                inner.chmod(stat.S_IRWXU)
-        shutil.rmtree(path)
-
-
-def pin_nested(git: Git, ref: str, paths: Iterable[str]) -> list[str]:
+def pin_nested(git: Git, users_git: Git, ref: str, paths: Iterable[str]) -> list[str]:
     """Pin work that exists only in nested repositories and submodules, and return their paths."""
     pinned: list[str] = []
     for path in paths:
@@ -249,6 +238,6 @@ def pin_nested(git: Git, ref: str, paths: Iterable[str]) -> list[str]:
         fetch = ["-c", "protocol.file.allow=always", "fetch", "-q", "--no-tags"]
         fetch += ["--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"]
         spec = f"+refs/conductor/nested:{ref}-nested-{len(pinned)}"
-        if git.maybe(*fetch, str(inner.cwd), spec) is None:
+        if users_git.maybe(*fetch, str(inner.cwd), spec) is None:
             raise GitError(f"the nested repository {path} could not be saved")
     return pinned

@@ -1,6 +1,7 @@
 """The repository for commands that change things."""
 
 import os
+from pathlib import Path
 
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -16,7 +17,7 @@ def own_repo() -> Repo:
 
 
 def is_in_a_slot(repo: Repo) -> bool:
-    return repo.checkout is not None and repo.checkout.parent == paths.worktrees(repo)
+    return Path.cwd().is_relative_to(paths.worktrees(repo))
 
 
 def is_a_job_of(repo: Repo) -> bool:

@@ -5,6 +5,7 @@ import sys
 
 import trio
 
+from conductor.commands.common.leftovers import warn_of_undeletable_folders
 from conductor.engine.run_plan import run_plan
 from conductor.engine.session import recording_failure
 from conductor.state.queue_folder import open_spool
@@ -24,6 +25,7 @@ def carry_on(run: Run, claim: Lock, detach: bool, as_json: bool) -> int:
     spool = open_spool(run.repo)
     with claim, recording_failure(run), live.showing(run.repo, spool, run.id, as_json) as listener:
         code = trio.run(run_plan, run, [listener])
+    warn_of_undeletable_folders(run.repo)
     rows = rows_of(run, spool)
     if as_json:
         say_json(summary.as_json(run, rows))

@@ -9,6 +9,7 @@ from conductor.commands.doctor_checks.machine import check_git, check_path
 from conductor.commands.doctor_checks.packs import check_packs
 from conductor.commands.doctor_checks.project import check_project
 from conductor.commands.doctor_checks.runners import check_runners
+from conductor.commands.doctor_checks.sandbox import check_sandbox
 from conductor.config.resolver import resolve_here
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -35,6 +36,7 @@ def examine() -> Iterator[Finding]:
         yield failure_from("settings", error, "Fix it and run doctor again.")
         return
     yield Finding("settings", "ok", f"valid, with {plural(len(roles), 'role')}")
+    yield check_sandbox(repo, settings)
 
     folder = Path.cwd()
     if repo:

@@ -8,10 +8,8 @@ from conductor.git.objects import Objects
 from conductor.git.pick import Span, as_one, span
 from conductor.landing.conflict.generated import files_to_rebuild
 from conductor_queue.ticket import Ticket
-from conductor_workers import worktree
-from conductor_workers.git import Git, GitError, complaint, nul_separated
+from conductor_workers.git import NO_HOOKS, Git, GitError, complaint, nul_separated
 from conductor_workers.workspace import Workspace
-from conductor_workers.worktree import NO_HOOKS
 
 BASE = 1
 TARGET = 2
@@ -65,13 +63,6 @@ def unmerged_files(git: Git) -> dict[str, Sides]:
         _, blob, stage = details.split()
         files.setdefault(path, {})[int(stage)] = blob
     return files
-
-
-def tree_with_files(git: Git, tree: str, paths: list[str]) -> str:
-    """Write `tree` with these paths as the worktree now has them."""
-    git("read-tree", tree)
-    worktree.stage(git, paths)
-    return git("write-tree")
 
 
 def commit_resolution(

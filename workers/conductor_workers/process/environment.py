@@ -1,11 +1,12 @@
 """Where a program runs, and with which variables."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from conductor_workers import git
+from conductor_workers.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,11 @@ class ProcessContext:
     env: Mapping[str, str] = field(repr=False)
     holding: tuple[int, ...] = ()
     """Descriptors of locks that stay held until the program's last descendant has gone."""
+    sandbox: Sandbox | None = None
+    mark: str = ""
+    """By which its descendants are found if the shim cannot end them. See `strays.py`."""
+    on_lost_shim: Callable[[], None] | None = None
+    """Called if the shim was killed."""
 
 
 def job_environment() -> dict[str, str]:

@@ -5,7 +5,7 @@ Python anew.
 
 When the worker ends, or its control socket closes because conductor asked or died, the shim kills
 all the worker's descendants. As a Linux subreaper it inherits even those that daemonised;
-elsewhere it reaches the process group.
+elsewhere it reaches the process group, and `strays.py` does the rest.
 """
 
 import contextlib
@@ -19,8 +19,10 @@ import sys
 import time
 
 PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+SYS_LANDLOCK_RESTRICT_SELF = 446
 GRACE_SECONDS = 2.0
-LIBC = ctypes.CDLL(None)
+LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def send(pid: int, number: int) -> None:
@@ -66,15 +68,32 @@ def wait(worker: int, signals: int, control: list[int], deadline: float | None) 
                 return None
 
 
-def supervise(control: int, argv: list[str], env: dict[str, str], cwd: str) -> int:
-    if sys.platform == "linux":
-        LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+def become_subreaper() -> bool:
+    if sys.platform != "linux":
+        return False
+    return bool(LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+def confine(ruleset: int) -> None:
+    """Put this process, and so the worker, under a Landlock ruleset."""
+    failed = LIBC.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    failed = failed or LIBC.syscall(SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    if failed:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number), "the sandbox")
+
+
+def supervise(
+    control: int, argv: list[str], env: dict[str, str], cwd: str, ruleset: int | None
+) -> int:
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     try:
+        if ruleset is not None:
+            confine(ruleset)
         os.chdir(cwd)
         os.environ["PATH"] = env.get("PATH", os.defpath)
         worker = os.posix_spawnp(
@@ -96,6 +115,7 @@ def become_shim(descriptors: list[int]) -> None:
     """Run the worker that a request describes.
 
     Descriptors after the first five are locks, which stay held until the last descendant has gone.
+    If the request says so, the last of all is a Landlock ruleset.
     """
     control, request, *streams = descriptors[:5]
     os.setsid()
@@ -104,13 +124,17 @@ def become_shim(descriptors: list[int]) -> None:
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     with open(request, "rb") as file:
-        argv, env, cwd = marshal.load(file)
-    os.write(control, bytes([supervise(control, argv, env, cwd)]))
+        argv, env, cwd, has_ruleset = marshal.load(file)
+    is_subreaper = become_subreaper()
+    code = supervise(control, argv, env, cwd, descriptors[-1] if has_ruleset else None)
+    os.write(control, bytes([code, is_subreaper]))
 
 
 def serve(requests: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 32)[1]:
+        with contextlib.suppress(OSError):
+            requests.send(b"+")
         if os.fork() == 0:
             try:
                 requests.close()
@@ -122,4 +146,5 @@ def serve(requests: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])))
+    with contextlib.suppress(ConnectionError):
+        serve(socket.socket(fileno=int(sys.argv[1])))

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,13 @@ from typing import BinaryIO
 import trio
 from trio.lowlevel import FdStream
 
+from conductor_workers.process import strays
 from conductor_workers.process.environment import ProcessContext
 from conductor_workers.process.output import Stream
+from conductor_workers.sandbox import confine
 
 SHIM = str(Path(__file__).with_name("shim.py"))
+_one_request_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Program:
     control: socket.socket
     """The shim writes the exit code here, and stops the program if our side is shut down."""
     pipes: dict[Stream, FdStream]
+    context: ProcessContext
 
     async def wait(self) -> None:
         await trio.lowlevel.wait_readable(self.control)
@@ -41,10 +46,17 @@ class Program:
             self.control.shutdown(socket.SHUT_WR)
         with trio.CancelScope(shield=True):
             await self.wait()
-        code = self.control.recv(1)
-        if not code:  # The shim itself was killed.
-            return 128 + signal.SIGKILL
-        return code[0]
+        answer = self.control.recv(2)
+        if answer:
+            code, has_ended_all = answer
+        else:  # The shim itself was killed.
+            code, has_ended_all = 128 + signal.SIGKILL, False
+            if self.context.on_lost_shim:
+                self.context.on_lost_shim()
+        if self.context.mark and not has_ended_all:
+            with trio.CancelScope(shield=True):
+                await trio.to_thread.run_sync(strays.end, self.context.mark)
+        return code
 
 
 @contextlib.contextmanager
@@ -53,7 +65,11 @@ def start(
 ) -> Iterator[Program]:
     """Start a program under a shim. With `merge_output`, its stderr goes to the stdout pipe."""
     env = {**context.env, "PWD": str(context.cwd)}  # OpenCode trusts $PWD over the real folder.
-    request = marshal.dumps((list(argv), env, str(context.cwd)))
+    if context.mark:
+        env[strays.VARIABLE] = context.mark
+    sandbox = context.sandbox
+    if sandbox and not confine.USES_LANDLOCK:
+        argv = sandbox.under_sandbox_exec(argv)
 
     with contextlib.ExitStack() as ours:
         # The shim gets copies of its ends. Ours are closed at once, or no pipe would ever end.
@@ -61,6 +77,10 @@ def start(
             control, shim_control = socket.socketpair()
             ours.enter_context(control)
             theirs.enter_context(shim_control)
+            rulesets = []
+            if sandbox and confine.USES_LANDLOCK:
+                rulesets.append(theirs.enter_context(sandbox.landlock_descriptor()))
+            request = marshal.dumps((list(argv), env, str(context.cwd), bool(rulesets)))
             request_file = theirs.enter_context(_file_holding(request))
             stdin_file = theirs.enter_context(_file_holding(stdin))
 
@@ -73,10 +93,9 @@ def start(
 
             # `become_shim` expects this order.
             streams = [stdin_file.fileno(), stdout, stderr]
-            _request_shim(
-                [shim_control.fileno(), request_file.fileno(), *streams, *context.holding]
-            )
-        yield Program(control, pipes)
+            first = [shim_control.fileno(), request_file.fileno()]
+            _request_shim([*first, *streams, *context.holding, *rulesets])
+        yield Program(control, pipes, context)
 
 
 @contextlib.contextmanager
@@ -97,11 +116,20 @@ def _pipe(readers: contextlib.ExitStack, writers: contextlib.ExitStack) -> tuple
 
 
 def _request_shim(descriptors: list[int]) -> None:
-    try:
-        socket.send_fds(_shim_server(), [b"!"], descriptors)
-    except BrokenPipeError:  # Someone killed the server.
-        _shim_server.cache_clear()
-        socket.send_fds(_shim_server(), [b"!"], descriptors)
+    with _one_request_at_a_time:
+        try:
+            _send(descriptors)
+        except ConnectionError:  # Someone killed the server.
+            _shim_server.cache_clear()
+            _send(descriptors)
+
+
+def _send(descriptors: list[int]) -> None:
+    server = _shim_server()
+    socket.send_fds(server, [b"!"], descriptors)
+    # macOS can lose a descriptor that its sender closes while it is still on its way.
+    if not server.recv(1):
+        raise ConnectionResetError("the server of shims has gone")
 
 
 @functools.cache

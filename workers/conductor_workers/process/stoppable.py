@@ -1,14 +1,11 @@
 """Blocking git calls that cancellation can end, because a checkout's filters can take any time."""
 
-import contextlib
-import os
-import signal
 import subprocess
 from collections.abc import Callable
 
 import trio
 
-from conductor_workers.git import GitError
+from conductor_workers.git import GitError, terminate
 
 Started = Callable[[subprocess.Popen[bytes]], None]
 
@@ -36,8 +33,7 @@ class _Stopper:
 
 def _terminate(process: subprocess.Popen[bytes]) -> None:
     if process.returncode is None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
+        terminate(process)
 
 
 async def in_thread(function: Callable[[Started], None]) -> None:

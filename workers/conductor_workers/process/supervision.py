@@ -1,7 +1,7 @@
 """Running a program to its end, or to its timeout."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import trio
@@ -12,6 +12,7 @@ from conductor_workers.process.clock import sleep_awake
 from conductor_workers.process.environment import ProcessContext
 from conductor_workers.process.output import BoundedLog, Stream, log_line
 from conductor_workers.process.shim_client import Program
+from conductor_workers.sandbox import refusals
 
 DRAIN_SECONDS = 5.0
 """How long output is read after the program has ended. Only on Linux can the shim kill every
@@ -28,6 +29,8 @@ class Exit:
     """The end of stdout and stderr together."""
     stopped: bool = False
     """It was stopped because it exceeded its timeout."""
+    refused: str = ""
+    """It failed, and its output names this path, which its sandbox refuses."""
 
     @property
     def ok(self) -> bool:
@@ -37,7 +40,14 @@ class Exit:
     def cannot_start(self) -> bool:
         return self.code in (126, 127) and not self.stopped
 
+    @property
+    def is_machines_fault(self) -> bool:
+        """Whether running it again, or on other code, is unlikely to help."""
+        return self.cannot_start or bool(self.refused)
+
     def __str__(self) -> str:
+        if self.refused:
+            return f"exited with {self.code} ({refusals.describe(self.refused)})"
         if self.stopped:
             return "timed out"
         if self.cannot_start:
@@ -50,7 +60,15 @@ async def shell(
 ) -> Exit:
     log_line(log, f"$ {command}")
     argv = ["/bin/sh", "-c", "--", command]
-    return await supervise(argv, context, log=log, timeout=timeout, stdin=stdin)
+    exit = await supervise(argv, context, log=log, timeout=timeout, stdin=stdin)
+    return with_refusal(exit, context)
+
+
+def with_refusal(exit: Exit, context: ProcessContext) -> Exit:
+    """Fill in `refused`."""
+    if exit.ok or exit.stopped or context.sandbox is None:
+        return exit
+    return replace(exit, refused=refusals.refused_path(exit.output, context.sandbox, context.cwd))
 
 
 async def supervise(

@@ -122,6 +122,9 @@ def claim(git: Git, start: str, ref: str) -> bool:
 def push_work(pool: SlotPool, origin: Origin, pattern: str) -> list[UnpushedWork]:
     """Push the refs that match `pattern` and delete them here. Return those that have to stay."""
     git = pool.git
+    if (pool.common / "lfs/objects").is_dir():
+        # Its `pre-push` hook uploads the files that the commits point to.
+        git.maybe("lfs", "update")
     unpushed = []
     for line in git("for-each-ref", "--format=%(refname) %(objectname)", pattern).splitlines():
         ref, commit = line.split()
@@ -162,7 +165,8 @@ def settle(origin: Origin, run: str, wait: bool, remove_worktrees: bool) -> list
     if remove_worktrees:
         trio.run(slots.remove_idle, pool)
     _prune_fetched(pool)
-    return [work.reason for work in unpushed if work.ref.startswith(f"{PREFIX}{run}/")]
+    reasons = [work.reason for work in unpushed if work.ref.startswith(f"{PREFIX}{run}/")]
+    return reasons + slots.undeletable_folders(pool)
 
 
 def _prune_fetched(pool: SlotPool) -> None:

@@ -22,6 +22,7 @@ from conductor_workers.job import Job, LocalWorkers, Result
 from conductor_workers.process import job_environment
 from conductor_workers.remote import clone
 from conductor_workers.remote.clone import Origin
+from conductor_workers.side_refs import side_label
 from conductor_workers.slots import SlotPool
 
 TICK = 0.2
@@ -90,6 +91,9 @@ def _claim_and_run(origin: Origin, job: Job, task: _Task) -> Result:
 
     for work in clone.push_work(pool, origin, f"{job.ref}*"):
         task.send_log(os.fsencode(f"{work.reason}\n"))
+        if side_label(work.ref):
+            # These commits were never going to land, so the work itself can.
+            continue
         if work.has_secrets:
             result = Result(fault="work", reason=work.reason, reply=result.reply)
         else:

@@ -10,11 +10,12 @@ from pathlib import Path
 import trio
 
 from conductor_workers.agent import Agent, Reply, Unusable
+from conductor_workers.ansi import strip_ansi
 from conductor_workers.process import Exit, ProcessContext, Stream
 from conductor_workers.process.clock import AwakeClock
 from conductor_workers.process.output import STREAMS
 from conductor_workers.runners.calls import Env
-from conductor_workers.runners.diagnosis import Diagnosis, diagnose, find_notice, strip_ansi
+from conductor_workers.runners.diagnosis import Diagnosis, diagnose, find_notice
 from conductor_workers.runners.events import MALFORMED, Event, as_event
 from conductor_workers.runners.outage import Outage
 
@@ -62,6 +63,17 @@ class Runner:
     """The project's files and folders that a slot gets even when they are untracked."""
     excluded_paths: tuple[str, ...] = ()
     """What is left out of `included_paths`."""
+    has_own_sandbox = False
+    """It confines its tools itself, in a way that cannot start inside conductor's sandbox."""
+
+    @classmethod
+    def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
+        """Return the folders that the CLI must be able to write to in a sandbox."""
+        return []
+
+    @classmethod
+    def state_files(cls, agent: Agent, env: Env) -> list[Path]:
+        return []
 
     @classmethod
     def find_program(cls, env: Env) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from conductor_workers.agent import Unusable
-from conductor_workers.runners.diagnosis import strip_ansi
+from conductor_workers.ansi import strip_ansi
 
 Env = Mapping[str, str]
 

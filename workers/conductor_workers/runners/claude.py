@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from conductor_workers import xdg
 from conductor_workers.agent import Agent
 from conductor_workers.process import ProcessContext
 from conductor_workers.runners.base import CommandLine, Runner
@@ -30,6 +31,14 @@ class Claude(Runner):
     reports_tokens_live = True
     loads_root_agents_md = True
     loads_nested_agents_md = True
+
+    @classmethod
+    def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
+        return [Path(env.get("CLAUDE_CONFIG_DIR") or xdg.home(env) / ".claude")]
+
+    @classmethod
+    def state_files(cls, agent: Agent, env: Env) -> list[Path]:
+        return [xdg.home(env) / ".claude.json"]
 
     @classmethod
     def reports_cost(cls, agent: Agent, cwd: Path, env: Env) -> bool:

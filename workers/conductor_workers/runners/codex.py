@@ -14,6 +14,7 @@ class Codex(Runner):
     login_hint = "Run `codex login`."
 
     loads_root_agents_md = True
+    has_own_sandbox = True
 
     @classmethod
     def models(cls, env: Env) -> list[str]:
@@ -56,8 +57,17 @@ class Codex(Runner):
         argv += ["-c", "approval_policy=never"]
         argv += ["-c", "features.multi_agent=false"]
         argv += ["-c", f"web_search={web_search}"]
+        argv += [f"--add-dir={folder}" for folder in self._more_writable_folders()]
         argv += [*self.model_flag(), "-"]
         return CommandLine(argv, self.with_prompt(brief))
+
+    def _more_writable_folders(self) -> list[Path]:
+        """Those of conductor's sandbox, less what Codex sees to itself: devices and git's files."""
+        if self.context.sandbox is None or self.agent.read_only:
+            return []
+        folders = [path for path in self.context.sandbox.existing_paths() if path.is_dir()]
+        its_own = [Path("/dev"), self.context.cwd]
+        return [path for path in folders if path not in its_own and path.suffix != ".git"]
 
     def on_event(self, event: Event) -> None:
         match event:

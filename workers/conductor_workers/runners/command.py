@@ -1,12 +1,13 @@
 """A role that is a shell command: the brief on stdin, the message on stdout."""
 
+import re
 from pathlib import Path
 
 import trio
 
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.process import Exit, ProcessContext, Stream
-from conductor_workers.runners import COMMAND
+from conductor_workers.runners import COMMAND, cli_runners
 from conductor_workers.runners.base import (
     MESSAGE_LIMIT,
     STREAM_SKEW,
@@ -32,6 +33,14 @@ class Command(Runner):
                 f"the role `{agent.role}` has no command. "
                 f"Set `command` under [agents.{agent.role}]."
             )
+
+    @classmethod
+    def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
+        return [path for cli in _clis_in(agent) for path in cli.state_folders(agent, env)]
+
+    @classmethod
+    def state_files(cls, agent: Agent, env: Env) -> list[Path]:
+        return [path for cli in _clis_in(agent) for path in cli.state_files(agent, env)]
 
     def __init__(self, agent: Agent, context: ProcessContext) -> None:
         super().__init__(agent, context)
@@ -81,3 +90,9 @@ class Command(Runner):
             self.diagnosis = Diagnosis("unusable", text)
         elif not self.diagnosis:
             self.diagnosis = Diagnosis("error", text)
+
+
+def _clis_in(agent: Agent) -> list[type[Runner]]:
+    """The agent CLIs that a role's command names, and so probably starts."""
+    words = re.findall(r"[\w.-]+", agent.command or "")
+    return [cli for cli in cli_runners() if cli.name in words]

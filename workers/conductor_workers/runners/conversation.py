@@ -50,10 +50,11 @@ class Conversation:
     async def _run_program(self, command_line: CommandLine, log: Path) -> None:
         runner = self._runner
         env = {**runner.context.env, **command_line.env}
+        sandbox = None if runner.has_own_sandbox else runner.context.sandbox
         try:
             exit = await supervise(
                 command_line.argv,
-                replace(runner.context, env=env),
+                replace(runner.context, env=env, sandbox=sandbox),
                 log=log,
                 timeout=math.inf,
                 stdin=command_line.stdin.encode(errors="replace"),

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from conductor_workers.agent import Trouble
+from conductor_workers.ansi import strip_ansi
 from conductor_workers.runners.reset_time import reset_time
 
 
@@ -141,7 +142,3 @@ def _as_notice(lines: list[str]) -> Diagnosis | None:
 
 def mentions(pattern: str, text: str) -> bool:
     return re.search(pattern, text, re.IGNORECASE) is not None
-
-
-def strip_ansi(text: str) -> str:
-    return re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)

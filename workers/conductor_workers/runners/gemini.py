@@ -27,6 +27,10 @@ class Gemini(Runner):
     login_hint = "Run `gemini` and sign in, or set GEMINI_API_KEY."
 
     @classmethod
+    def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
+        return [_home(env)]
+
+    @classmethod
     def models(cls, env: Env) -> list[str]:
         listing = call(["gemini", "--list-models"], env).stdout
         return re.findall(r"^\s*(\S+) \(.*\)$", listing, re.MULTILINE)

@@ -10,6 +10,7 @@ from typing import Any
 
 import trio
 
+from conductor_workers import xdg
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.process import ProcessContext
 from conductor_workers.runners import opencode_config as config
@@ -51,6 +52,10 @@ class OpenCode(Runner):
     config_files = config.FILES
     included_paths = (".opencode", "opencode.json", "opencode.jsonc")
     excluded_paths = (".opencode/node_modules",)
+
+    @classmethod
+    def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
+        return [xdg.data_home(env) / "opencode", xdg.state_home(env) / "opencode"]
 
     @classmethod
     def choose_model(cls, agent: Agent, cwd: Path, env: Env) -> str:

@@ -9,11 +9,16 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from typer.testing import CliRunner
 
 from conductor.cli.app import app
 
 CONDUCTOR = str(Path(sys.executable).with_name("conductor"))
+NEW_GIT = Path(__file__).parent.parent / ".tools/git/bin/git"
+
+AS_A_USER = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+"""Put before a command, this makes file permissions apply to it even if the tests run as root."""
 
 
 def sealed_environment(home):
@@ -45,7 +50,7 @@ def until(condition, seconds=60):
     return result
 
 
-class Sandbox:
+class SealedRepo:
     """`path` is the repository; `outside` is scratch space beside it, which jobs know as $OUT."""
 
     def __init__(self, path, env):
@@ -57,7 +62,7 @@ class Sandbox:
         self.started = []
 
     def at(self, path):
-        other = Sandbox(path, self.env)
+        other = SealedRepo(path, self.env)
         other.started = self.started
         return other
 
@@ -109,6 +114,18 @@ class Sandbox:
         path.write_text(f"#!/bin/sh\n{body}\n")
         path.chmod(0o755)
         return str(path)
+
+    def hook(self, name, body, folder=".git/hooks"):
+        self.write({f"{folder}/{name}": f"#!/bin/sh\n{body}\n"})
+        (self.path / folder / name).chmod(0o755)
+
+    def use_new_git(self, oldest):
+        """Put the git that `.ci/run` installs on PATH, and skip the test if git is too old."""
+        if NEW_GIT.exists():
+            (self.bin / "git").symlink_to(NEW_GIT)
+        version = self.git("version").split()[2].split(".")
+        if (int(version[0]), int(version[1])) < oldest:
+            pytest.skip("this git is too old")
 
     def conductor(self, *args, code=0, env=None, stdin=""):
         """Runs the command and checks its exit code. `.text` is stdout and stderr together."""

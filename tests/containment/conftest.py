@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def root(protected_folder):
+    return protected_folder

@@ -1,0 +1,51 @@
+"""Objects on their way between the user's git directory and a slot's."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from conductor_workers import folders
+from conductor_workers.git import Git, GitError
+
+
+def bring_back(slots_git: Git, users_git: Git, wanted: Collection[str], known: str) -> None:
+    """Copy what some commits or trees need into the user's repository, which has `known`.
+
+    They go as a pack and not as files, so that only what is needed arrives, and git checks it.
+    """
+    revisions = "".join(f"{revision}\n" for revision in [*wanted, f"^{known}"])
+    packing = ["pack-objects", "-q", "--revs", "--local", "--window=0", "--compression=0"]
+    with tempfile.TemporaryFile() as pack:
+        slots_git.into_file(pack, *packing, "--stdout", stdin=revisions.encode())
+        pack.seek(0)
+        users_git.raw("unpack-objects", "-q", "--strict", stdin=pack)
+
+
+def bring_back_lfs(own_storage: Path, users_storage: Path) -> None:
+    for source in own_storage.glob("objects/??/??/*"):
+        copy = users_storage / source.relative_to(own_storage)
+        if copy.exists() or not source.is_file():
+            continue
+        with source.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != source.name:
+                raise GitError(f"the LFS object {source.name} is damaged")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        draft = users_storage / f"draft-{own_storage.parent.parent.name}"
+        folders.delete(draft)
+        shutil.copyfile(source, draft)
+        draft.replace(copy)
+
+
+def fetch_missing(users_git: Git, commit: str) -> None:
+    """Fetch a commit's files into a partial clone. A slot would fetch them anew for each job."""
+    for _ in ("trees", "blobs"):
+        listed = users_git("rev-list", "--objects", "--no-walk", "--missing=print", commit)
+        missing = [line[1:] for line in listed.split("\n") if line.startswith("?")]
+        if not missing:
+            return
+        # Asked for a pack, git fetches all that it lacks in one request.
+        with tempfile.TemporaryFile() as unused:
+            arguments = ["pack-objects", "-q", "--window=0", "--stdout"]
+            users_git.into_file(unused, *arguments, stdin="\n".join([*missing, ""]).encode())

@@ -1,0 +1,14 @@
+"""The names of the refs that keep the commits which a job made, and which are not in its work.
+
+Each is the name of the job's own ref, then one of these labels, then the commit's id.
+"""
+
+ASIDE = "-aside-"
+"""Left on a branch, under a tag or in the stash, or left behind by a checkout."""
+DRAFT = "-draft-"
+"""Amended, rebased or reset away."""
+
+
+def side_label(ref: str) -> str | None:
+    name = ref.rpartition("/")[2]
+    return next((label for label in (ASIDE, DRAFT) if label in name), None)

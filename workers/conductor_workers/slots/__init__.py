@@ -1,0 +1,22 @@
+"""Slots: recycled worktrees, which processes share by way of locks.
+
+Each slot has a record on disk. While a job may have made something that is not yet pinned, the
+record says where to pin it, so whoever takes the slot next saves that work first, even after a
+SIGKILL. To work in a slot, use `workspace.py`.
+"""
+
+from conductor_workers.slots.leasing import lease, recover, remove_idle
+from conductor_workers.slots.pool import SlotPool
+from conductor_workers.slots.recycling import undeletable_folders
+from conductor_workers.slots.slot import GATES, Confinement, Slot
+
+__all__ = [
+    "GATES",
+    "Confinement",
+    "Slot",
+    "SlotPool",
+    "lease",
+    "recover",
+    "remove_idle",
+    "undeletable_folders",
+]

@@ -1,0 +1,85 @@
+"""Taking slots: one for a job, or all that are free, to save or remove them."""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+
+import trio
+
+from conductor_queue.locks import try_lock
+from conductor_workers.slots import record, recycling, saving
+from conductor_workers.slots.pool import SlotPool
+from conductor_workers.slots.slot import Slot
+
+
+def _take_first_free(pool: SlotPool, names: Iterable[str]) -> Slot | None:
+    for name in names:
+        lock = try_lock(pool.state / "locks" / f"slot-{name}")
+        if lock:
+            try:
+                return Slot(pool, name, lock)
+            except BaseException:
+                lock.release()
+                raise
+    return None
+
+
+@contextlib.asynccontextmanager
+async def lease(pool: SlotPool, name: str | None = None) -> AsyncIterator[Slot]:
+    """Hold the named slot, or any free worker's slot. A recycled one is saved on the way out."""
+    names = [name] if name else [str(number) for number in range(1, pool.count + 1)]
+    slot = _take_first_free(pool, names)
+    while slot is None:
+        # Other processes have them all, and flock cannot wait for one of several.
+        await trio.sleep(0.05)
+        slot = _take_first_free(pool, names)
+    with slot.lock:
+        try:
+            yield slot
+        finally:
+            if slot.is_recycled and slot.record.ref:
+                with trio.CancelScope(shield=True):
+                    await trio.to_thread.run_sync(saving.save, slot)
+            if not slot.may_have_strays:
+                slot.update(mark="")
+
+
+async def recover(pool: SlotPool, run: str | None = None) -> None:
+    """Pin what killed jobs left. For the jobs of `run`, wait until their processes have gone."""
+    for name, stored in record.recycled(pool).items():
+        if not stored.ref and not stored.mark:
+            continue
+        if stored.ref and stored.run == run:
+            async with lease(pool, name):
+                continue
+        slot = _take_first_free(pool, [name])
+        if slot:
+            with slot.lock:
+                await trio.to_thread.run_sync(_clear_up_after_kill, slot)
+
+
+def _clear_up_after_kill(slot: Slot) -> None:
+    slot.end_strays()
+    saving.save(slot)
+
+
+async def remove_idle(pool: SlotPool, dry_run: bool = False) -> list[Path]:
+    """Remove the recycled worktrees that nobody is using, and return their paths."""
+    removed = []
+
+    def remove(slot: Slot) -> None:
+        with slot.lock:
+            removed.append(slot.path)
+            if not dry_run:
+                recycling.remove(slot)
+
+    with trio.CancelScope(shield=True):
+        async with trio.open_nursery() as nursery:
+            for name in record.recycled(pool):
+                slot = _take_first_free(pool, [name])
+                if slot:
+                    nursery.start_soon(trio.to_thread.run_sync, remove, slot)
+    if not dry_run:
+        with contextlib.suppress(OSError):
+            pool.folder.rmdir()
+    return removed

@@ -1,0 +1,49 @@
+"""A repository's slots, and what all of them get from its checkout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from conductor_queue import files
+from conductor_workers.git import Git
+from conductor_workers.process import job_environment
+from conductor_workers.python_path import imported_folders
+from conductor_workers.runners import cli_runners
+
+
+@dataclass(frozen=True)
+class SlotPool:
+    git: Git
+    common: Path
+    checkout: Path | None
+    folder: Path
+    """Holds the worktrees."""
+    prefix: str = "conductor"
+    count: int = 5
+
+    @property
+    def state(self) -> Path:
+        return self.common / files.STATE_FOLDER
+
+    @cached_property
+    def included(self) -> list[str]:
+        """The checkout's untracked files that slots get too."""
+        if self.checkout is None:
+            return []
+        git = self.git.at(self.checkout)
+        paths = []
+        if (self.checkout / ".worktreeinclude").is_file():
+            options = ["--others", "--ignored", "--exclude-from=.worktreeinclude"]
+            paths += git.fields("ls-files", "-z", *options)
+        for runner in cli_runners():
+            present = [name for name in runner.included_paths if (self.checkout / name).exists()]
+            if present:
+                exclusions = [f":!{name}" for name in runner.excluded_paths]
+                paths += git.fields("ls-files", "-z", "--others", "--", *present, *exclusions)
+        return paths
+
+    @cached_property
+    def python_folders(self) -> list[Path]:
+        if self.checkout is None:
+            return []
+        return imported_folders(self.checkout, job_environment())

@@ -1,0 +1,80 @@
+"""What is stored of a slot."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from conductor_queue import files
+from conductor_workers import folders
+from conductor_workers.own_git.directory import OwnGit
+from conductor_workers.slots.pool import SlotPool
+
+
+@dataclass(frozen=True)
+class SlotRecord:
+    path: str = ""
+    directory: str = ""
+    """The worktree's git directory, once the worktree is complete."""
+    commit: str = ""
+    """What was last checked out."""
+    kept: list[str] = field(default_factory=list)
+    """What setup and `.worktreeinclude` put there."""
+    setup: str = ""
+    """A digest of the setup command and its inputs, while what it made is still good."""
+    submodules: str = ""
+    """A digest of the submodules' git directories, from before the job."""
+    ref: str = ""
+    """Where to pin whatever differs from `start`. Empty when there is nothing to save."""
+    start: str = ""
+    run: str = ""
+    writable: list[str] | None = None
+    """The `writable` setting of the job's sandbox, or None if it has no sandbox."""
+    mark: str = ""
+    """In the environment of the job's processes. It is here for as long as one may be alive."""
+    generation: int = 0
+    """How many paths the slot has given up, because a stray process may still write to them."""
+
+
+def own_git(pool: SlotPool, name: str) -> OwnGit:
+    return OwnGit(pool.state / "slots" / name)
+
+
+def write(pool: SlotPool, name: str, record: SlotRecord) -> None:
+    if record == SlotRecord():
+        _file(pool, name).unlink(missing_ok=True)
+    else:
+        files.write(_file(pool, name), vars(record))
+
+
+def read(pool: SlotPool, name: str) -> SlotRecord:
+    record = SlotRecord(**files.read_optional(_file(pool, name)))
+    directory = Path(record.directory)
+    if not record.directory or directory.is_relative_to(pool.common):
+        return record
+
+    own = own_git(pool, name)
+    is_of_format_1 = not own.home.exists()
+    here = pool.common / "worktrees" / directory.name if is_of_format_1 else own.directory
+    if not directory.exists():
+        # The repository was moved.
+        return replace(record, directory=str(here))
+    # The repository was copied, and the worktree and its processes belong to the original.
+    folders.delete(here if is_of_format_1 else own.home)
+    pool.git.maybe("update-ref", "-d", commit_ref(name))
+    write(pool, name, SlotRecord())
+    return SlotRecord()
+
+
+def recycled(pool: SlotPool) -> dict[str, SlotRecord]:
+    """The records of the recycled slots that have a worktree."""
+    names = [path.stem for path in pool.state.glob("slots/[0-9]*.json")]
+    records = {name: read(pool, name) for name in names}
+    return {name: record for name, record in records.items() if record.path}
+
+
+def commit_ref(name: str) -> str:
+    """Keeps the slot's commit from the user's `git gc`, which knows nothing of the slot."""
+    return f"refs/conductor/slots/{name}"
+
+
+def _file(pool: SlotPool, name: str) -> Path:
+    return pool.state / "slots" / f"{name}.json"

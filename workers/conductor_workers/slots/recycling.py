@@ -1,0 +1,150 @@
+"""Making a slot hold a commit and nothing of the job before, and taking a slot away."""
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from conductor_workers import folders, worktree
+from conductor_workers.git import NO_HOOKS, Git, GitError
+from conductor_workers.own_git import config, directory, objects, snapshot, submodules
+from conductor_workers.process.stoppable import Started
+from conductor_workers.slots import saving
+from conductor_workers.slots.pool import SlotPool
+from conductor_workers.slots.record import SlotRecord, commit_ref
+from conductor_workers.slots.slot import GATES, Confinement, Slot
+
+UNDELETABLE = "undeletable-"
+
+
+def check_out(slot: Slot, commit: str, confinement: Confinement, started: Started) -> None:
+    """Of what the slot held, only the record's `kept` stays. Its work must have been saved."""
+    if _is_reusable(slot):
+        with contextlib.suppress(GitError, OSError):
+            _reset(slot, commit, confinement, started)
+            if not worktree.has_marked_files(slot.git):
+                _update_files(slot, started)
+                return
+    remove(slot)
+    slot.update(path=str(_wanted_path(slot)))
+    try:
+        _delete_folders(slot)
+        slot.path.mkdir(parents=True)
+        _reset(slot, commit, confinement, started)
+        _update_files(slot, started)
+    except GitError:
+        remove(slot)
+        raise
+    slot.update(directory=str(slot.own_git.directory))
+
+
+def restore_files(slot: Slot, git: Git, kept: set[str]) -> None:
+    """Make the worktree hold exactly the slot's commit, and besides that only `kept`."""
+    worktree.check_out(git, slot.record.commit, kept)
+    users = submodules.UsersCopy(slot.users_git, slot.pool.checkout, slot.pool.common)
+    submodules.check_out(git, slot.own_git.directory, slot.own_git, users)
+
+
+def remove(slot: Slot) -> None:
+    """Save the work, and remove the worktree."""
+    saving.save(slot)
+    slot.end_strays()
+    generation = slot.record.generation
+    if slot.may_have_strays and slot.is_recycled:
+        # One that has dropped the mark from its environment may be left.
+        generation += 1
+    if slot.record.path:
+        slot.update(directory="")
+        _delete_folders(slot)
+        worktree.unregister(slot.pool.common, slot.path)
+    if slot.record.commit:
+        slot.users_git.maybe("update-ref", "-d", commit_ref(slot.name))
+    slot.store(SlotRecord(generation=generation))
+    slot.may_have_strays = False
+
+
+def undeletable_folders(pool: SlotPool) -> list[str]:
+    """Try again to delete what was set aside, and return a warning for each folder that stays."""
+    warnings = []
+    for place in (pool.folder, pool.state / "slots"):
+        for folder in sorted(place.glob(f"{UNDELETABLE}*")):
+            try:
+                folders.delete(folder)
+            except OSError as error:
+                warnings.append(
+                    f"{folder} was set aside, because it cannot be deleted ({error.strerror}); "
+                    "it holds no work, so delete it as the owner of its files"
+                )
+    return warnings
+
+
+def _is_reusable(slot: Slot) -> bool:
+    record = slot.record
+    if not record.directory or slot.path != _wanted_path(slot):
+        return False
+    if slot.may_have_strays or not slot.has_own_git or not folders.is_folder(slot.path):
+        return False
+    modules = slot.directory / "modules"
+    if modules.is_symlink():
+        return False
+    return not modules.exists() or submodules.digest(slot.own_git) == record.submodules
+
+
+def _wanted_path(slot: Slot) -> Path:
+    if not slot.is_recycled:
+        return slot.pool.folder / slot.name
+    name = f"{slot.pool.prefix}-{'gates' if slot.name == GATES else slot.name}"
+    if slot.record.generation:
+        name += f".{slot.record.generation}"
+    return slot.pool.folder / name
+
+
+def _reset(slot: Slot, commit: str, confinement: Confinement, started: Started) -> None:
+    """Make the slot's git directory a fresh copy of the user's, with HEAD at the commit."""
+    users_git = slot.users_git
+    slot.snapshot = snapshot.take(users_git, slot.pool.common)
+    writable = None
+    if confinement.has_sandbox:
+        writable = list(confinement.writable)
+        if config.last_value(slot.snapshot.config, "lfs.storage"):
+            # Slots share such a store, as several repositories can.
+            writable.append(str(directory.lfs_storage(slot.snapshot)))
+
+    is_another_commit = commit != slot.record.commit
+    slot.update(commit=commit, writable=writable)
+    if is_another_commit:
+        ref = commit_ref(slot.name)
+        # Only the slot's holder writes this ref, so a lock on it is left from a killed git.
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            (slot.pool.common / f"{ref}.lock").unlink()
+        users_git(*NO_HOOKS, "update-ref", ref, commit)
+        if config.is_partial_clone(slot.snapshot.config):
+            objects.fetch_missing(replace(users_git, started=started), commit)
+    directory.reset(
+        slot.own_git,
+        slot.snapshot,
+        slot.path,
+        commit,
+        may_push=confinement.may_push,
+        may_sign=not confinement.has_sandbox,
+    )
+    worktree.attach(slot.path, slot.own_git.directory)
+
+
+def _update_files(slot: Slot, started: Started) -> None:
+    if not slot.record.kept:
+        _delete_or_set_aside(slot.build_folder)
+    restore_files(slot, replace(slot.git, started=started), slot.kept)
+
+
+def _delete_folders(slot: Slot) -> None:
+    for folder in (slot.path, slot.build_folder, slot.own_git.home):
+        _delete_or_set_aside(folder)
+
+
+def _delete_or_set_aside(folder: Path) -> None:
+    try:
+        folders.delete(folder)
+    except PermissionError:
+        # It holds another user's files, as a container that had it mounted leaves them.
+        folder.rename(folder.with_name(f"{UNDELETABLE}{folder.name}-{os.urandom(3).hex()}"))

@@ -1,0 +1,106 @@
+"""One slot, as the process that holds its lock sees it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from conductor_queue.locks import Lock
+from conductor_workers.git import Git
+from conductor_workers.own_git.snapshot import Snapshot
+from conductor_workers.process import strays
+from conductor_workers.sandbox import Sandbox
+from conductor_workers.sandbox.writable import shared_paths
+from conductor_workers.slots import record
+from conductor_workers.slots.pool import SlotPool
+
+GATES = "0"
+"""The merger's slot. Workers' slots are numbered from 1; any other name is a person's."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What a job may do beyond its slot."""
+
+    has_sandbox: bool = False
+    writable: tuple[str, ...] = ()
+    """More paths that it may write to in a sandbox."""
+    may_push: bool = True
+
+
+class Slot:
+    def __init__(self, pool: SlotPool, name: str, lock: Lock) -> None:
+        self.pool = pool
+        self.name = name
+        self.lock = lock
+        self.record = record.read(pool, name)
+        self.own_git = record.own_git(pool, name)
+        self.snapshot: Snapshot | None = None
+        """The user's git directory when this process last checked a commit out here."""
+        self.may_have_strays = bool(self.record.mark)
+        """Whether a job's processes may have outlived their shim."""
+
+    @property
+    def is_recycled(self) -> bool:
+        """False for a person's slot, which stays as it is until it is removed."""
+        return self.name.isdigit()
+
+    @property
+    def has_own_git(self) -> bool:
+        """False for a slot of format 1, which is a worktree of the user's git directory."""
+        return not self.directory.is_relative_to(self.pool.common / "worktrees")
+
+    @property
+    def number(self) -> int:
+        if self.is_recycled:
+            return int(self.name)
+        return self.pool.count + 1
+
+    @property
+    def path(self) -> Path:
+        return Path(self.record.path)
+
+    @property
+    def directory(self) -> Path:
+        """The worktree's git directory."""
+        return Path(self.record.directory)
+
+    @property
+    def build_folder(self) -> Path:
+        """See `build_state.py`."""
+        return self.path.with_name(f"{self.path.name}.build")
+
+    @property
+    def kept(self) -> set[str]:
+        return set(self.record.kept)
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        if self.record.writable is None:
+            return None
+        own_folders = [self.path, self.build_folder, self.own_git.common]
+        return Sandbox((*own_folders, *shared_paths(self.pool.git.env, self.record.writable)))
+
+    @property
+    def git(self) -> Git:
+        """git in the worktree. The job's config and hooks apply there, so its sandbox does too."""
+        return replace(self.users_git.at(self.path), sandbox=self.sandbox)
+
+    @property
+    def users_git(self) -> Git:
+        return replace(self.pool.git, holding=(self.lock.fd,))
+
+    def update(self, **changes: Any) -> None:
+        """Change fields of the record."""
+        self.store(replace(self.record, **changes))
+
+    def store(self, new_record: record.SlotRecord) -> None:
+        if new_record != self.record:
+            record.write(self.pool, self.name, new_record)
+            self.record = new_record
+
+    def note_lost_shim(self) -> None:
+        self.may_have_strays = True
+
+    def end_strays(self) -> None:
+        if self.may_have_strays and self.record.mark:
+            strays.end(self.record.mark)
