@@ -64,7 +64,7 @@ def root(tmp_path):
 @pytest.fixture
 def protected_folder():
     """A folder outside those that every job may write to, such as the temporary one."""
-    open_to_jobs = Sandbox(tuple(shared_paths({"HOME": "/nonexistent"}, [])))
+    open_to_jobs = Sandbox(tuple(shared_paths({"HOME": "/nonexistent"})))
     places = [Path(__file__).parent.parent / ".tools", Path.home()]
     place = next(place for place in places if not open_to_jobs.grant_for(place))
     place.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from conductor.git.repository import Repo
 from conductor.plan.model import Workstream
 from conductor.state import paths
 from conductor_workers.sandbox import Sandbox
-from conductor_workers.sandbox.writable import shared_paths
+from conductor_workers.sandbox.writable import expanded_paths, shared_paths
 
 
 def confines_whole_run(settings: Settings, workstreams: Iterable[Workstream]) -> bool:
@@ -19,7 +19,8 @@ def confines_whole_run(settings: Settings, workstreams: Iterable[Workstream]) ->
 
 def unprotected_folders(repo: Repo, settings: Settings) -> list[str]:
     """Warn of each folder that should be protected, but is inside one that jobs may write to."""
-    sandbox = Sandbox(tuple(shared_paths(repo.git.env, settings.writable)))
+    env = repo.git.env
+    sandbox = Sandbox((*shared_paths(env), *expanded_paths(env, settings.writable)))
     folders = {
         "your repository": repo.checkout or repo.common,
         "your home": Path.home(),

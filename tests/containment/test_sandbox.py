@@ -170,6 +170,13 @@ def test_the_temporary_folder_and_caches_are_writable_but_not_a_toolchains_progr
     assert repo.show("a") == ""
 
 
+def test_pnpm_is_told_where_its_store_is(repo):
+    """Left to find it, pnpm would make a new one in the worktree, and that would land."""
+    repo.script("pnpm", "")
+    repo.run(task("a"), **roles(build="echo $npm_config_store_dir $pnpm_config_store_dir >a"))
+    assert repo.show("a").split() == [f"{repo.home}/.local/share/pnpm/store"] * 2
+
+
 def test_commits_are_signed_outside_it(repo):
     if not shutil.which("ssh-keygen"):
         pytest.skip("no ssh-keygen")

@@ -152,16 +152,29 @@ def test_filters_apply_and_a_broken_or_missing_one_stops_before_the_worker(repo)
     assert "`rot`" in repo.run(job("c"), code=2).stderr
 
 
-def test_lfs(repo):
+@pytest.mark.parametrize("sandbox", [None, True])
+def test_lfs(repo, sandbox):
     if not shutil.which("git-lfs"):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no git-lfs")
     repo.git("lfs", "install")
     repo.commit(
         {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "large\n"}
     )
-    repo.run(job("a", "cat old.bin old.bin >new.bin"), gates=["grep -q large *.bin"])
+    repo.run(
+        job("a", "cat old.bin old.bin >new.bin"), gates=["grep -q large *.bin"], sandbox=sandbox
+    )
     assert repo.show("new.bin").startswith("version ")
     assert (repo.path / "new.bin").read_text() == "large\nlarge\n"
+
+
+def test_git_crypt(repo):
+    if not shutil.which("git-crypt"):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no git-crypt")
+    repo.call("git-crypt", "init")
+    repo.commit({".gitattributes": "*.secret filter=git-crypt\n", "old.secret": "hush\n"})
+    repo.run(job("a", "cat old.secret old.secret >new.secret"), sandbox=True)
+    assert "GITCRYPT" in repo.git("cat-file", "blob", "main:new.secret")
+    assert (repo.path / "new.secret").read_text() == "hush\nhush\n"
 
 
 def test_submodules(repo):

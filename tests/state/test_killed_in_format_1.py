@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from stubs import assert_nothing_left, slot_folders
+
 PLANNED = "20261231-115542-791"
 PLANNING = "20261231-115544-091"
 KILLED = "20261231-115545-291"
@@ -67,6 +69,17 @@ def test_a_killed_run_resumes_with_its_worktrees_and_held_tickets(saved):
         "A=1\n",
     )
     assert (saved.show("bad"), saved.states()["red"]) == (None, "failed")
+    saved.conductor("clean")
+    assert_nothing_left(saved)
+
+
+def test_clean_saves_the_work_in_its_worktrees_and_removes_them(saved):
+    assert saved.kept("agent") == set()
+    saved.conductor("clean")
+    assert saved.kept("agent") == {"early\n"}
+    (persons_worktree,) = slot_folders(saved)
+    assert persons_worktree.name.startswith("resolve-")
+    assert len(saved.git("worktree", "list").splitlines()) == 2
 
 
 def test_its_remote_tickets_go_on(saved):

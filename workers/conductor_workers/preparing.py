@@ -58,7 +58,7 @@ def _check_out(
         slot.update(kept=[], setup="")
     recycling.check_out(slot, commit, confinement, started)
     if confinement.has_sandbox:
-        make_missing(slot.pool.git.env, confinement.writable, slot.git.fields("ls-files", "-z"))
+        make_missing(slot.pool.git.env, confinement.writable, slot.path)
     slot.update(mark=strays.new_mark())
 
 

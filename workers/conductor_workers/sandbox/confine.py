@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import stat
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -87,12 +88,13 @@ class Sandbox:
 
         reading = FSAccess.EXECUTE | FSAccess.READ_FILE | FSAccess.READ_DIR | FSAccess.IOCTL_DEV
         writing = FSAccess.all() & ~reading
+        writing_a_file = writing & FSAccess.all_file()
         ruleset = Ruleset(writing)
         try:
             for path in self.writable:
-                rights = writing if os.path.isdir(path) else writing & FSAccess.all_file()
                 with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                    ruleset.allow(path, rules=rights)
+                    is_folder = stat.S_ISDIR(path.stat().st_mode)
+                    ruleset.allow(path, rules=writing if is_folder else writing_a_file)
             yield ruleset
         finally:
             os.close(ruleset._fd)  # The library never closes it.

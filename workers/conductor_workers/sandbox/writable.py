@@ -5,6 +5,7 @@ programs that are on the user's PATH.
 """
 
 import contextlib
+import functools
 import os
 import shutil
 import sys
@@ -33,34 +34,32 @@ class Toolchain:
     """A sandbox can grant only what exists, so its caches are made wherever it may be used."""
 
     program: str
-    """It may be used if this is on PATH, or if the project has one of `project_files`."""
+    """It may be used if this is on PATH, or if the project's root has one of `project_files`."""
     project_files: tuple[str, ...]
     folders: list[Path]
     files: tuple[Path, ...] = ()
 
 
-def shared_paths(env: Env, more: Iterable[str]) -> list[Path]:
-    """`more` is the `writable` setting."""
+def shared_paths(env: Env) -> list[Path]:
     paths = [Path(folder) for folder in SYSTEM_FOLDERS]
     paths.append(Path(tempfile.gettempdir()))
     if sys.platform == "darwin":
-        paths += [_expanded(folder, env) for folder in MACOS_FOLDERS]
+        paths += expanded_paths(env, MACOS_FOLDERS)
     paths += _general_caches(env)
     # ccache uses this folder only if it exists, so it is never made.
     paths.append(xdg.home(env) / ".ccache")
     for toolchain in _toolchains(env):
         paths += [*toolchain.folders, *toolchain.files]
-    paths += [_expanded(path, env) for path in more]
     return paths
 
 
-def make_missing(env: Env, more: Iterable[str], project_files: Iterable[str]) -> None:
+def make_missing(env: Env, more: Iterable[str], worktree: Path) -> None:
     """Make the caches of the toolchains that may be used, and the folders of `more`."""
-    folders = [*_general_caches(env), *(_expanded(path, env) for path in more)]
+    folders = [*_general_caches(env), *expanded_paths(env, more)]
     files: list[Path] = []
-    names = {os.path.basename(path) for path in project_files}
+    names = set(os.listdir(worktree))
     for toolchain in _toolchains(env):
-        is_installed = shutil.which(toolchain.program, path=env.get("PATH"))
+        is_installed = _is_on_path(toolchain.program, env.get("PATH"))
         if is_installed or not names.isdisjoint(toolchain.project_files):
             folders += toolchain.folders
             files += toolchain.files
@@ -75,6 +74,11 @@ def make_folders(folders: Iterable[Path]) -> None:
         # A folder that conductor cannot make, a job could not have made without a sandbox either.
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True)
+
+
+@functools.cache
+def _is_on_path(program: str, path: str | None) -> bool:
+    return shutil.which(program, path=path) is not None
 
 
 def _general_caches(env: Env) -> list[Path]:
@@ -123,6 +127,10 @@ def pnpm_home(env: Env) -> Path:
     if sys.platform == "darwin" and not env.get("XDG_DATA_HOME"):
         return xdg.home(env) / "Library/pnpm"
     return xdg.data_home(env) / "pnpm"
+
+
+def expanded_paths(env: Env, paths: Iterable[str]) -> list[Path]:
+    return [_expanded(path, env) for path in paths]
 
 
 def _expanded(path: str, env: Env) -> Path:

@@ -9,6 +9,7 @@ from conductor_workers.git import Git
 from conductor_workers.process import job_environment
 from conductor_workers.python_path import imported_folders
 from conductor_workers.runners import cli_runners
+from conductor_workers.sandbox import writable
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class SlotPool:
                 exclusions = [f":!{name}" for name in runner.excluded_paths]
                 paths += git.fields("ls-files", "-z", "--others", "--", *present, *exclusions)
         return paths
+
+    @cached_property
+    def shared_paths(self) -> list[Path]:
+        """What a job in a sandbox may write to, besides its slot and the `writable` setting."""
+        return writable.shared_paths(self.git.env)
 
     @cached_property
     def python_folders(self) -> list[Path]:

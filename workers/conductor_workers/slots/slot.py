@@ -9,7 +9,7 @@ from conductor_workers.git import Git
 from conductor_workers.own_git.snapshot import Snapshot
 from conductor_workers.process import strays
 from conductor_workers.sandbox import Sandbox
-from conductor_workers.sandbox.writable import shared_paths
+from conductor_workers.sandbox.writable import expanded_paths
 from conductor_workers.slots import record
 from conductor_workers.slots.pool import SlotPool
 
@@ -78,7 +78,8 @@ class Slot:
         if self.record.writable is None:
             return None
         own_folders = [self.path, self.build_folder, self.own_git.common]
-        return Sandbox((*own_folders, *shared_paths(self.pool.git.env, self.record.writable)))
+        more = expanded_paths(self.pool.git.env, self.record.writable)
+        return Sandbox((*own_folders, *self.pool.shared_paths, *more))
 
     @property
     def git(self) -> Git:
