@@ -74,9 +74,9 @@ def test_a_killed_run_resumes_with_its_worktrees_and_held_tickets(saved):
 
 
 def test_clean_saves_the_work_in_its_worktrees_and_removes_them(saved):
-    assert saved.kept("agent") == set()
+    assert saved.kept("draft") == set()
     saved.conductor("clean")
-    assert saved.kept("agent") == {"early\n"}
+    assert (saved.kept("early"), saved.kept("draft")) == ({"early\n"}, {"draft\n"})
     (persons_worktree,) = slot_folders(saved)
     assert persons_worktree.name.startswith("resolve-")
     assert len(saved.git("worktree", "list").splitlines()) == 2
