@@ -6,6 +6,7 @@ from conductor.commands.common.queues import claim_work, who_lands
 from conductor.commands.common.repository import is_a_job_of, is_in_a_slot, refusal_of_a_job
 from conductor.engine.session import step_context
 from conductor.errors import ConductorError
+from conductor.git import refs
 from conductor.git.repository import Repo
 from conductor.landing.conflict.generated import rebuild_commands
 from conductor.landing.outcomes import Outcomes
@@ -33,6 +34,10 @@ def main(id: str, is_done: bool) -> int:
         if is_done:
             trio.run(manual_resolution.queue_resolution, context, conflict)
             say(f"queued your resolution of {work.name}; {who_lands(queue, work)}")
+            owner = manual_resolution.owner_of_edits(conflict.ticket.id)
+            aside = refs.aside(refs.kept(repo.git), owner)
+            if aside:
+                say(f"your other commits are kept at {listing(aside)}")
         else:
             _open(context, conflict, work.name)
     return 0

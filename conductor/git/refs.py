@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Mapping
 
 from conductor_workers.git import Git
-from conductor_workers.side_refs import ASIDE, side_label
+from conductor_workers.side_refs import ASIDE, BORROWED_START, side_label
 
 PREFIX = "refs/conductor/work/"
 _MOST_PATTERNS = 50
@@ -41,9 +41,24 @@ def ref_at(git: Git, ticket: str, commit: str) -> str | None:
     return git("for-each-ref", *options, f"{PREFIX}{ticket}/") or None
 
 
+def borrowed_start(git: Git, ticket: str, work: str) -> str | None:
+    """The commit of another branch on which a job built this work, if it did."""
+    commits_by_ref = _commits_by_ref(git, [ticket])
+    for ref, commit in commits_by_ref.items():
+        if commit == work and ref + BORROWED_START in commits_by_ref:
+            return commits_by_ref[ref + BORROWED_START]
+    return None
+
+
 def aside_owner(ticket: str) -> str:
     """The name under which the commits that a landed ticket's jobs left aside are kept."""
     return f"{ticket}-aside"
+
+
+def aside(kept: Mapping[str, Mapping[str, str]], ticket: str) -> list[str]:
+    """The refs of the commits that were left aside for a ticket, whether it has landed or not."""
+    every_ref = [*kept.get(ticket, {}), *kept.get(aside_owner(ticket), {})]
+    return [ref for ref in every_ref if side_label(ref) == ASIDE]
 
 
 def release(git: Git, tickets: Collection[str]) -> None:

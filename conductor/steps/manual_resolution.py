@@ -118,9 +118,13 @@ def _spec(context: StepContext, ticket: Ticket, tip: str) -> WorkspaceSpec:
     )
 
 
+def owner_of_edits(ticket_id: str) -> str:
+    """A person's edits are kept under a name of their own, to outlast the ticket's landing."""
+    return f"{ticket_id}-by-hand"
+
+
 def _save_as(ticket_id: str, tip: str) -> SaveAs:
-    # The edits are kept under a name of their own, so that they outlast the ticket's landing.
-    return SaveAs(refs.new_ref(f"{ticket_id}-by-hand", "resolve"), tip, run="")
+    return SaveAs(refs.new_ref(owner_of_edits(ticket_id), "resolve"), tip, run="")
 
 
 def _slot_name(ticket_id: str) -> str:

@@ -7,6 +7,7 @@ import trio
 
 from conductor.agents import background, briefs
 from conductor.errors import Halt
+from conductor.git import refs
 from conductor.git.own_work import newest_commit_of_target
 from conductor.git.pick import Conflict, pick, span
 from conductor.plan.model import Workstream
@@ -117,8 +118,11 @@ def _earlier_work_on_tip(context: StepContext, progress: Progress, tip: str) -> 
         if head is None:
             continue
         git = context.repo.git
-        base = newest_commit_of_target(git, context.target.name, saved.base, head)
-        if git.is_ancestor(saved.base, head) and not git.is_ancestor(saved.base, base):
+        start = refs.borrowed_start(git, progress.ticket or "", head) or saved.base
+        base = newest_commit_of_target(git, context.target.name, start, head)
+        if base == head:
+            continue
+        if git.is_ancestor(start, head) and not git.is_ancestor(start, base):
             # It has merged commits that the user has dropped, and they cannot be taken out again.
             continue
         if base == tip and git.is_ancestor(tip, head):

@@ -60,6 +60,9 @@ def judge_result(context: StepContext, workstream: Workstream, job: Job, result:
     if result.reply and result.reply.refused:
         reason += f": {refusals.describe(result.reply.refused)}"
         return replace(result, fault="environment", reason=reason, output="")
+    branches = [ref for ref in result.made_refs if ref.startswith("refs/heads/")]
+    if branches:
+        reason += f" where it ended (what is only on {listing(branches)} does not land)"
     words = one_line(_report(result), 400)
     if words:
         reason += f", and said: {words}"

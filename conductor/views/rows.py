@@ -10,7 +10,6 @@ from conductor.state.status import DONE, STUCK, State, Status
 from conductor.text import listing
 from conductor.views.next_command import commands_for, in_turn
 from conductor_queue.spool import Spool
-from conductor_workers.side_refs import ASIDE, side_label
 
 
 @dataclass(frozen=True)
@@ -113,8 +112,7 @@ def _describe_ref(ref: str) -> str:
 
 
 def _commits_aside(kept: dict[str, dict[str, str]], ticket_id: str) -> list[str]:
-    every_ref = [*kept.get(ticket_id, {}), *kept.get(refs.aside_owner(ticket_id), {})]
-    aside = [ref for ref in every_ref if side_label(ref) == ASIDE]
+    aside = refs.aside(kept, ticket_id)
     if not aside:
         return []
     return [f"made commits that are not part of its work; they are kept at {listing(aside)}"]

@@ -8,7 +8,7 @@ import json
 import pytest
 
 from sealed import CONDUCTOR, until
-from stubs import assert_nothing_left, job, roles, task, wait_for
+from stubs import assert_nothing_left, job, roles, slot_folders, task, wait_for
 
 
 def users_git_state(repo):
@@ -111,6 +111,56 @@ def test_hooks_that_setup_installs_serve_later_jobs_and_leave_the_users_own(repo
     assert repo.states() == {"a": "landed", "b": "landed", "c": "failed"}
     assert (repo.show("b"), (repo.outside / "setups").read_text()) == ("yes\n", "\n")
     assert (repo.path / folder / "pre-commit").read_text() == users_hook
+
+
+def test_a_hook_in_the_users_hooks_path_runs_from_there_and_can_chain(repo):
+    chain = '"$(git rev-parse --git-common-dir)/hooks/pre-commit"'
+    repo.hook("pre-commit", f'cat "${{0%/*/*}}/word" >>$OUT/hooks; exec {chain}', "../home/hooks")
+    repo.hook("pre-commit", "echo local >>$OUT/hooks")
+    repo.write({"../home/word": "global\n"})
+    repo.git("config", "--global", "core.hooksPath", "~/hooks")
+    repo.run(job("a"))
+    assert (repo.outside / "hooks").read_text() == "global\nlocal\n"
+
+
+def test_a_slot_can_be_cloned_and_its_refs_have_no_header_that_libraries_refuse(repo):
+    packed_refs = '"$(git rev-parse --git-path packed-refs)"'
+    repo.run(job("a", f"git clone -q . $OUT/clone 2>a && ! grep '#' {packed_refs}"))
+    assert repo.show("a") == ""
+
+
+def test_fetches_in_a_shallow_clone_fail_no_work_and_setups_serve_every_job(repo):
+    repo.commit({"README": "second\n"})
+    repo.git("tag", "-a", "v1", "-m", "v1")
+    repo.commit({"README": "third\n"})
+    repo.commit({"README": "fourth\n"})
+    clone = repo.at(repo.outside / "clone")
+    repo.git("clone", "-q", "--depth=1", f"file://{repo.path}", clone.path)
+    clone.run(job("a", "git fetch -q --depth=1 origin tag v1 && git fetch -q origin && touch a"))
+    clone.run(
+        job("b", "git describe >b"), job("c", "git describe >c", ["b"]),
+        setup="git fetch -q --unshallow --tags", setup_inputs=["README"],
+        max_parallel_workstreams=1,
+    )  # fmt: skip
+    assert clone.show("c").startswith("v1-")
+    assert clone.git("for-each-ref", "refs/conductor") == ""
+
+
+def test_a_persons_branches_and_stash_outlast_their_resolution(repo):
+    repo.enqueue(repo.branch("a", {"README": "a\n"}), repo.branch("b", {"README": "b\n"}))
+    repo.conductor("drain", code=1)
+    repo.conductor("resolve", "b")
+    (worktree,) = map(repo.at, slot_folders(repo))
+    worktree.commit({"README": "a\nb\n"})
+    worktree.git("switch", "-qc", "side")
+    worktree.commit({"side": "side\n"})
+    worktree.git("checkout", "-q", "-")
+    worktree.write({"README": "stashed\n"})
+    worktree.git("stash", "-q")
+    assert "-aside-" in repo.conductor("resolve", "b", "--continue").stdout
+    repo.conductor("drain")
+    assert (repo.show("README"), repo.kept("side")) == ("a\nb\n", {"side\n"})
+    assert "stashed\n" in repo.kept("README")
 
 
 def test_a_linked_hook_finds_the_files_beside_its_script(repo):

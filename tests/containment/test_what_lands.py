@@ -63,6 +63,36 @@ def test_work_from_a_branch_that_is_ahead_brings_none_of_that_branch(repo):
     assert files_on_main(repo) == ["README", "b"]
 
 
+@pytest.mark.parametrize(
+    "first", ["git checkout -qb feature unfinished", "git reset -q --hard unfinished"]
+)
+def test_a_later_attempt_brings_nothing_of_the_branch_that_the_first_went_to(repo, first):
+    repo.branch("unfinished", {"theirs": ""})
+    repo.commit({"a": "a\n"})
+    build = f"if [ $n = 1 ]; then {first}; {commit('b')}; exit 1; fi; touch c"
+    repo.run(task("b"), **roles(build=build))
+    assert files_on_main(repo) == ["README", "a", "b", "c"]
+
+
+def test_a_repair_that_checks_out_main_still_lands_its_earlier_work(repo):
+    build = "if [ $n = 1 ]; then touch feature; else git checkout -q main; touch fix; fi"
+    repo.run(task("a"), gates=["test ! -e feature || test -e fix"], **roles(build=build))
+    assert files_on_main(repo) == ["README", "feature", "fix"]
+    assert repo.git("for-each-ref", "refs/conductor") == ""
+
+
+def test_commits_in_a_worktree_that_the_job_made_are_kept(repo):
+    repo.run(job("a", f"touch a; git worktree add -q --detach $OUT/w; cd $OUT/w; {commit('x')}"))
+    assert (files_on_main(repo), repo.kept("x")) == (["README", "a"], {"x\n"})
+
+
+def test_old_history_with_a_malformed_date_can_be_merged(repo):
+    old = "printf 'tree %s\\nauthor A <a@b> 1 +051800\\ncommitter A <a@b> 1 +051800\\n\\nold\\n'"
+    write = f"{old} $(git write-tree) | git hash-object -w -t commit --literally --stdin"
+    repo.run(job("a", f"git merge --allow-unrelated-histories --no-edit $({write}) && touch a"))
+    assert files_on_main(repo) == ["README", "a"]
+
+
 @pytest.mark.parametrize("target_has_moved", [True, False])
 def test_a_job_that_only_goes_to_another_branch_fails(repo, target_has_moved):
     repo.branch("topic", {"theirs": ""})

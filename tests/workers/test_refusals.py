@@ -49,6 +49,7 @@ def test_the_path_is_found(find, output):
         "cannot create 'SLOT/x': Permission denied",
         "/bin/sh: 1: ./build.sh: Permission denied",
         "HOME/program: Permission denied",
+        "WARNING: cannot write to 'HOME/x': Permission denied\nFAILED test_a",
         "git@example.com: Permission denied (publickey).",
         "FAILED test_login.py - GET /admin/users: permission denied",
     ],

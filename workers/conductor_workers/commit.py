@@ -126,20 +126,28 @@ def _refuse_nested_work(slot: Slot, paths: list[str]) -> None:
         )
 
 
+def _on_what_it_was_given(slot: Slot, head: str) -> str:
+    base = slot.record.start
+    earlier_work = onto_base.earlier_work_left_behind(slot, head)
+    if earlier_work is None and (head == base or slot.git.is_ancestor(base, head)):
+        return head
+    try:
+        return onto_base.move_onto(slot, earlier_work or base, head)
+    except onto_base.NotOnBase as error:
+        raise Uncommittable(str(error)) from None
+
+
 def _inspect(slot: Slot, head: str) -> Committed:
     """Put the commits on the base, take setup's files out, and list what they change."""
     git = slot.git
     base = slot.record.start
-    if head == base:
-        return Committed(head, [], may_hold_other_commits=False)
     moves = history.moves_of_head(slot.own_git)
     # The usual case needs no look at the history: one move of HEAD, which was conductor's commit.
     is_one_own_commit = moves == [history.Move(base, head, COMMITTED)]
-    if not is_one_own_commit and not git.is_ancestor(base, head):
-        try:
-            head = onto_base.move_onto_base(slot, head)
-        except onto_base.NotOnBase as error:
-            raise Uncommittable(str(error)) from None
+    if not is_one_own_commit:
+        head = _on_what_it_was_given(slot, head)
+    if head == base:
+        return Committed(head, [], may_hold_other_commits=False)
     cleaned = worktree.without(git, base, head, slot.kept)
     if cleaned != head:
         onto_base.replace_head(git, cleaned)

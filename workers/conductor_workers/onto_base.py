@@ -24,13 +24,21 @@ def take_back_amend(slot: Slot, head: str) -> bool:
     return True
 
 
-def move_onto_base(slot: Slot, head: str) -> str:
-    """Pick the job's own commits onto its base, and return the new head. Raises NotOnBase."""
+def earlier_work_left_behind(slot: Slot, head: str) -> str | None:
+    """The earlier attempt's work that the job was given, if a checkout has dropped it."""
     git = slot.git
-    base = slot.record.start
+    given = history.first_head(slot.own_git, slot.record.commit)
+    if given == slot.record.start or git.is_ancestor(given, head):
+        return None
+    return given if history.went_behind(slot.own_git, git, given, by="checkout") else None
+
+
+def move_onto(slot: Slot, base: str, head: str) -> str:
+    """Pick the job's own commits onto `base`, and return the new head. Raises NotOnBase."""
+    git = slot.git
     if git.maybe("merge-base", base, head) is None:
         raise NotOnBase(f"its work shares no history with the target; it must build on {base}")
-    if history.was_reset_behind(slot.own_git, git, base):
+    if history.went_behind(slot.own_git, git, slot.record.start, by="reset"):
         return _difference_after_reset(slot, head)
     if history.own_commits(slot.own_git, git, [head, f"^{base}"], "--merges"):
         raise NotOnBase(f"it made a merge on another commit; its work must build on {base}")

@@ -10,7 +10,7 @@ import trio
 
 from conductor_workers import process, worktree
 from conductor_workers.included import copy_included_files
-from conductor_workers.own_git import directory, submodules
+from conductor_workers.own_git import directory, history, submodules
 from conductor_workers.process import Exit, ProcessContext, stoppable, strays
 from conductor_workers.sandbox.writable import make_missing
 from conductor_workers.slots import Confinement, Slot, recycling, saving
@@ -98,6 +98,9 @@ async def _add_files(
         exit = await process.shell(setup.command, context, log=log, timeout=setup.timeout)
         if not exit.ok:
             failure = exit
+            digest = ""
+        if history.has_fetched(slot.own_git):
+            # Refs and objects do not outlast the job, so setup has to bring them again.
             digest = ""
         if digest:
             await trio.to_thread.run_sync(_remember_installed, slot, before)

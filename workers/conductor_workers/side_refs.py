@@ -8,6 +8,9 @@ ASIDE = "-aside-"
 DRAFT = "-draft-"
 """Amended, rebased or reset away."""
 
+BORROWED_START = "-start"
+"""Not a job's commit, and with no id after it: another branch's, on which the work was built."""
+
 
 def side_label(ref: str) -> str | None:
     name = ref.rpartition("/")[2]

@@ -180,6 +180,7 @@ async def remove_workspace(pool: SlotPool, name: str, save: bool) -> None:
     """Remove a person's workspace."""
     async with lease(pool, name) as slot:
         if not save:
+            saving.keep_side_commits(slot)
             saving.end_guard(slot)
         recycling.remove(slot)
 

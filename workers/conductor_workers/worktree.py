@@ -12,6 +12,7 @@ from conductor_queue.locks import Lock, lock
 from conductor_workers import folders
 from conductor_workers.folders import delete, is_folder
 from conductor_workers.git import NO_HOOKS, Git, GitError, complaint, nul_separated
+from conductor_workers.own_git.history import REOPENED
 
 UNFINISHED = "Unfinished work, saved by conductor"
 
@@ -219,7 +220,7 @@ def without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
 def reopen_snapshot(git: Git) -> None:
     """If HEAD is a snapshot, turn it back into uncommitted changes."""
     if git("log", "-1", "--no-show-signature", "--format=%s") == UNFINISHED:
-        git(*NO_HOOKS, "reset", "-q", "--soft", "HEAD^")
+        git(*NO_HOOKS, "update-ref", "-m", REOPENED, "--no-deref", "HEAD", "HEAD^")
 
 
 def pin_nested(git: Git, users_git: Git, ref: str, paths: Iterable[str]) -> list[str]:

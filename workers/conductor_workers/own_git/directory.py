@@ -14,9 +14,16 @@ from conductor_workers.folders import Contents, File, Untouched
 from conductor_workers.git import Git
 from conductor_workers.own_git import NAME, config, hooks
 from conductor_workers.own_git.config import Entry
-from conductor_workers.own_git.snapshot import FILTER_FOLDERS, Snapshot, contents_of_copy
+from conductor_workers.own_git.snapshot import (
+    FILTER_FOLDERS,
+    Snapshot,
+    alternates,
+    contents_of_copy,
+)
 
-INSTALLED_FOLDERS = ("hooks", "info")
+HOOKS_PATH = "hooks-path"
+"""Takes the place of the user's `core.hooksPath`, where that is outside the worktree."""
+INSTALLED_FOLDERS = ("hooks", HOOKS_PATH, "info")
 """Where `setup` may install something that later jobs need."""
 
 
@@ -68,7 +75,10 @@ def reset(
     folders.write(own.refs_at_start, File(snapshot.packed_refs))
 
     entries = _config(own, snapshot, may_push, may_sign)
-    contents = contents_of_copy(snapshot, entries, _alternates(own, snapshot))
+    contents = contents_of_copy(snapshot, entries)
+    hooks_path = hooks.folder_outside_the_worktree(snapshot.config)
+    if hooks_path:
+        contents[HOOKS_PATH] = hooks.calls(hooks_path)
     worktrees_part: Contents = {
         "HEAD": File(f"{commit}\n".encode()),
         "commondir": File(b"../..\n"),
@@ -83,14 +93,11 @@ def reset(
     folders.mirror(own.common, contents)
 
 
-def _alternates(own: OwnGit, snapshot: Snapshot) -> list[str]:
-    users_objects = snapshot.common / "objects"
-    # A relative path still holds when the repository is moved.
-    paths = [os.path.relpath(users_objects, own.common / "objects")]
-    if (snapshot.common / "lfs").is_dir():
-        # Git LFS looks for the user's files beside each alternate, but misreads a relative one.
-        paths.append(str(users_objects))
-    return paths
+def follow_move(own: OwnGit, users_common: Path) -> None:
+    """Borrow the user's objects from where the repository now is."""
+    info = own.common / "objects/info"
+    if info.is_dir() and info.resolve() == info:
+        folders.write(info / "alternates", alternates(users_common))
 
 
 def _config(own: OwnGit, snapshot: Snapshot, may_push: bool, may_sign: bool) -> list[Entry]:
@@ -103,7 +110,7 @@ def _config(own: OwnGit, snapshot: Snapshot, may_push: bool, may_sign: bool) -> 
         "include.path": os.path.relpath(own.push_ban, own.common),
     }
     if hooks.folder_outside_the_worktree(snapshot.config):
-        overrides["core.hookspath"] = str(own.common / "hooks")
+        overrides["core.hookspath"] = str(own.common / HOOKS_PATH)
     if config.last_value(snapshot.config, "lfs.storage"):
         overrides["lfs.storage"] = str(lfs_storage(snapshot))
     if not may_sign:

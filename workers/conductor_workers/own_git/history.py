@@ -3,13 +3,17 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from conductor_workers.git import Git
 from conductor_workers.own_git.directory import OwnGit
 
 REPLACED = "conductor: replace"
 """The reflog's message where conductor has put other commits in the place of the job's."""
+REOPENED = "conductor: reopen"
+"""The message where conductor has turned a snapshot back into uncommitted changes."""
 _AMENDING = ("commit (amend)", "rebase (fixup)", "rebase (squash)")
+_GOING = ("checkout:", "reset:", "rebase")
 _MERGING = ("merge ", "commit (merge)", "pull", "cherry-pick: fast-forward")
 
 
@@ -43,14 +47,24 @@ def amendments_of(own: OwnGit, commit: str) -> set[str]:
     return versions - {commit}
 
 
-def was_reset_behind(own: OwnGit, git: Git, commit: str) -> bool:
-    """Whether the job used `git reset` to go from this commit's line to one that lacks it."""
+def went_behind(own: OwnGit, git: Git, commit: str, by: Literal["reset", "checkout"]) -> bool:
+    """Whether the job used that command to go from this commit's line to one that lacks it."""
     for move in moves_of_head(own):
-        if not move.message.startswith("reset:") or move.old == move.new:
+        if not move.message.startswith(f"{by}:") or move.old == move.new:
             continue
         if git.is_ancestor(commit, move.old) and not git.is_ancestor(commit, move.new):
             return True
     return False
+
+
+def first_head(own: OwnGit, checked_out: str) -> str:
+    """Where HEAD was when the job began."""
+    reopened = [move.new for move in moves_of_head(own) if move.message == REOPENED]
+    return reopened[0] if reopened else checked_out
+
+
+def has_fetched(own: OwnGit) -> bool:
+    return (own.directory / "FETCH_HEAD").exists() or _has_touched_refs(own)
 
 
 def changed_refs(own: OwnGit, git: Git) -> dict[str, str]:
@@ -86,7 +100,9 @@ def own_commits(own: OwnGit, git: Git, revisions: list[str], *options: str) -> l
 
 def borrowed_start(own: OwnGit, git: Git, base: str, head: str) -> str | None:
     """The newest commit after `base` that the job went to, and so did not make or merge."""
-    if any(move.message.startswith(_MERGING) for move in moves_of_head(own)):
+    messages = [move.message for move in moves_of_head(own)]
+    has_merged = any(message.startswith(_MERGING) for message in messages)
+    if has_merged or not any(message.startswith(_GOING) for message in messages):
         return None
     made = set(own_commits(own, git, [head, f"^{base}"]))
     commits = git("rev-list", "--topo-order", head, f"^{base}").split()
@@ -98,7 +114,13 @@ def side_commits(own: OwnGit, git: Git, accounted_for: set[str]) -> SideCommits:
     moves = moves_of_head(own)
     left = set(changed_refs(own, git).values())
     left.update(move.new for move in _read_reflog(own.common / "logs/refs/stash"))
-    left.update(move.old for move in moves if move.message.startswith("checkout:"))
+    for move in moves:
+        if move.message.startswith("checkout:") and move.old != move.new:
+            left.add(move.old)
+    for reflog in own.common.glob("worktrees/*/logs/HEAD"):
+        if not reflog.is_relative_to(own.directory):
+            # The job has made a worktree of its own.
+            left.update(move.new for move in _read_reflog(reflog))
     visited = {move.new for move in moves}
     tips = (left | visited) - accounted_for
     if not tips:
@@ -107,9 +129,16 @@ def side_commits(own: OwnGit, git: Git, accounted_for: set[str]) -> SideCommits:
     replaced = [move.old for move in moves if move.message == REPLACED]
     exclusions = [f"^{commit}" for commit in ["HEAD", *accounted_for, *replaced]]
     tips.intersection_update(own_commits(own, git, [*tips, *exclusions]))
+    tips = {tip for tip in tips if not _is_cut_off(own, git, tip)}
     aside = _independent(git, tips & left)
     drafts = [commit for commit in _independent(git, tips) if commit not in aside]
     return SideCommits(aside, drafts)
+
+
+def _is_cut_off(own: OwnGit, git: Git, tip: str) -> bool:
+    """Whether a commit came with a shallow fetch, and so is neither the job's own nor whole."""
+    boundary = set(_read(own.common / "shallow").split())
+    return bool(boundary) and not boundary.isdisjoint(own_commits(own, git, [tip]))
 
 
 def _independent(git: Git, commits: set[str]) -> list[str]:
@@ -130,7 +159,7 @@ def _has_touched_refs(own: OwnGit) -> bool:
 
 def _refs_at_start(own: OwnGit) -> dict[str, str]:
     refs = {}
-    for line in _read(own.refs_at_start).split("\n")[1:-1]:
+    for line in _read(own.refs_at_start).split("\n")[:-1]:
         id, _, name = line.partition(" ")
         refs[name] = id
     return refs

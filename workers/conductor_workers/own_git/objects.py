@@ -9,6 +9,13 @@ from pathlib import Path
 from conductor_workers import folders
 from conductor_workers.git import Git, GitError
 
+_FLAWS_OF_OLD_HISTORY = (
+    "badDate", "badDateOverflow", "badEmail", "badName", "badTimezone", "missingEmail",
+    "missingNameBeforeEmail", "missingSpaceBeforeDate", "missingSpaceBeforeEmail",
+    "zeroPaddedDate", "zeroPaddedFilemode", "badFilemode",
+)  # fmt: skip
+_TOLERATED = ",".join(f"{flaw}=ignore" for flaw in _FLAWS_OF_OLD_HISTORY)
+
 
 def bring_back(slots_git: Git, users_git: Git, wanted: Collection[str], known: str) -> None:
     """Copy what some commits or trees need into the user's repository, which has `known`.
@@ -20,7 +27,7 @@ def bring_back(slots_git: Git, users_git: Git, wanted: Collection[str], known: s
     with tempfile.TemporaryFile() as pack:
         slots_git.into_file(pack, *packing, "--stdout", stdin=revisions.encode())
         pack.seek(0)
-        users_git.raw("unpack-objects", "-q", "--strict", stdin=pack)
+        users_git.raw("unpack-objects", "-q", f"--strict={_TOLERATED}", stdin=pack)
 
 
 def bring_back_lfs(own_storage: Path, users_storage: Path) -> None:

@@ -24,7 +24,8 @@ class Snapshot:
 
 
 def take(git: Git, common: Path) -> Snapshot:
-    lines = [b"# pack-refs with: sorted "]
+    # The file gets no header, since GitPython refuses any that does not promise peeled tags.
+    lines = []
     symbolic_refs = {}
     listed = git.raw("for-each-ref", "--format=%(objectname) %(refname) %(symref)", *COPIED_REFS)
     for line in listed.splitlines():
@@ -37,27 +38,23 @@ def take(git: Git, common: Path) -> Snapshot:
     return Snapshot(common, config.read(git), b"\n".join([*lines, b""]), symbolic_refs)
 
 
-def contents_of_copy(
-    snapshot: Snapshot, entries: list[config.Entry], alternates: list[str]
-) -> Contents:
+def contents_of_copy(snapshot: Snapshot, entries: list[config.Entry]) -> Contents:
     """A git directory with the snapshot's refs and hooks, and with `entries` as its config.
 
     It is in git's oldest layout, which gitrepository-layout(5) describes, whatever the user's is.
     """
     common = snapshot.common
-    hooks_folder = hooks.folder_outside_the_worktree(snapshot.config) or common / "hooks"
     info: Contents = {}
     for name in COPIED_INFO:
         if (common / "info" / name).is_file():
             info[name] = File((common / "info" / name).read_bytes())
-    alternate_lines = "".join(f"{path}\n" for path in alternates)
     contents: Contents = {
         "HEAD": File(b"ref: refs/heads/main\n"),
         "config": File(config.as_file(entries)),
         "packed-refs": File(snapshot.packed_refs),
         "refs": _loose_refs(snapshot.symbolic_refs),
-        "objects": {"info": {"alternates": File(os.fsencode(alternate_lines))}, "pack": {}},
-        "hooks": hooks.copies(hooks_folder),
+        "objects": {"info": {"alternates": alternates(common)}, "pack": {}},
+        "hooks": hooks.copies(common / "hooks"),
         "info": info,
     }
     for name in ("shallow", *FILTER_FOLDERS):
@@ -65,6 +62,11 @@ def contents_of_copy(
         if copy is not None:
             contents[name] = copy
     return contents
+
+
+def alternates(common: Path) -> File:
+    """The path is absolute, because `git clone` and Git LFS misread a relative one."""
+    return File(bytes(common / "objects") + b"\n")
 
 
 def _loose_refs(symbolic_refs: dict[str, str]) -> Contents:

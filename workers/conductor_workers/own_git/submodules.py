@@ -89,7 +89,7 @@ def _borrow(users: UsersCopy, directory: Path) -> None:
     """Make the git directory that `git submodule update` would otherwise clone."""
     taken = snapshot.take(users.git, users.common)
     entries = [*config.copied(taken.config, with_push_urls=False), Entry("core.bare", "false")]
-    contents = snapshot.contents_of_copy(taken, entries, [str(users.common / "objects")])
+    contents = snapshot.contents_of_copy(taken, entries)
     head = users.git.commit_of("HEAD")
     if head is None:
         return

@@ -12,6 +12,7 @@ _REFUSAL = re.compile(
     r"permission denied|operation not permitted|read-only file system|AccessDeniedException",
     re.IGNORECASE,
 )
+_WARNING = re.compile(r"(?<![\w/.-])\w*warn(ing)?[:\] ]", re.IGNORECASE)
 _ABOUT_FILES = re.compile(r"mkdir|cannot create|directory|EACCES|\[Errno|os error")
 _RUST_CAUSE = re.compile(r"\s*[A-Z][\w -]+ \(os error \d+\)")
 """Rust programs print the cause by itself, some lines below the path."""
@@ -31,7 +32,7 @@ def refused_path(output: str, sandbox: Sandbox, cwd: Path) -> str:
     """The last path that the output says was refused, if the sandbox does refuse it."""
     lines = [line[:LONGEST_LINE] for line in strip_ansi(output).splitlines() if line.strip()]
     for number in reversed(range(len(lines))):
-        if not _REFUSAL.search(lines[number]):
+        if not _REFUSAL.search(lines[number]) or _WARNING.search(lines[number]):
             continue
         first = number
         if _RUST_CAUSE.fullmatch(lines[number]):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conductor_queue import files
 from conductor_workers import folders
-from conductor_workers.own_git.directory import OwnGit
+from conductor_workers.own_git.directory import OwnGit, follow_move
 from conductor_workers.slots.pool import SlotPool
 
 
@@ -56,6 +56,7 @@ def read(pool: SlotPool, name: str) -> SlotRecord:
     here = pool.common / "worktrees" / directory.name if is_of_format_1 else own.directory
     if not directory.exists():
         # The repository was moved.
+        follow_move(own, pool.common)
         return replace(record, directory=str(here))
     # The repository was copied, and the worktree and its processes belong to the original.
     folders.delete(here if is_of_format_1 else own.home)

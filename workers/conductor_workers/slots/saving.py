@@ -7,7 +7,7 @@ from conductor_workers import worktree
 from conductor_workers.git import Git, GitError
 from conductor_workers.own_git import history, objects
 from conductor_workers.own_git.directory import OwnGit
-from conductor_workers.side_refs import ASIDE, DRAFT
+from conductor_workers.side_refs import ASIDE, BORROWED_START, DRAFT
 from conductor_workers.slots.slot import Slot
 
 
@@ -100,19 +100,39 @@ def _set_unsaved_work_aside(slot: Slot) -> Path:
     return unsaved
 
 
+def keep_side_commits(slot: Slot) -> None:
+    """Pin the commits that HEAD does not lead to, where the work itself is not wanted."""
+    if slot.record.ref and slot.directory.is_dir():
+        _pin_side_commits(slot, slot.git.at_git_directory(slot.directory), slot.record.start)
+
+
 def _pin(slot: Slot, git: Git, commit: str) -> None:
     record = slot.record
-    commits_by_ref = {}
     if commit != record.start:
-        commits_by_ref[record.ref] = commit
-    if slot.has_own_git:
-        side = history.side_commits(slot.own_git, git, {record.start, record.commit, commit})
-        for label, tips in ((ASIDE, side.aside), (DRAFT, side.drafts)):
-            for tip in tips:
-                cleaned = worktree.without(git, record.start, tip, slot.kept)
-                commits_by_ref[f"{record.ref}{label}{tip[:10]}"] = cleaned
-    _pin_all(slot, git, commits_by_ref)
+        commits_by_ref = {record.ref: commit}
+        start = history.borrowed_start(slot.own_git, git, record.start, commit)
+        if start:
+            commits_by_ref[record.ref + BORROWED_START] = start
+        _pin_all(slot, git, commits_by_ref)
+    _pin_side_commits(slot, git, commit)
     end_guard(slot)
+
+
+def _pin_side_commits(slot: Slot, git: Git, work: str) -> None:
+    if not slot.has_own_git:
+        return
+    record = slot.record
+    accounted_for = {record.start, work}
+    given = history.first_head(slot.own_git, record.commit)
+    if given == record.start or not history.went_behind(slot.own_git, git, given, by="checkout"):
+        accounted_for.add(record.commit)
+    side = history.side_commits(slot.own_git, git, accounted_for)
+    commits_by_ref = {}
+    for label, tips in ((ASIDE, side.aside), (DRAFT, side.drafts)):
+        for tip in tips:
+            cleaned = worktree.without(git, record.start, tip, slot.kept)
+            commits_by_ref[f"{record.ref}{label}{tip[:10]}"] = cleaned
+    _pin_all(slot, git, commits_by_ref)
 
 
 def _pin_all(slot: Slot, git: Git, commits_by_ref: dict[str, str]) -> None:
