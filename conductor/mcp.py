@@ -36,7 +36,7 @@ on a branch.
 Call `plan`, then `wait` until `running` is false. Show the user the plan, and only when they \
 agree call `run` with its
 `plan_file` and `target`. Call `wait` until `running` is false again, and report what landed and \
-what did not.
+what did not, with each workstream's `assumptions` and `follow_ups`, and the `final_check`.
 Work that is `held` needs the user: pass on its `next` command, and do not run it for them."""
 
 RunId = Annotated[str, Field(description="An id from `plan` or `run`; by default the latest run.")]
@@ -179,12 +179,18 @@ def _command_line(command: str, argument: str, options: dict[str, object]) -> li
     return argv
 
 
+def _urgency(row: Answer) -> int:
+    if row["state"] in STATES_SHOWN_FIRST:
+        return 0
+    return 1 if row["assumptions"] or row["follow_ups"] else 2
+
+
 def _shorten_status(answer: Answer) -> Answer:
     """Save the model tokens: only count attempts, and leave out a large run's quiet rows."""
     rows = answer["workstreams"]
     counts = Counter(row["state"] for row in rows)
     if len(rows) > MOST_ROWS:
-        rows = sorted(rows, key=lambda row: row["state"] not in STATES_SHOWN_FIRST)
+        rows = sorted(rows, key=_urgency)
         rows = rows[:MOST_ROWS]
     short_rows = [row | {"attempts": len(row["attempts"])} for row in rows]
     return answer | {"counts": counts, "workstreams": short_rows}

@@ -54,6 +54,11 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:head_length]}\n[... {left_out} characters left out ...]\n{text[-tail_length:]}"
 
 
+def last_lines(text: str, count: int) -> str:
+    lines = [line for line in printable(text).splitlines() if line.strip()]
+    return "\n".join(lines[-count:])
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Join the first names with commas, and count the rest."""
     all_names = list(names)

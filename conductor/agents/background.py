@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from conductor.agents import memory
-from conductor.agents.briefs import Background, bullets
+from conductor.agents.brief_layout import Background, bullets
 from conductor.config.resolver import Config
 from conductor.git import committed
 from conductor.git.objects import Objects

@@ -1,69 +1,86 @@
-"""Briefs. Each has the same six sections, and each part is clipped, so the whole is bounded."""
+"""The briefs of the roles that work, resolve and plan."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
+from conductor.agents.brief_layout import EDITING, LOOK_ONLY, READING, Background, brief, bullets
+from conductor.agents.review_briefs import VERDICT
 from conductor.plan.model import Workstream
 from conductor.state.events import Setback
-from conductor.text import clip, printable
+from conductor.state.progress import Progress
+from conductor.text import clip, listing, printable
+from conductor_workers.agent import Agent
 
-Background = Sequence[tuple[str, str]]
-"""Titled texts for the Context section, the most important first."""
-
-CONTEXT_LIMIT = 50_000
-PART_LIMIT = 12_000
-TASK_LIMIT = 40_000
-SMALLEST_USEFUL_PART = 200
-
-EDITING = "Your tools for reading and editing files, and the shell, inside your working directory."
-READING = "Your tools for reading and searching files."
 BOUNDS = ["Do not push, stash or switch branches.", "Do not write outside your working directory."]
-NO_QUESTIONS = "Do not end with a question: nobody is there to answer it."
-LOOK_ONLY = ["Do not change any file.", NO_QUESTIONS]
-REPORT = [
-    "End with a short report of what you did; "
-    "the workstreams that depend on this one will read it.",
-    "If you learned something that later work here should know, "
-    "add a line that starts with `NOTE:`.",
-]
+LIKELIEST_READING = "Where the task is unclear, take the likeliest reading and go on."
+CLOSING_LINES = """\
+End your last message with a short report, which the workstreams that depend on this one will \
+read, and then with these lines, outside any code block. Only `STATUS` is required.
 
-
-def bullets(lines: Iterable[str]) -> str:
-    return "".join(f"- {line}\n" for line in lines)
+- `ASSUMED: ...` for each reading that you chose and the user should know of.
+- `FOLLOW-UP: ...` for each thing outside the task that should be done.
+- `NOTE: ...` for something that you learned and that all later work here should know.
+- `STATUS: done` if the whole task is finished. Nothing else lands.
+- Or `STATUS: partial` if some is left. Say what; you will be asked to go on.
+- Or `STATUS: blocked` if it needs a person: a secret is missing, the task rests on something \
+false, or a choice cannot be undone. Say what you need; the user will read it."""
+_WHAT_TO_DO = {
+    "silence": (
+        "Your last turn ended with no closing line, perhaps because it was cut off. "
+        "Check the work against the task, finish whatever is left, and end as asked."
+    ),
+    "partial": "Part of the task is done. Your report under Context says what is left: do that.",
+    "review": "The reviewer sent your work back. Put right what it found, under Context.",
+    "screen": (
+        "Your work cannot land as it is. Take out what Context names. "
+        "If the task needs it, leave it in and say why; a person then decides."
+    ),
+    "gate": (
+        "A gate failed on your work. Read why under Context, and fix the cause. "
+        "If it fails only by chance, change nothing, and say so: it is then run once more."
+    ),
+}
 
 
 def work(
     workstream: Workstream,
-    read_only: bool,
+    agent: Agent,
     gates: list[str],
-    setbacks: list[Setback],
+    progress: Progress,
     continuing: bool,
     background: Background,
 ) -> str:
     name = f" ({workstream.name})" if workstream.name else ""
     task = f"Workstream `{workstream.id}`{name}:\n\n{workstream.description}"
-    outcome = bullets(workstream.acceptance_criteria) or "The task is done in full."
-    background = [*_earlier_attempts(setbacks), *background]
-    if read_only:
-        return _brief(task, outcome, READING, REPORT, LOOK_ONLY, background)
+    criteria = clip(bullets(workstream.acceptance_criteria), 10_000) or "The task is done in full."
+    ending = CLOSING_LINES
+    if agent.role == "reviewer":
+        ending = f"End your last message with your findings, and then {VERDICT}."
+    outcome = f"{criteria.strip()}\n\n{ending}"
+    background = [*_earlier_attempts(progress), *background]
 
     must = []
-    if setbacks:
-        must.append(
-            "An earlier attempt did not succeed. Read why under Context, and fix the cause."
-        )
+    if progress.setbacks:
+        usual = "An earlier attempt did not succeed. Read why under Context, and fix the cause."
+        must.append(_WHAT_TO_DO.get(progress.setbacks[-1].kind, usual))
     if continuing:
         must.append(
             "Earlier work on this task is already in your working directory. "
             "Look at it, and build on it."
         )
-    must += REPORT
-    if workstream.verify:
-        must.append(f"Make `{workstream.verify}` pass.")
-    must += [f"Make `{gate}` pass." for gate in gates]
+    must.append(LIKELIEST_READING)
+    if agent.read_only:
+        return brief(task, outcome, READING, must, ["Do not change any file."], background)
+
+    checks = dict.fromkeys(filter(None, [workstream.verify, *gates]))
+    must += [f"Make `{check}` pass." for check in checks]
     if workstream.files:
         must.append(f"Keep your changes within: {', '.join(workstream.files)}")
-    must_not = [*BOUNDS, "Do not delete or weaken a test to get a pass.", NO_QUESTIONS]
-    return _brief(task, outcome, EDITING, must, must_not, background)
+    must_not = [
+        *BOUNDS,
+        "Do not delete, skip or weaken a test, or change what a check runs, to get a pass.",
+        "Do not leave a stub in place of working code and call it done.",
+    ]
+    return brief(task, outcome, EDITING, must, must_not, background)
 
 
 def resolve(
@@ -101,19 +118,7 @@ def resolve(
         ("What the queued change is for", ticket_intent),
         (f"What the changes on `{target}` are for", target_intent),
     ]
-    return _brief(task, outcome, EDITING, must, must_not, [*intents, *background])
-
-
-def review(workstream: Workstream, report: str, diff: str, background: Background) -> str:
-    criteria = bullets(workstream.acceptance_criteria) or "None were given; judge it by the task."
-    task = (
-        f"Review the change that was made for workstream `{workstream.id}`. "
-        "Your working directory holds its result."
-        f"\n\nIts task:\n\n{clip(workstream.description or '', 8000)}"
-        f"\n\nIts acceptance criteria:\n\n{clip(criteria, 4000)}"
-        f"\n\nIts diff:\n\n{clip(diff, 26_000)}"
-    )
-    return _review_brief(task, [("Its author's report", report), *background])
+    return brief(task, outcome, EDITING, must, must_not, [*intents, *background])
 
 
 def strategy(goal: str, background: Background) -> str:
@@ -123,7 +128,7 @@ def strategy(goal: str, background: Background) -> str:
         "and what must be built before what."
     )
     must = ["Name real paths, and the commands that test them."]
-    return _brief(task, outcome, READING, must, ["Do not write the plan.", *LOOK_ONLY], background)
+    return brief(task, outcome, READING, must, ["Do not write the plan.", *LOOK_ONLY], background)
 
 
 def plan(
@@ -159,65 +164,47 @@ def plan(
         ("What the strategist found", risks),
         ("The roles that `agent` can name", roles),
     ]
-    return _brief(task, outcome, READING, must, must_not, [*planning, *background])
+    return brief(task, outcome, READING, must, must_not, [*planning, *background])
 
 
-def review_plan(goal: str, draft: str, background: Background) -> str:
-    task = f"Review this plan against its goal.\n\n{clip(goal, 10_000)}\n\nThe plan:\n\n{draft}"
-    return _review_brief(task, background)
+def _earlier_attempts(progress: Progress) -> Background:
+    parts = []
+    if progress.setbacks:
+        *earlier, last = progress.setbacks
+        earlier_reasons = bullets(f"{setback.role}: {setback.reason}" for setback in earlier)
+        parts.append(("Why the last attempt did not succeed", _describe(last)))
+        parts.append(("The attempts before it", earlier_reasons))
+    if progress.earlier_question:
+        title = "Why you stopped before; the user has read this, and asks you to try again"
+        parts.append((title, progress.earlier_question))
+    parts.append(("New files that git ignores", _describe_ignored(progress)))
+    parts.append(("What you have assumed so far", bullets(progress.assumptions)))
+    return parts
 
 
-def _review_brief(task: str, background: Background) -> str:
-    outcome = (
-        "Your findings, and then as the very last line `VERDICT: APPROVE` or `VERDICT: REVISE`."
-    )
-    must = ["For each fault, say where it is and what would fix it."]
-    return _brief(task, outcome, READING, must, LOOK_ONLY, background)
-
-
-def _earlier_attempts(setbacks: list[Setback]) -> Background:
-    if not setbacks:
-        return []
-    *earlier, last = setbacks
-    paragraphs = [f"{last.role or 'It'}: {last.reason}"]
-    if last.target_red:
+def _describe(setback: Setback) -> str:
+    paragraphs = [setback.reason]
+    if setback.target_red:
         paragraphs.append(
             "The target branch was already red without your change. "
             "Your work lands only once the gates pass."
         )
-    paragraphs.append(printable(last.output))
-    earlier_reasons = bullets(f"{setback.role}: {setback.reason}" for setback in earlier)
-    return [
-        ("Why the last attempt did not succeed", "\n\n".join(paragraphs)),
-        ("The attempts before it", earlier_reasons),
-    ]
+    if setback.kind != "review" or not setback.output:
+        paragraphs.append(printable(setback.output))
+    else:
+        # The reason is only the start of the findings.
+        paragraphs = [printable(setback.output)]
+    return "\n\n".join(paragraphs)
 
 
-def _brief(
-    task: str,
-    outcome: str,
-    tools: str,
-    must: list[str],
-    must_not: list[str],
-    background: Background,
-) -> str:
-    sections = {
-        "Task": clip(task, TASK_LIMIT),
-        "Expected Outcome": clip(outcome, PART_LIMIT),
-        "Required Tools": tools,
-        "Must Do": clip(bullets(must), PART_LIMIT),
-        "Must Not Do": bullets(must_not),
-        "Context": _context_section(background),
-    }
-    return "\n".join(f"## {title}\n\n{text.strip()}\n" for title, text in sections.items())
-
-
-def _context_section(background: Background) -> str:
-    parts = []
-    room = CONTEXT_LIMIT
-    for title, text in background:
-        if text.strip() and room > SMALLEST_USEFUL_PART:
-            part = f"### {title}\n\n{clip(text.strip(), min(PART_LIMIT, room))}"
-            parts.append(part)
-            room -= len(part)
-    return "\n\n".join(parts) or "Nothing more."
+def _describe_ignored(progress: Progress) -> str:
+    if not progress.ignored:
+        return ""
+    text = (
+        f"An earlier attempt made {listing(progress.ignored, 30)}. git ignores them, so they do "
+        "not land, the checks do not see them, and they are no longer in your working directory. "
+        "If the work needs one, change `.gitignore` so that git takes it"
+    )
+    if progress.ignored_commit:
+        return f"{text}; `git show {progress.ignored_commit}:PATH` prints what it held."
+    return f"{text}."

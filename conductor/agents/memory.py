@@ -1,6 +1,5 @@
 """Notes for later runs: a plain list that people may edit. Workers suggest, conductor writes."""
 
-import re
 from collections.abc import Iterable
 
 from conductor.config.sources import read_if_present
@@ -12,11 +11,10 @@ from conductor_queue.locks import lock
 
 HEADING = "# conductor's notes, format 1"
 MOST_SUGGESTIONS = 3
-_SUGGESTION = re.compile(r"^[ \t>*-]*NOTE:\**[ \t]*(\S.*)$", re.MULTILINE)
 
 
-def suggested_notes(report: str) -> list[str]:
-    return [one_line(note, 300) for note in _SUGGESTION.findall(report)[:MOST_SUGGESTIONS]]
+def as_notes(suggestions: list[str]) -> list[str]:
+    return [one_line(note, 300) for note in suggestions[:MOST_SUGGESTIONS]]
 
 
 def read_notes(repo: Repo) -> list[str]:

@@ -8,7 +8,7 @@ from conductor.git.committed import read_file
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
-from conductor.landing.screen import secrets_in
+from conductor.landing.screening.secrets import secrets_in
 from conductor_workers.remote.clone import Origin
 from conductor_workers.runners import cli_runners
 

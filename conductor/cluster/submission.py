@@ -19,8 +19,10 @@ from conductor.cluster.transfer import name_on_remote
 from conductor.errors import Halt
 from conductor_workers import process
 from conductor_workers.agent import Reply, Watcher
+from conductor_workers.ignored import IgnoredFiles
 from conductor_workers.job import Job, Placed, Result
 from conductor_workers.remote import dask_task
+from conductor_workers.report import Report
 
 POLL_SECONDS = 0.25
 
@@ -158,6 +160,6 @@ class Submitter:
 
 
 def _parse_result(fields: dict[str, Any]) -> Result:
-    if fields["reply"]:
-        fields = fields | {"reply": Reply(**fields["reply"])}
-    return Result(**fields)
+    parts = {"reply": Reply, "report": Report, "ignored": IgnoredFiles}
+    parsed = {name: kind(**fields[name]) for name, kind in parts.items() if fields[name]}
+    return Result(**fields | parsed)

@@ -8,7 +8,7 @@ import threading
 
 from conductor.git import refs
 from conductor.landing.remote.remote import Remote
-from conductor.landing.screen import secrets_in
+from conductor.landing.screening.secrets import secrets_in
 from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run

@@ -3,6 +3,10 @@
 from conductor.commands.common.queues import open_queue, refuse_if_changed_since_shown, who_lands
 from conductor.commands.common.repository import own_repo
 from conductor.errors import ConductorError
+from conductor.landing.new_tickets import ticket_for_work
+from conductor.landing.queue import Queue
+from conductor.state.events import Built, Queued
+from conductor.state.lookup import Work
 from conductor.state.status import Stage
 from conductor.views.terminal import say
 
@@ -14,8 +18,11 @@ def main(ids: list[str], remote: str | None) -> int:
     queue = open_queue(own_repo(), remote)
     for id in ids:
         work = queue.find(id)
-        ticket = work.open_ticket
         status = work.status
+        if status.stage is Stage.NEEDS_ANSWER:
+            _queue_blocked_work(queue, work)
+            continue
+        ticket = work.open_ticket
         if ticket is None or status.stage not in APPROVABLE:
             message = f"{work.name} is not waiting for approval"
             if status.reason:
@@ -25,3 +32,20 @@ def main(ids: list[str], remote: str | None) -> int:
         queue.approve(ticket)
         say(f"approved {work.name} at {ticket.head[:10]}; {who_lands(queue, work)}")
     return 0
+
+
+def _queue_blocked_work(queue: Queue, work: Work) -> None:
+    run = work.run_of_workstream
+    question = work.progress.question
+    assert run and question
+    if question.head is None:
+        hint = f"`conductor retry {work.name}` starts its agent again."
+        raise ConductorError(f"{work.name} has no work that could land", hint)
+    built = Built(work.name, question.base, question.head, reviewed=True, summary=question.words)
+    ticket = ticket_for_work(run, run.workstreams[work.name], built)
+    refuse_if_changed_since_shown(queue.repo, ticket)
+    # The ticket goes first, so that a live run finds it queued when it hears of the work.
+    queue.approve(ticket)
+    run.record(built)
+    run.record(Queued(work.name, ticket.head))
+    say(f"approved {work.name} at {ticket.head[:10]}; {who_lands(queue, work)}")

@@ -101,5 +101,5 @@ def _remove_run(run: Run, spool: Spool) -> None:
 
 
 def _ticket_ids(run: Run) -> set[str]:
-    everyone = [*run.progress.workstreams.values(), *run.progress.planners.values()]
+    everyone = [*run.progress.workstreams.values(), *run.progress.consultants.values()]
     return {progress.ticket for progress in everyone if progress.ticket}

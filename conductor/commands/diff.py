@@ -15,7 +15,7 @@ def main(id: str, run_id: str | None, remote: str | None, as_json: bool) -> int:
     repo = Repo.find()
     work = open_queue(repo, remote).find(id, run_id)
     ticket = work.open_ticket
-    if ticket:
+    if ticket and not work.progress.question:
         base = ticket.base
         head = ticket.head
         remember_shown(repo, ticket)

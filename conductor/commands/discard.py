@@ -10,6 +10,7 @@ from conductor.landing.queue import LocalQueue
 from conductor.landing.remote.queue import RemoteQueue
 from conductor.state.events import Finished
 from conductor.state.lookup import Work, landed_commits
+from conductor.state.status import DONE
 from conductor.steps import manual_resolution
 from conductor.views.terminal import say
 
@@ -37,12 +38,13 @@ def _discard(queue: LocalQueue, work: Work) -> None:
         hint = f"`conductor undo {work.name}` takes it back."
         raise ConductorError(f"{work.name} has landed", hint)
     kept_commits = list(refs.kept(repo.git).get(work.ticket_id or "", {}).values())
-    has_ended = work.progress.finished or (work.entry and work.entry.is_closed)
+    is_done = work.status.state in DONE
     with claim_work(queue.spool, work):
         if work.open_ticket:
             queue.withdraw(work.open_ticket)
-        if work.run_of_workstream and not has_ended:
-            work.run_of_workstream.record(Finished(work.name, "failed", "it was discarded"))
+        if work.run_of_workstream and not is_done:
+            discarded = Finished(work.name, "failed", "it was discarded", discarded=True)
+            work.run_of_workstream.record(discarded)
         if work.ticket_id:
             trio.run(manual_resolution.close, repo, work.ticket_id, False)
             refs.release(repo.git, {work.ticket_id})

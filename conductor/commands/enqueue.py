@@ -2,12 +2,16 @@
 
 from conductor.commands.common.queues import open_queue
 from conductor.commands.common.repository import own_repo
+from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.objects import Objects
 from conductor.git.pick import span
+from conductor.git.repository import Repo
 from conductor.landing.new_tickets import subject, ticket_for_revision
 from conductor.landing.queue import Queue
-from conductor.landing.screen import secrets_in_span
+from conductor.landing.screening.findings import steps_of
+from conductor.landing.screening.secrets import secrets_in_span
+from conductor.state.slots import slot_pool
 from conductor.state.status import QueueEntry
 from conductor.text import plural, unique
 from conductor.views import tickets as tickets_view
@@ -24,7 +28,7 @@ def main(
     _, tip = queue.destination()
     tickets, lines = _tickets_for(queue, objects, revisions)
     if remote and not allow_secrets:
-        _refuse_secrets(objects, tickets, tip)
+        _refuse_secrets(repo, objects, tickets, tip)
     if tickets:
         queue.submit(tickets)
     if tickets and remote:
@@ -62,12 +66,12 @@ def _by_source(tickets: list[Ticket], branch: str) -> dict[str, Ticket]:
     return {ticket.source: ticket for ticket in tickets if ticket.target == branch}
 
 
-def _refuse_secrets(objects: Objects, tickets: list[Ticket], tip: str) -> None:
+def _refuse_secrets(repo: Repo, objects: Objects, tickets: list[Ticket], tip: str) -> None:
+    included = slot_pool(repo, Settings()).secret_values
     for ticket in tickets:
         change = span(objects, ticket.base, ticket.head, tip)
-        secrets = secrets_in_span(
-            objects, change, objects.changes_between(change.base, change.head)
-        )
+        steps = steps_of(objects, change, objects.changes_between(change.base, change.head))
+        secrets = secrets_in_span(objects, change, steps, included)
         if secrets:
             hint = "Take it out of the commits, or add --allow-secrets if it is no secret."
             message = f"nothing was pushed, because {ticket.head[:10]} adds {secrets}"

@@ -11,8 +11,10 @@ from conductor.engine.opening import reopen_run
 from conductor.engine.planning import restart_planning
 from conductor.errors import ConductorError
 from conductor.state import runs
+from conductor.state.final_check import FinalCheck
 from conductor.state.run import Header, Run
 from conductor.views import preview, summary
+from conductor.views.rows import Overview
 from conductor.views.terminal import say, say_json
 from conductor_queue.locks import Lock
 
@@ -47,5 +49,5 @@ def _plan_again(run: Run, claim: Lock, header: Header, detach: bool, as_json: bo
         return hand_over(run, claim, as_json)
     code = continue_planning(run, claim, as_json)
     if as_json and not run.has_plan:
-        say_json(summary.as_json(run, rows=[]))
+        say_json(summary.as_json(run, Overview([], FinalCheck("none"))))
     return code

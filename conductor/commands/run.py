@@ -48,7 +48,7 @@ def main(
     options = with_cluster_flags(options, cluster.address, cluster.remote, cluster.insecure)
 
     if plan_file is None:
-        options = replace(options, review=review, yes=yes and not dry_run)
+        options = replace(options, review=review, will_run=not dry_run, yes=yes and not dry_run)
         text = planning.read_goal(goal, goal_file)
         header = Header(goal=text, flags=settings.given(), options=options)
         return _run_goal(header, dry_run, detach, as_json)

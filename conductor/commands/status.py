@@ -7,7 +7,7 @@ from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
 from conductor.views import live, summary
-from conductor.views.rows import rows_of
+from conductor.views.rows import overview_of
 from conductor.views.terminal import say, say_json
 from conductor_queue.spool import Spool
 
@@ -20,11 +20,11 @@ def main(run_id: str | None, watch: bool, as_json: bool) -> int:
         _follow(run, spool, as_json)
     else:
         run = runs.find(repo, run_id)
-    rows = rows_of(run, spool)
+    overview = overview_of(run, spool)
     if as_json:
-        say_json(summary.as_json(run, rows))
+        say_json(summary.as_json(run, overview))
     else:
-        say(summary.as_text(run, rows, everything=True))
+        say(summary.as_text(run, overview, everything=True))
     return 0
 
 

@@ -11,7 +11,7 @@ from conductor.state.status import INTERRUPTED, exit_code
 from conductor.text import listing
 from conductor.views import live, summary
 from conductor.views.lines import Lines
-from conductor.views.rows import Row, rows_of
+from conductor.views.rows import Overview, Row, overview_of
 from conductor.views.terminal import say, say_json
 
 MOST_LINES = 12
@@ -22,23 +22,23 @@ def main(run_id: str | None, timeout: float, as_json: bool) -> int:
     run = runs.find_current(repo, run_id)
     news = _wait_for_news(run, timeout)
     is_going = run.is_alive()
-    rows = rows_of(run, open_spool(repo))
-    code = 0 if is_going else _code_of_ended_run(run, rows)
+    overview = overview_of(run, open_spool(repo))
+    code = 0 if is_going else _code_of_ended_run(run, overview)
     proposal = run.progress.proposal
     if is_going or code != 0:
         proposal = None
 
     if as_json:
-        answer = summary.as_json(run, rows)
+        answer = summary.as_json(run, overview)
         answer["running"] = is_going
         answer["code"] = code
         answer["plan"] = proposal.preview if proposal else None
         answer["plan_file"] = proposal.file if proposal else None
         say_json(answer)
     elif is_going:
-        say("\n".join([*news[-MOST_LINES:], _still_going(run, rows)]))
+        say("\n".join([*news[-MOST_LINES:], _still_going(run, overview.rows)]))
     else:
-        say(proposal.preview if proposal else summary.as_text(run, rows))
+        say(proposal.preview if proposal else summary.as_text(run, overview))
         say(f"ended with exit code {code}")
     return code
 
@@ -61,14 +61,15 @@ def _wait_for_news(run: Run, timeout: float) -> list[str]:
     return news
 
 
-def _code_of_ended_run(run: Run, rows: list[Row]) -> int:
+def _code_of_ended_run(run: Run, overview: Overview) -> int:
+    states = [row.state for row in overview.rows]
     closed = run.progress.closed
     if run.progress.phase != "working":
         return closed.code if closed else INTERRUPTED
     if run.is_drain:
-        return exit_code(row.state for row in rows)
+        return exit_code(states)
     interrupted = closed is None or closed.code == INTERRUPTED
-    return exit_code([row.state for row in rows], interrupted)
+    return exit_code(states, interrupted, overview.check.allows_success)
 
 
 def _still_going(run: Run, rows: list[Row]) -> str:

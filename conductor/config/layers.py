@@ -9,7 +9,7 @@ from conductor.config.role_names import canonical
 from conductor.config.settings import FILE, Layer
 from conductor.text import unique
 
-ONLY_STRICTER = ("require_merge_approval", "review")
+ONLY_STRICTER = ("require_merge_approval", "review", "final_check")
 """Switches that a plan, or a run's stored copy, can turn on but not off."""
 MODEL_CHOICE = ("runner", "model", "fallback_models")
 
@@ -18,29 +18,32 @@ def merge(*layers: Layer) -> Layer:
     """Each layer wins over those before it. Lists of gates and paths add up, and tables merge."""
     merged: dict[str, Any] = {}
     gates: list[str] = []
-    writable: list[str] = []
+    added_up: dict[str, list[str]] = {"final_gates": [], "writable": []}
     regenerate: dict[str, str] = {}
     roles: dict[str, dict[str, Any]] = {}
     for layer in layers:
         merged.update(layer)
         gates += layer.get("gates", [])
-        writable += layer.get("writable", [])
+        for key, values in added_up.items():
+            values += layer.get(key, [])
         regenerate.update(layer.get("regenerate", {}))
         for name, role in layer.get("agents", {}).items():
             roles.setdefault(name, {}).update(role)
-    if writable:
-        merged["writable"] = unique(writable)
+    merged |= {key: unique(values) for key, values in added_up.items() if values}
     return {**merged, "gates": unique(gates), "regenerate": regenerate, "agents": roles}
 
 
 def with_checks_of(layer: Layer, other: Layer) -> Layer:
     """Add to a layer the checks that only the other has."""
     stricter = dict(layer)
-    gates = layer.get("gates", [])
-    more_gates = [gate for gate in other.get("gates", []) if gate not in gates]
-    if more_gates:
-        stricter["gates"] = [*gates, *more_gates]
-    if more_gates and other.get("setup") and not layer.get("setup"):
+    has_more_gates = False
+    for key in ("gates", "final_gates"):
+        gates = layer.get(key, [])
+        more_gates = [gate for gate in other.get(key, []) if gate not in gates]
+        if more_gates:
+            stricter[key] = [*gates, *more_gates]
+            has_more_gates = True
+    if has_more_gates and other.get("setup") and not layer.get("setup"):
         # Those gates may not run without it.
         stricter["setup"] = other["setup"]
         stricter["setup_inputs"] = other.get("setup_inputs", [])
@@ -48,6 +51,13 @@ def with_checks_of(layer: Layer, other: Layer) -> Layer:
         if other.get(key):
             stricter[key] = True
     return stricter
+
+
+def guess_under(guessed: Layer, chosen: Layer) -> Layer:
+    """The guessed inputs of `setup` are no good for another command."""
+    if chosen.get("setup", guessed.get("setup")) == guessed.get("setup"):
+        return guessed
+    return {key: value for key, value in guessed.items() if key != "setup_inputs"}
 
 
 def with_sandbox_of(stored: Layer, from_files: Layer, has_agents: bool) -> Layer:

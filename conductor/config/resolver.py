@@ -5,12 +5,13 @@ those before it. No plan removes a check (`layers.py`), and nor does the loss of
 (`settings_files.py`).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
 from conductor.config.layers import (
+    guess_under,
     limit_plan,
     merge,
     with_checks_of,
@@ -101,8 +102,12 @@ def resolve(
     flags: Layer | None = None,
     default_model: str | None = None,
     earlier: SettingsFiles | None = None,
+    guess: Callable[[], Layer] = dict,
 ) -> Config:
-    """Work out the config for a target. `earlier` is what the files said when a run began."""
+    """Work out the config for a target. `earlier` is what the files said when a run began.
+
+    `guess` is asked for settings if there is no `conductor.toml`, and no other source of gates.
+    """
     files, warnings = keep_from_earlier(read_settings_files(project), earlier or SettingsFiles())
     from_files = files.merged()
     allowed, refusals = limit_plan(plan or {}, from_files)
@@ -110,7 +115,10 @@ def resolve(
     if project and project.branch:
         last_word["target"] = project.branch
 
-    settings = _settings_of(merge(from_files, allowed, last_word), default_model)
+    if files.project is None and not merge(from_files, last_word)["gates"]:
+        files = replace(files, guessed=guess() or None)
+    guessed = guess_under(files.guessed or {}, merge(from_files, allowed))
+    settings = _settings_of(merge(guessed, from_files, allowed, last_word), default_model)
     reviewer_settings = settings
     if from_files.get("review"):
         for_reviewer = merge(from_files, without_model_choice(allowed), last_word)

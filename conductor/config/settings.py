@@ -94,6 +94,8 @@ class Settings(Strict):
     writable: list[FullPath] = about("More folders that confined jobs may write to.", [])
 
     gates: list[Command] = about("Commands that must pass on a commit before it lands.", [])
+    final_check: bool = about("Check a run's result as a whole when all has landed.", True)
+    final_gates: list[Command] = about("Slow commands that run only in the final check.", [])
     gate_timeout_minutes: Minutes = about("How long a gate may run.", 30)
     gate_retries: Count = about("How often a red gate is rerun, for flaky tests.", 0)
     gate_batch: int = about("The most tickets that one run of the gates covers.", 16, ge=1)

@@ -25,6 +25,8 @@ class SettingsFiles:
     """The checkout whose copy of `conductor.toml` that is, or None for the target's."""
     unplaced: Layer | None = None
     """What a run of format 1 had from one of the files. It did not record from which."""
+    guessed: Layer | None = None
+    """What stands in for `conductor.toml` where there is none. It is no part of `merged`."""
 
     def merged(self) -> Layer:
         return merge(self.unplaced or {}, self.user or {}, self.project or {})

@@ -130,7 +130,8 @@ def _stuck(session: Session) -> list[QueueEntry]:
         entry = queue_entry(spool, contents, ticket.id)
         if ticket.id not in session.outcomes.latest or entry is None or entry.outcome is None:
             continue
-        postponed = session.runs.of_ticket(ticket).progress.of(ticket.name).postponed
+        progress = session.runs.of_ticket(ticket).progress.of(ticket.name)
+        postponed = progress.postponed or progress.question
         is_for_an_agent = status_of(Facts(entry=entry)).state in ("waiting", "resolving")
         if not is_for_an_agent:
             stuck.append(entry)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import trio
 
 from conductor.git.repository import Repo
-from conductor.state.events import Closed, Entry, Event, Finished, Settled, Warned
+from conductor.state.events import Asked, Closed, Entry, Event, Finished, Settled, Warned
 from conductor.state.run import Run
 from conductor_workers import git, process
 
@@ -92,6 +92,8 @@ def _public_event(run: Run, event: Event) -> PublicEvent | None:
         return {"event": "ended", "run": run.id, "code": event.code, "reason": event.reason}
     if isinstance(event, Finished) and event.state == "failed":
         return _workstream_event("failed", run, event, commit=None)
+    if isinstance(event, Asked):
+        return _workstream_event("held", run, event, commit=None)
     if not isinstance(event, Settled) or event.again or event.kind not in _PUBLIC_NAMES:
         return None
     if event.kind == "failed" and run.progress.of(event.id).finished:
@@ -102,7 +104,7 @@ def _public_event(run: Run, event: Event) -> PublicEvent | None:
 
 
 def _workstream_event(
-    name: str, run: Run, event: Finished | Settled, commit: str | None
+    name: str, run: Run, event: Asked | Finished | Settled, commit: str | None
 ) -> PublicEvent:
     return {
         "event": name,

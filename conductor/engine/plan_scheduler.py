@@ -80,6 +80,10 @@ class PlanScheduler:
             elif self._run.progress.of(id).ticket:
                 self._started.add(id)
         self._started -= done | failed
+        self.has_work_for_agents = any(
+            self._workstreams[id].role and status.state == "waiting"
+            for id, status in statuses.items()
+        )
         self._schedule = Schedule(self._run.plan, done, taken=failed | self._started)
 
     def _follow(self, contents: Contents) -> None:
@@ -99,7 +103,7 @@ class PlanScheduler:
                 self._queued_at[id] = trio.current_time()
             elif status.state in DONE:
                 self._schedule.finish(id)
-            elif status.stage is not Stage.FAILED:
+            elif status.state not in STUCK:
                 self._schedule.put_back(id)
 
     def _start_ready(self, nursery: trio.Nursery, contents: Contents, is_merging: bool) -> None:

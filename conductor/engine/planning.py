@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import trio
 
 from conductor import cluster
-from conductor.config import detect
 from conductor.config.resolver import Config
-from conductor.engine.loop import TICK
 from conductor.engine.preflight import agents_for, check_agents, resolve_run
-from conductor.engine.session import open_session, step_context, until
+from conductor.engine.session import open_session, step_context, until_stop
+from conductor.engine.target_check import refuse_red_guess
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.queue import LocalQueue
-from conductor.plan.model import Plan
+from conductor.plan.model import Plan, Workstream
 from conductor.state import paths, runs
 from conductor.state.events import Opened, PlanningStarted
 from conductor.state.run import Header, Listener, MissingRun, Run
 from conductor.state.slots import slot_pool
 from conductor.state.status import INTERRUPTED
+from conductor.steps.context import StepContext
 from conductor.steps.plan import plan_workstreams
 from conductor_queue.locks import Lock, lock, try_lock
 from conductor_workers.job import LocalWorkers
@@ -57,13 +54,12 @@ async def make_plan(run: Run, listeners: Sequence[Listener]) -> Plan:
     """Have agents plan the run's goal, and write the plan to `plan_file`."""
     async with open_session(LocalQueue(run.repo), run.config.settings, run, listeners) as session:
         context = step_context(session.queue, session.outcomes, run, run.header.target)
-        plan_until_stop = partial(
-            until, partial(plan_workstreams, context), partial(_stop_requested, run)
-        )
+        plan_until_stop = partial(until_stop, run, partial(_check_and_plan, context))
         workstreams = await session.until_signal(plan_until_stop)
         if workstreams is None:
             raise ConductorError("planning was interrupted", code=INTERRUPTED)
-    plan = Plan(goal=run.header.goal, workstreams=workstreams, overrides=_proposed_settings(run))
+    guessed = run.config.files.guessed or {}
+    plan = Plan(goal=run.header.goal, workstreams=workstreams, overrides=dict(guessed))
     text = json.dumps(plan.as_data(), indent=2, ensure_ascii=False)
     plan_file(run).write_text(text + "\n", encoding="utf-8")
     return plan
@@ -72,7 +68,7 @@ async def make_plan(run: Run, listeners: Sequence[Listener]) -> Plan:
 def _prepare(repo: Repo, header: Header, earlier_run: Run | None) -> tuple[Header, Config]:
     """Check all that can be checked before the planning is paid for."""
     earlier_files = earlier_run.config.files if earlier_run else None
-    config, tip = resolve_run(repo, header, {}, earlier_files)
+    config, tip = resolve_run(repo, header, {}, earlier_files, has_agents=True)
     settings = config.settings
     assert settings.target
     header = replace(header, target=settings.target, base=tip)
@@ -117,15 +113,8 @@ def _claim_run_being_revised(repo: Repo, header: Header) -> tuple[Run, Lock] | N
     return None
 
 
-async def _stop_requested(run: Run) -> None:
-    while run.progress.request != "stop":
-        await trio.sleep(TICK)
-        run.refresh()
-
-
-def _proposed_settings(run: Run) -> dict[str, Any]:
-    """What `init` would propose, for a project that has no settings of its own."""
-    config = run.config
-    if run.repo.checkout is None or config.settings.gates or config.files.project is not None:
-        return {}
-    return detect.propose(run.repo.checkout)
+async def _check_and_plan(context: StepContext) -> list[Workstream]:
+    header = context.run.header
+    if header.options.will_run:
+        await refuse_red_guess(context.run, context.settings, header.base)
+    return await plan_workstreams(context)

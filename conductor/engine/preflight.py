@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from conductor import cluster
 from conductor.agents.roles import Role, find_role, load_roles
+from conductor.config import detect
 from conductor.config.resolver import Config, choose_target, resolve
 from conductor.config.role_names import canonical
 from conductor.config.settings import Layer, Settings
@@ -45,7 +47,11 @@ class PreparedRun:
 
 
 def resolve_run(
-    repo: Repo, header: Header, plan_settings: Layer, earlier: SettingsFiles | None
+    repo: Repo,
+    header: Header,
+    plan_settings: Layer,
+    earlier: SettingsFiles | None,
+    has_agents: bool,
 ) -> tuple[Config, str]:
     """Work out a run's config, which names its target, and that target's tip.
 
@@ -59,16 +65,29 @@ def resolve_run(
         flags=header.flags,
         default_model=header.options.default_model,
         earlier=earlier,
+        guess=partial(_guess, repo, header, plan_settings, earlier) if has_agents else dict,
     )
     may_create = "target" in header.flags and not header.base
     return config, branches.tip_or_start(repo, target, may_create)
+
+
+def _guess(repo: Repo, header: Header, plan: Layer, earlier: SettingsFiles | None) -> Layer:
+    """What `init` would propose. A run keeps to the guess that it began with."""
+    guessed_before = (earlier.guessed if earlier else None) or {}
+    if "gates" in plan:
+        # Planning writes its guess into the plan. Any other gates are the user's choice.
+        return guessed_before if plan["gates"] == guessed_before.get("gates") else {}
+    if header.base or repo.checkout is None:
+        return guessed_before
+    return detect.propose(repo.checkout)
 
 
 def prepare_run(
     repo: Repo, plan: Plan, header: Header, earlier: SettingsFiles | None = None
 ) -> PreparedRun:
     """`earlier` is what the settings files said when the run was last opened."""
-    config, tip = resolve_run(repo, header, plan.overrides, earlier)
+    has_agents = any(workstream.role for workstream in plan.workstreams)
+    config, tip = resolve_run(repo, header, plan.overrides, earlier, has_agents)
     assert config.settings.target
     header = replace(header, target=config.settings.target, base=header.base or tip, goal=plan.goal)
     if header.options.fresh:

@@ -62,7 +62,11 @@ def _reread_plan(run: Run, needed_ids: list[str]) -> Plan:
     if source is None or not Path(source).is_file():
         return run.plan
     plan = read(source, run.header.tag)
-    present = {workstream.id for workstream in plan.workstreams}
+    own_ids = {workstream.id for workstream in plan.workstreams}
+    added_ids = run.progress.follow_up_ids - own_ids
+    follow_ups = [workstream for id, workstream in run.workstreams.items() if id in added_ids]
+    plan = plan.model_copy(update={"workstreams": plan.workstreams + follow_ups})
+    present = own_ids | added_ids
     for id in needed_ids:
         if id not in present:
             hint = f"`conductor run {source}` runs the rest."
@@ -119,7 +123,7 @@ def _give_fresh_attempts(run: Run, spool: Spool, id: str, afresh: bool) -> None:
             spool.settle([Outcome(entry.ticket, "superseded", "it was started again")])
         run.record(Retried(id, afresh=True, ticket=new_id(id)))
         return
-    if entry:
+    if entry and not run.progress.of(id).question:
         # The ticket goes first, so that a live run finds it queued when it hears of the retry.
         spool.add(replace(entry.ticket, run=run.id))
     run.record(Retried(id, afresh=False))

@@ -86,6 +86,8 @@ class ReturnedTickets:
         if any(files.intersection(outcome.paths) for _, files in self._conflicts.values()):
             return False
         stage = status_of(subject.facts(contents)).stage
+        if stage is Stage.NEEDS_ANSWER:
+            return False
         return self._tasks.free_slots(workers_for(subject.context, stage)) > 0
 
     def _claim_and_start(

@@ -5,19 +5,24 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import trio
+
 from conductor import cluster
 from conductor.engine.loop import MergeTask, Wakeup, run_loop
 from conductor.engine.opening import tick_checklist
 from conductor.engine.plan_scheduler import PlanScheduler
-from conductor.engine.session import Session, open_session, step_context
+from conductor.engine.session import Session, open_session, step_context, until_stop
 from conductor.engine.step_tasks import StepTasks
+from conductor.engine.target_check import refuse_red_guess, warn_if_red
 from conductor.errors import ConductorError, Halt
 from conductor.landing.merger import Merger
 from conductor.landing.queue import LocalQueue
 from conductor.state.events import Closed, Warned
-from conductor.state.facts import run_statuses
+from conductor.state.facts import run_check, run_statuses
 from conductor.state.run import Listener, MissingRun, Run
 from conductor.state.status import Stage, exit_code
+from conductor.steps.context import StepContext
+from conductor.steps.final_check import check_run
 from conductor_queue.locks import lock
 from conductor_queue.ticket import Ticket
 from conductor_workers.job import Workers
@@ -47,11 +52,36 @@ async def run_plan(run: Run, listeners: Sequence[Listener]) -> int:
 async def _work(session: Session, run: Run) -> _Ending:
     changed = Wakeup()
     tasks = StepTasks(changed)
+    merger = _merger(session, run)
+    merge_task = None
+    if run.config.settings.auto_merge:
+        merge_task = MergeTask(merger.step, _poll_seconds(run), changed)
     async with _cluster_workers(run) as workers:
         context = step_context(session.queue, session.outcomes, run, run.header.target, workers)
         scheduler = PlanScheduler(context, tasks)
-        await run_loop(scheduler, _merge_task(session, run, changed), session.read_queue, changed)
-    return _Ending(scheduler.changes_seen, tasks.halt_of(run.id))
+        if scheduler.has_work_for_agents:
+            tip = context.tip()
+            await until_stop(run, partial(refuse_red_guess, run, context.settings, tip))
+        async with trio.open_nursery() as nursery:
+            if scheduler.has_work_for_agents:
+                nursery.start_soon(warn_if_red, context, merger)
+            await run_loop(scheduler, merge_task, session.read_queue, changed)
+            nursery.cancel_scope.cancel()
+    halt = tasks.halt_of(run.id) or await _check_if_due(context)
+    return _Ending(scheduler.changes_seen, halt)
+
+
+async def _check_if_due(context: StepContext) -> Halt | None:
+    """If it adds a follow-up, that changes the plan, and so the run goes on."""
+    run = context.run
+    statuses = run_statuses(run, context.spool)
+    if run.progress.request or run_check(run, statuses, context.settings).state != "due":
+        return None
+    try:
+        await until_stop(run, partial(check_run, context, statuses))
+    except Halt as halt:
+        return halt
+    return None
 
 
 @contextlib.asynccontextmanager
@@ -63,11 +93,7 @@ async def _cluster_workers(run: Run) -> AsyncIterator[Workers | None]:
         yield None
 
 
-def _merge_task(session: Session, run: Run, changed: Wakeup) -> MergeTask | None:
-    settings = run.config.settings
-    if not settings.auto_merge:
-        return None
-
+def _merger(session: Session, run: Run) -> Merger:
     def is_wanted(ticket: Ticket) -> bool:
         """A run with `auto_merge` off leaves its tickets for a drain, and so must other runs."""
         if ticket.run is None:
@@ -77,9 +103,11 @@ def _merge_task(session: Session, run: Run, changed: Wakeup) -> MergeTask | None
         except MissingRun:
             return True
 
-    poll_seconds = settings.queue_poll_interval_ms / 1000
-    merger = Merger(session.queue, session.runs, session.outcomes, is_wanted, poll_seconds)
-    return MergeTask(merger.step, poll_seconds, changed)
+    return Merger(session.queue, session.runs, session.outcomes, is_wanted, _poll_seconds(run))
+
+
+def _poll_seconds(run: Run) -> float:
+    return run.config.settings.queue_poll_interval_ms / 1000
 
 
 def _close(session: Session, run: Run, interrupted: bool, halt: Halt | None) -> int:
@@ -93,11 +121,15 @@ def _close(session: Session, run: Run, interrupted: bool, halt: Halt | None) -> 
         run.record(Warned(f"what landed could not be ticked: {error}"))
 
     interruption = _interruption(run, interrupted)
-    code = exit_code([status.state for status in statuses.values()], interruption is not None)
+    states = [status.state for status in statuses.values()]
+    check = run_check(run, statuses)
+    code = exit_code(states, interruption is not None, check.allows_success)
     if code == 0:
         run.record(Closed(code))
     elif halt and not interruption:
         run.record(Closed(code, str(halt), halt.resume_options))
+    elif check.has_failed and not interruption:
+        run.record(Closed(code, f"the final check failed: {check.reason}", by_final_check=True))
     else:
         run.record(Closed(code, interruption or ""))
     return code

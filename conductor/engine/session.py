@@ -11,6 +11,7 @@ import trio
 
 from conductor.config.resolver import resolve, resolve_stored
 from conductor.config.settings import Settings
+from conductor.engine.loop import TICK
 from conductor.engine.on_event import Notifier
 from conductor.errors import ConductorError, first_error
 from conductor.git import refs
@@ -62,6 +63,20 @@ async def until(work: Callable[[], Awaitable[T]], end: Callable[[], Awaitable[ob
         result = await work()
         nursery.cancel_scope.cancel()
     return result
+
+
+async def until_stop(run: Run, work: Callable[[], Awaitable[T]]) -> T | None:
+    """For work outside the loop, which `conductor stop` must end too."""
+
+    async def stop_requested() -> None:
+        while run.progress.request != "stop":
+            await trio.sleep(TICK)
+            run.refresh()
+
+    try:
+        return await until(work, stop_requested)
+    except BaseExceptionGroup as group:
+        raise first_error(group) from None
 
 
 def step_context(

@@ -39,6 +39,8 @@ class Change(NamedTuple):
     new: str | None
     """The blob, or a submodule's commit."""
     is_submodule: bool = False
+    is_link: bool = False
+    """Whether it is a symbolic link afterwards."""
 
 
 class CannotSign(GitError):
@@ -122,7 +124,8 @@ class Objects:
             was, now = (self._file_id(entry) for entry in entries)
             if was or now:
                 submodule = any(entry and entry.startswith(b"160000") for entry in entries)
-                yield Change(os.fsdecode(prefix + name), was, now, submodule)
+                is_link = after.get(name, b"").startswith(b"120000")
+                yield Change(os.fsdecode(prefix + name), was, now, submodule, is_link)
             if any(folders):
                 yield from self.changes(folders[0], folders[1], prefix + name + b"/")
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Mapping
 
 from conductor_workers.git import Git
-from conductor_workers.side_refs import ASIDE, BORROWED_START, side_label
+from conductor_workers.side_refs import ASIDE, BORROWED_START, IGNORED, side_label
 
 PREFIX = "refs/conductor/work/"
 _MOST_PATTERNS = 50
@@ -55,10 +55,10 @@ def aside_owner(ticket: str) -> str:
     return f"{ticket}-aside"
 
 
-def aside(kept: Mapping[str, Mapping[str, str]], ticket: str) -> list[str]:
-    """The refs of the commits that were left aside for a ticket, whether it has landed or not."""
+def aside(kept: Mapping[str, Mapping[str, str]], ticket: str, label: str = ASIDE) -> list[str]:
+    """The refs with this label that were kept beside the work of a ticket, landed or not."""
     every_ref = [*kept.get(ticket, {}), *kept.get(aside_owner(ticket), {})]
-    return [ref for ref in every_ref if side_label(ref) == ASIDE]
+    return [ref for ref in every_ref if side_label(ref) == label]
 
 
 def release(git: Git, tickets: Collection[str]) -> None:
@@ -70,7 +70,7 @@ def release_landed(git: Git, tickets: Collection[str]) -> None:
     """Delete the refs of work that is on the target. Commits that are no part of it stay."""
     commands = []
     for ref, commit in _commits_by_ref(git, tickets).items():
-        if side_label(ref) == ASIDE:
+        if side_label(ref) in (ASIDE, IGNORED):
             name = ref.rpartition("/")[2]
             commands.append(f"update {PREFIX}{aside_owner(ticket_of(ref))}/{name} {commit}")
         commands.append(f"delete {ref}")

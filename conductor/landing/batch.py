@@ -10,7 +10,8 @@ from conductor.git.objects import CannotSign, Change, Objects
 from conductor.git.pick import Conflict, Span, pick, span
 from conductor.landing.checkout import NotNow
 from conductor.landing.conflict.generated import files_to_rebuild
-from conductor.landing.screen import objections
+from conductor.landing.screening.findings import changed_settings, findings
+from conductor.landing.screening.secrets import IncludedValues
 from conductor.landing.target import InTheWay
 from conductor.text import listing
 from conductor_queue.ticket import Kind, Outcome, Ticket
@@ -35,6 +36,7 @@ class TicketRules:
     settings: Settings
     holds: list[str]
     """Why it needs approval, whatever it changes."""
+    secret_values: IncludedValues
 
 
 @dataclass
@@ -109,7 +111,7 @@ class _BatchBuilder:
 
         change = span(self._objects, ticket.base, ticket.head, self.batch.tip, self._included)
         net_changes = self._objects.changes_between(change.base, change.head)
-        reasons = self._reasons_for_approval(ticket, rules.holds, change, net_changes)
+        reasons = self._reasons_for_approval(ticket, rules, change, net_changes)
         if reasons:
             self._decide(ticket, "unapproved", f"it needs approval: {'; '.join(reasons)}")
             return
@@ -122,11 +124,12 @@ class _BatchBuilder:
         self._pick(ticket, rules.settings, change, paths)
 
     def _reasons_for_approval(
-        self, ticket: Ticket, holds: list[str], change: Span, net_changes: list[Change]
+        self, ticket: Ticket, rules: TicketRules, change: Span, net_changes: list[Change]
     ) -> list[str]:
         if ticket.approved == ticket.head or not change.commits:
             return []
-        return objections(self._objects, change, net_changes) + holds
+        found = findings(self._objects, change, net_changes, rules.secret_values)
+        return found + changed_settings(net_changes) + rules.holds
 
     def _pick(self, ticket: Ticket, settings: Settings, change: Span, paths: list[str]) -> None:
         objects = self._objects

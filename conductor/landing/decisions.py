@@ -99,7 +99,7 @@ async def bisect(
 
 
 def outcome_of_culprit(
-    culprit: Culprit, target_red: Red | None, has_agent: bool, gates_digest: str
+    culprit: Culprit, target_red: Red | None, may_repair: bool, gates_digest: str
 ) -> Outcome:
     """Blame the ticket, unless the target or the machine is at fault."""
     ticket = culprit.ticket
@@ -109,7 +109,7 @@ def outcome_of_culprit(
         if red.is_machines_fault:
             return replace(blamed, kind="delayed", commit=None)
         return blamed
-    if has_agent and not red.is_machines_fault:
+    if may_repair and not red.is_machines_fault:
         # The agent is told of the target, and may fix it.
         return replace(blamed, target_red=True)
     reason = _why_target_is_red(ticket.target, target_red)

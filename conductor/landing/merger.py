@@ -27,7 +27,8 @@ from conductor.landing.queue import Queue
 from conductor.landing.target import Blocked, Target, recover
 from conductor.state import paths
 from conductor.state.open_runs import OpenRuns
-from conductor.state.run import MissingRun
+from conductor.state.run import MissingRun, Run
+from conductor.state.slots import slot_pool
 from conductor.state.status import DONE
 from conductor_queue.locks import try_lock
 from conductor_queue.ticket import Outcome, Ticket
@@ -173,7 +174,7 @@ class Merger:
             holds.append("require_merge_approval is set")
         if settings.review and not ticket.hold and self._missed_review(ticket):
             holds.append("review was turned on after it was queued")
-        return TicketRules(settings, holds)
+        return TicketRules(settings, holds, slot_pool(self._queue.repo, settings).secret_values)
 
     def _missed_review(self, ticket: Ticket) -> bool:
         if ticket.workstream is None or not self._has_agent(ticket):
@@ -207,14 +208,22 @@ class Merger:
         culprit = await decisions.bisect(step.tip, batch.picks, red, gate, land)
         if culprit.tip == step.tip and target_red is None:
             # Nothing has passed, so the target or the machine may be at fault.
-            target_red = await self._gate_target(step, culprit.ticket)
+            target_red = await self._known_red_of_target(step, culprit.ticket)
+            target_red = target_red or await self._gate_target(step, culprit.ticket)
         if step.target.tip() != culprit.tip:
             raise _OutOfDate
         self._batch_size.shrink(step.settings.gate_batch)
-        has_agent = self._has_agent(culprit.ticket)
-        await self._settle(
-            [decisions.outcome_of_culprit(culprit, target_red, has_agent, step.gates)]
-        )
+        may_repair = self._may_repair_red_target(culprit.ticket)
+        outcome = decisions.outcome_of_culprit(culprit, target_red, may_repair, step.gates)
+        await self._settle([outcome])
+
+    def _may_repair_red_target(self, ticket: Ticket) -> bool:
+        """Its agent gets one try. After that the ticket waits for the target, as any other does."""
+        if not self._has_agent(ticket):
+            return False
+        run = self._runs.of_ticket(ticket)
+        run.refresh()
+        return not any(setback.target_red for setback in run.progress.of(ticket.name).setbacks)
 
     def _has_agent(self, ticket: Ticket) -> bool:
         workstream = self._runs.of_ticket(ticket).workstreams.get(ticket.name)
@@ -226,11 +235,15 @@ class Merger:
         return await run_gates(run, step.settings, picks[-1].commit, names)
 
     async def _gate_target(self, step: _Step, ticket: Ticket) -> Red | None:
-        red = await run_gates(self._runs.of_ticket(ticket), step.settings, step.tip, names=[])
+        return await self.gate_target(self._runs.of_ticket(ticket), step.settings, step.tip)
+
+    async def gate_target(self, run: Run, settings: Settings, tip: str) -> Red | None:
+        """Test the target by itself, and go by the result for a while."""
+        red = await run_gates(run, settings, tip, names=[])
         self._red_target = None
         if red:
             trusted_until = trio.current_time() + REGATE_SECONDS
-            self._red_target = _RedTarget(step.tip, step.gates, red, trusted_until)
+            self._red_target = _RedTarget(tip, gates_digest(settings), red, trusted_until)
         return red
 
     async def _known_red_of_target(self, step: _Step, first: Ticket) -> Red | None:

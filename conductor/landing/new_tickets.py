@@ -1,4 +1,4 @@
-"""Tickets for work that no workstream did: a branch, or the undoing of what landed."""
+"""Making tickets: for a workstream's work, a branch, or the undoing of what landed."""
 
 from dataclasses import replace
 
@@ -6,8 +6,27 @@ from conductor.errors import ConductorError
 from conductor.git import trailers
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
+from conductor.plan.model import Workstream
+from conductor.state.events import Built
+from conductor.state.run import Run
 from conductor.text import near, one_line
 from conductor_queue.ticket import Ticket, id_prefix, new_id
+
+
+def ticket_for_work(run: Run, workstream: Workstream, built: Built) -> Ticket:
+    ticket_id = run.progress.of(workstream.id).ticket
+    assert ticket_id
+    return Ticket(
+        id=ticket_id,
+        target=run.header.target,
+        base=built.base,
+        head=built.head,
+        title=workstream.title,
+        source=workstream.source,
+        run=run.id,
+        workstream=workstream.id,
+        hold=built.hold,
+    )
 
 
 def ticket_for_revision(

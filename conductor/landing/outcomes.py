@@ -1,7 +1,7 @@
 """Telling a ticket's run what has become of the ticket."""
 
 from conductor.agents import memory
-from conductor.state.events import Settled
+from conductor.state.events import Flaked, Settled
 from conductor.state.open_runs import OpenRuns
 from conductor_queue.spool import Spool
 from conductor_queue.ticket import Outcome
@@ -37,8 +37,12 @@ class Outcomes:
             again=outcome.kind == "delayed" and has_same_reason,
         )
         run.record(settled)
-        if outcome.kind == "landed" and progress.built and progress.built.notes:
-            memory.add_notes(run.repo, progress.built.notes)
+        built = progress.built if outcome.kind == "landed" else None
+        if built and built.notes:
+            memory.add_notes(run.repo, built.notes)
+        if built and built.suspected_flake:
+            reason = f"{built.suspected_flake}, and then passed on the same work: it is flaky"
+            run.record(Flaked(ticket.name, reason))
 
     def remember(self, outcome: Outcome) -> None:
         self.latest[outcome.ticket.id] = outcome

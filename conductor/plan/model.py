@@ -93,6 +93,7 @@ class Workstream(Strict):
 
 class Plan(Strict):
     goal: str = ""
+    acceptance_criteria: list[str] = []
     workstreams: list[Workstream]
     overrides: dict[str, Any] = {}
     """The settings that the plan itself sets."""
@@ -102,13 +103,20 @@ class Plan(Strict):
         """Validate a plan as its file has it. Raises pydantic's ValidationError."""
         file = PlanFile.model_validate(data)
         overrides = file.model_dump(exclude_unset=True, include=set(Settings.model_fields))
-        return cls(goal=file.goal, workstreams=file.workstreams, overrides=overrides)
+        return cls(
+            goal=file.goal,
+            acceptance_criteria=file.acceptance_criteria,
+            workstreams=file.workstreams,
+            overrides=overrides,
+        )
 
     def as_data(self) -> dict[str, Any]:
         """Return the plan as its file has it, with only the keys that were set."""
         data: dict[str, Any] = {}
         if self.goal:
             data["goal"] = self.goal
+        if self.acceptance_criteria:
+            data["acceptance_criteria"] = self.acceptance_criteria
         data |= self.overrides
         data["workstreams"] = [
             workstream.model_dump(exclude_unset=True) for workstream in self.workstreams
@@ -122,4 +130,5 @@ class PlanFile(Settings):
     model_config = ConfigDict(title="Plan")
 
     goal: Text = about("What the plan as a whole is for.", "")
+    acceptance_criteria: list[Text] = about("What the final check holds the result to.", [])
     workstreams: list[Workstream] = Field(description="The pieces of work.")

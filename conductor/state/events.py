@@ -10,7 +10,9 @@ from typing import Any, ClassVar, Literal, TypedDict
 
 from conductor_queue.ticket import Kind
 
-Purpose = Literal["work", "review", "resolve", "plan"]
+Purpose = Literal["work", "review", "resolve", "plan", "check"]
+SetbackKind = Literal["work", "partial", "verify", "gate", "review", "screen", "silence"]
+CheckResult = Literal["passed", "not reviewed", "unmet", "undecided"]
 
 
 # The run as a whole.
@@ -33,6 +35,8 @@ class Closed:
     """Why it stopped early."""
     resume_options: str = ""
     """What `conductor resume` must be given to get further."""
+    by_final_check: bool = False
+    """The reason is that the final check has failed."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class PlanProposed:
     """The plan as a person should see it, with the command that starts it."""
     sources: list[str] = field(default_factory=list)
     """Each workstream's `source`, by which a copy of the plan is recognised."""
+    titles: dict[str, str] = field(default_factory=dict)
+    """By id, to tell the final check of those that the user takes out."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,20 @@ class HandedOver:
 
     TAG: ClassVar[str] = "handed-over"
     run: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The final check has looked at the target's tip."""
+
+    TAG: ClassVar[str] = "checked"
+    tip: str
+    result: CheckResult
+    reason: str = ""
+    findings: str = ""
+    """The reason in full."""
+    follow_up: str | None = None
+    """The id of the workstream that the next plan adds for it."""
 
 
 # One launch of a command or an agent. `key` also names its log.
@@ -145,11 +165,11 @@ class LaunchEnded:
 
 @dataclass(frozen=True)
 class Setback:
-    """The work goes back to its worker. All but a reviewer's use up an attempt."""
+    """The work goes back to its worker. See `Progress.failed_attempts` for what that costs."""
 
     TAG: ClassVar[str] = "setback"
     id: str
-    kind: Literal["work", "verify", "gate", "review"]
+    kind: SetbackKind
     reason: str
     output: str = ""
     role: str | None = None
@@ -170,6 +190,42 @@ class Postponed:
     id: str
     reason: str
     until: float | None = None
+    is_consultation: bool = False
+    """`id` is then no workstream, but a planning role or the final check."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Its agent is blocked, and needs a person."""
+
+    TAG: ClassVar[str] = "asked"
+    id: str
+    words: str
+    base: str
+    head: str | None = None
+    """Its work so far, if there is any that could land."""
+    remarks: list[str] = field(default_factory=list)
+    """What screening has to say of that work."""
+
+    @property
+    def reason(self) -> str:
+        return "; ".join([f"it is blocked, and says: {self.words}", *self.remarks])
+
+
+@dataclass(frozen=True)
+class Reported:
+    """What the user should know of an attempt, however it ended."""
+
+    TAG: ClassVar[str] = "reported"
+    id: str
+    assumptions: list[str] = field(default_factory=list)
+    follow_ups: list[str] = field(default_factory=list)
+    litter: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    """The new files that git ignores."""
+    ignored_commit: str | None = None
+    denied: list[str] = field(default_factory=list)
+    """What its CLI did not let it do."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +246,19 @@ class Built:
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """The files of setup or `.worktreeinclude` that it changed, which are never committed."""
+    concerns: list[str] = field(default_factory=list)
+    """For the reviewer to rule on."""
+    suspected_flake: str = ""
+    """Why the gates were red on this same work. If it now lands, that was a flake."""
+
+
+@dataclass(frozen=True)
+class Flaked:
+    """Its work has landed unchanged after a red gate."""
+
+    TAG: ClassVar[str] = "flaked"
+    id: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -215,7 +284,8 @@ class Finished:
     commit: str | None = None
     summary: str = ""
     environment: bool = False
-    """The machine was at fault, so `resume` tries again."""
+    """The machine or the target was at fault, so `resume` tries again."""
+    discarded: bool = False
 
 
 @dataclass(frozen=True)
@@ -290,6 +360,8 @@ class GatesStarted:
     tickets: list[str]
     """Their names. With none, the target is tested by itself."""
     commit: str
+    is_final: bool = False
+    """It runs the commands of the final check, and not the gates."""
 
 
 @dataclass(frozen=True)
@@ -308,12 +380,15 @@ class GatesEnded:
 
 
 RunEvent = Opened | Closed | PauseRequested | StopRequested | Warned
-PlanEvent = PlanningStarted | PlanProposed | PlanAdopted | HandedOver
+PlanEvent = PlanningStarted | PlanProposed | PlanAdopted | HandedOver | Checked
 LaunchEvent = LaunchStarted | LaunchPlaced | UsageReported | LaunchEnded
 WorkstreamEvent = (
     Setback
     | Postponed
+    | Asked
+    | Reported
     | Built
+    | Flaked
     | Queued
     | Finished
     | Settled

@@ -1,15 +1,20 @@
 """Reading the journal, the queue and git for what `status_of` needs."""
 
 from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING
 
 from conductor.git import trailers
 from conductor.git.trailers import History
 from conductor.state.events import Settled
+from conductor.state.final_check import FinalCheck, final_check_of
 from conductor.state.progress import Progress
 from conductor.state.run import Run
 from conductor.state.status import Facts, Landing, QueueEntry, Status, status_of
 from conductor_queue.spool import Contents, Spool
 from conductor_queue.ticket import Outcome, Ticket
+
+if TYPE_CHECKING:
+    from conductor.config.settings import Settings
 
 
 def queue_entry(spool: Spool, contents: Contents, ticket_id: str | None) -> QueueEntry | None:
@@ -59,8 +64,20 @@ def run_statuses(run: Run, spool: Spool) -> dict[str, Status]:
     return statuses
 
 
+def run_check(
+    run: Run, statuses: dict[str, Status], settings: "Settings | None" = None
+) -> FinalCheck:
+    """Where a run's final check stands, by these settings or else by those that it has stored."""
+    if not run.has_plan:
+        return FinalCheck("none")
+    settings = settings or run.config.settings
+    has_verify = any(workstream.verify for workstream in run.workstreams.values())
+    has_checks = settings.final_gates or (settings.final_check and (has_verify or run.has_agents))
+    return final_check_of(run.progress, statuses, bool(has_checks))
+
+
 def subjects_without_plan(run: Run) -> dict[str, Progress]:
-    return run.progress.workstreams if run.is_drain else run.progress.planners
+    return run.progress.workstreams if run.is_drain else run.progress.consultants
 
 
 def _workstream_statuses(run: Run, spool: Spool, is_alive: bool) -> dict[str, Status]:

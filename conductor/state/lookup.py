@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from conductor.errors import ConductorError
 from conductor.git import refs, trailers
 from conductor.git.repository import Repo
-from conductor.state import runs
+from conductor.state import final_check, runs
 from conductor.state.facts import queue_entry
 from conductor.state.progress import Progress
 from conductor.state.run import MissingRun, Run
@@ -150,8 +150,10 @@ def _find_in_runs(candidates: Iterable[Run], name: str) -> Work | None:
             work = _find_workstream(run, name)
             if work:
                 return work
-            if name in run.progress.planners:
-                return Work(name, run.progress.planners[name].ticket, run)
+            if name in run.progress.consultants:
+                return Work(name, run.progress.consultants[name].ticket, run)
+            if name == final_check.NAME and run.progress.checks:
+                return Work(name, None, run)
     return None
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, assert_never
 
 from conductor.state import events
 from conductor.state.events import Entry, Purpose
-from conductor.text import listing
+from conductor.text import listing, unique
 from conductor_queue.ticket import Ticket
 
 Phase = Literal["planning", "proposed", "working"]
@@ -53,6 +53,17 @@ class GateRun:
     reason: str = ""
     """Why it was red."""
     retries: list[str] = field(default_factory=list)
+    is_final: bool = False
+
+    @property
+    def is_green(self) -> bool:
+        return self.ended is not None and not self.reason
+
+    @property
+    def subject(self) -> str:
+        if self.is_final:
+            return "the final check"
+        return listing(self.tickets, 3) or "the target by itself"
 
 
 @dataclass(frozen=True)
@@ -70,8 +81,9 @@ class Progress:
     title: str = ""
     launches: list[Launch] = field(default_factory=list)
     setbacks: list[events.Setback] = field(default_factory=list)
-    first_red: events.Setback | None = None
-    """Where its repairs began. Unlike `setbacks`, it outlasts a `retry` that keeps the work."""
+    question: events.Asked | None = None
+    earlier_question: str = ""
+    """What it had asked, when the user told it to try again."""
     saved_work: list[SavedWork] = field(default_factory=list)
     """Newest last."""
     built: events.Built | None = None
@@ -83,6 +95,14 @@ class Progress:
     resolutions: list[events.Resolved] = field(default_factory=list)
     made_refs: list[str] = field(default_factory=list)
     """Those of its latest work. See `LaunchEnded`."""
+    assumptions: list[str] = field(default_factory=list)
+    follow_ups: list[str] = field(default_factory=list)
+    litter: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    ignored_commit: str | None = None
+    denied: list[str] = field(default_factory=list)
+    """These six add up what was `Reported`."""
+    flake: str = ""
 
     @property
     def work_launches(self) -> list[Launch]:
@@ -99,7 +119,9 @@ class Progress:
 
     @property
     def failed_attempts(self) -> list[events.Setback]:
-        return [setback for setback in self.setbacks if setback.kind != "review"]
+        """To be sent back by the reviewer or by screening, or asked once more, costs none."""
+        free = ("review", "screen", "silence")
+        return [setback for setback in self.setbacks if setback.kind not in free]
 
     def has_setback_for(self, ticket: Ticket) -> bool:
         """Whether the red gate of this very ticket has been recorded."""
@@ -112,8 +134,8 @@ class RunProgress:
     proposal: events.PlanProposed | None = None
     plan: dict[str, Any] | None = None
     handed_over_to: str | None = None
-    planners: dict[str, Progress] = field(default_factory=dict)
-    """By role. They are kept apart, because a workstream may have a role's name."""
+    consultants: dict[str, Progress] = field(default_factory=dict)
+    """The planning roles and the final check. A workstream may have the same name as one."""
     workstreams: dict[str, Progress] = field(default_factory=dict)
     launches: dict[str, Launch] = field(default_factory=dict)
     gate_runs: dict[str, GateRun] = field(default_factory=dict)
@@ -126,8 +148,19 @@ class RunProgress:
     request: Literal["pause", "stop"] | None = None
     changes: int = 0
     """How often the plan was set or a workstream retried. Either outdates a schedule."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The titles of the workstreams that the user has taken out of the plan, by id."""
+    checks: list[events.Checked] = field(default_factory=list)
+    check_is_current: bool = False
+    """Whether the last of them still holds."""
+    has_succeeded: bool = False
+    """Whether its plan has been carried out, and no work has been done since."""
     entries: int = 0
     updated_at: float = 0
+
+    @property
+    def follow_up_ids(self) -> set[str]:
+        return {checked.follow_up for checked in self.checks if checked.follow_up}
 
     def of(self, name: str) -> Progress:
         return self.workstreams.get(name) or Progress()
@@ -137,7 +170,7 @@ class RunProgress:
         return self._owners(purpose).get(name) or Progress()
 
     def _owners(self, purpose: Purpose) -> dict[str, Progress]:
-        return self.planners if purpose == "plan" else self.workstreams
+        return self.consultants if purpose in ("plan", "check") else self.workstreams
 
     def apply(self, entry: Entry) -> None:
         self.entries += 1
@@ -161,10 +194,13 @@ class RunProgress:
                 self.closed = None
                 self.request = None
                 self.unreported_usage_of = None
+                if self.checks and self.checks[-1].result in ("unmet", "undecided"):
+                    self.check_is_current = False
                 for launch in self.launches.values():
                     launch.abandoned = launch.ended is None
             case events.Closed():
                 self.closed = event
+                self.has_succeeded = event.code == 0 and self.phase == "working"
             case events.PauseRequested():
                 self.request = self.request or "pause"
             case events.StopRequested():
@@ -183,14 +219,31 @@ class RunProgress:
                 self.phase = "proposed"
                 self.proposal = event
             case events.PlanAdopted():
-                self.phase = "working"
-                self.proposal = None
-                self.plan = event.plan
-                self.changes += 1
+                self._adopt(event.plan)
+            case events.Checked():
+                self.checks.append(event)
+                self.check_is_current = True
             case events.HandedOver():
                 self.handed_over_to = event.run
             case _:
                 assert_never(event)
+
+    def _adopt(self, plan: dict[str, Any]) -> None:
+        titles = self.left_out | _titles(self.plan or {})
+        if self.proposal:
+            titles |= self.proposal.titles
+        present = _titles(plan)
+        self.left_out = {id: title for id, title in titles.items() if id not in present}
+        if not self.checks or self.checks[-1].follow_up is None:
+            self._outdate_check()
+        self.phase = "working"
+        self.proposal = None
+        self.plan = plan
+        self.changes += 1
+
+    def _outdate_check(self) -> None:
+        self.check_is_current = False
+        self.has_succeeded = False
 
     def _apply_to_launch(self, event: events.LaunchEvent, time: float) -> None:
         if isinstance(event, events.LaunchStarted):
@@ -216,7 +269,7 @@ class RunProgress:
                 if event.budget_unknown:
                     self.unreported_usage_of = launch.role
                 if launch.purpose == "plan" and not event.reason:
-                    self.planners[launch.id].finished = events.Finished(launch.id, "unchanged")
+                    self.consultants[launch.id].finished = events.Finished(launch.id, "unchanged")
             case _:
                 assert_never(event)
 
@@ -255,7 +308,9 @@ class RunProgress:
             launch.cost = cost
 
     def _apply_to_workstream(self, event: events.WorkstreamEvent) -> None:
-        owners = self.workstreams if self.phase == "working" else self.planners
+        is_consultation = isinstance(event, events.Postponed) and event.is_consultation
+        is_workstream = self.phase == "working" and not is_consultation
+        owners = self.workstreams if is_workstream else self.consultants
         progress = owners.setdefault(event.id, Progress())
         progress.postponed = None
         match event:
@@ -263,18 +318,33 @@ class RunProgress:
                 _apply_setback(progress, event)
             case events.Postponed():
                 progress.postponed = event
+            case events.Asked():
+                progress.question = event
+            case events.Reported():
+                _apply_report(progress, event)
             case events.Built():
+                if progress.question:
+                    # A person has approved the work as it is.
+                    self.changes += 1
+                progress.question = None
                 progress.built = event
+                progress.ignored = [path for path in progress.ignored if path not in event.changed]
+            case events.Flaked():
+                progress.flake = event.reason
             case events.Queued():
                 if event.ticket:
                     progress.ticket = event.ticket
                     progress.seen_by_reviewer = event.seen_by_reviewer
             case events.Finished():
                 progress.finished = event
+                if event.state != "failed":
+                    self._outdate_check()
             case events.Settled():
                 progress.ticket = event.ticket
                 progress.title = event.title
                 progress.settled = event
+                if event.kind in ("landed", "unchanged"):
+                    self._outdate_check()
             case events.Resolved():
                 progress.resolutions.append(event)
             case events.ResolutionRefused():
@@ -289,12 +359,15 @@ class RunProgress:
 
     def _apply_to_gates(self, event: events.GateEvent, time: float) -> None:
         if isinstance(event, events.GatesStarted):
-            self.gate_runs[event.key] = GateRun(event.key, event.commit, event.tickets, time)
+            gate_run = GateRun(
+                event.key, event.commit, event.tickets, time, is_final=event.is_final
+            )
+            self.gate_runs[event.key] = gate_run
             return
-        gate_run = self.gate_runs.get(event.key)
-        if gate_run is None:
+        if event.key not in self.gate_runs:
             # The line of its start was torn.
             return
+        gate_run = self.gate_runs[event.key]
         match event:
             case events.GateRetried():
                 gate_run.retries.append(event.reason)
@@ -316,8 +389,6 @@ def describe_left_out(paths: list[str]) -> str:
 def _apply_setback(progress: Progress, setback: events.Setback) -> None:
     progress.setbacks.append(setback)
     progress.built = None
-    if setback.kind in ("verify", "gate") and progress.first_red is None:
-        progress.first_red = setback
     if progress.work_launches:
         progress.work_launches[-1].reason = setback.reason
     if setback.base and setback.head:
@@ -328,8 +399,31 @@ def _apply_retry(progress: Progress, retry: events.Retried) -> None:
     progress.ticket = retry.ticket or progress.ticket
     progress.setbacks = []
     progress.finished = None
+    if progress.question:
+        progress.earlier_question = progress.question.words
+    progress.question = None
     if retry.afresh:
         progress.saved_work = []
         progress.built = None
         progress.resolutions = []
-        progress.first_red = None
+        progress.assumptions = []
+        progress.follow_ups = []
+        progress.litter = []
+        progress.ignored = []
+        progress.denied = []
+
+
+def _apply_report(progress: Progress, report: events.Reported) -> None:
+    progress.assumptions = unique(progress.assumptions + report.assumptions)
+    progress.follow_ups = unique(progress.follow_ups + report.follow_ups)
+    progress.litter = unique(progress.litter + report.litter)
+    progress.ignored = unique(progress.ignored + report.ignored)
+    progress.ignored_commit = report.ignored_commit or progress.ignored_commit
+    progress.denied = unique(progress.denied + report.denied)
+
+
+def _titles(plan: dict[str, Any]) -> dict[str, str]:
+    titles = {}
+    for row in plan.get("workstreams", []):
+        titles[row["id"]] = row.get("name") or row.get("description") or row.get("command") or ""
+    return titles

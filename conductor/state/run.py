@@ -49,6 +49,8 @@ class Options:
     """Where planning writes its plan."""
     review: bool = False
     """The reviewer goes over the plan."""
+    will_run: bool = False
+    """The plan is made for `run`, and not only to be written."""
     yes: bool = False
     """The plan starts without a question."""
 

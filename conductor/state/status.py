@@ -31,6 +31,8 @@ class Stage(Enum):
     BLOCKED = auto()
     """A dependency is stuck."""
     NEEDS_WORK = auto()
+    NEEDS_ANSWER = auto()
+    """Its agent has said that it is blocked."""
     NEEDS_REVIEW = auto()
     NEEDS_TICKET = auto()
     QUEUED = auto()
@@ -89,6 +91,8 @@ class Status:
     blocked_by: str | None = None
     """The held or failed workstream at the start of the chain that blocks it."""
     is_running: bool = False
+    is_given_up: bool = False
+    """It has failed because the user discarded it or took it back."""
 
     @property
     def state(self) -> State:
@@ -110,8 +114,9 @@ def status_of(facts: Facts) -> Status:
     return status
 
 
-def exit_code(states: Iterable[State], interrupted: bool = False) -> int:
-    if all(state in DONE for state in states):
+def exit_code(states: Iterable[State], interrupted: bool = False, is_checked: bool = True) -> int:
+    """`is_checked` is whether the final check allows success."""
+    if is_checked and all(state in DONE for state in states):
         return 0
     return INTERRUPTED if interrupted else 1
 
@@ -131,6 +136,8 @@ def _from_queue(facts: Facts) -> Status | None:
         case "delayed":
             return Status(Stage.QUEUED, outcome.reason)
         case "red":
+            if facts.progress.question:
+                return Status(Stage.NEEDS_ANSWER, facts.progress.question.reason)
             return Status(_stage_of_repair(facts.progress, outcome), outcome.reason)
         case "conflict":
             return Status(Stage.NEEDS_ARCHITECT, outcome.reason)
@@ -149,7 +156,7 @@ def _from_queue(facts: Facts) -> Status | None:
             if finished and finished.state != "failed":
                 # The workstream is done without this ticket.
                 return None
-            return Status(Stage.FAILED, outcome.reason)
+            return Status(Stage.FAILED, outcome.reason, is_given_up=outcome.kind == "discarded")
         case _:
             assert_never(outcome.kind)
 
@@ -182,7 +189,10 @@ def _from_journal(facts: Facts) -> Status:
     if progress.finished:
         stages = {"landed": Stage.LANDED, "unchanged": Stage.UNCHANGED, "failed": Stage.FAILED}
         finished = progress.finished
-        return Status(stages[finished.state], finished.reason, finished.commit)
+        stage = stages[finished.state]
+        return Status(stage, finished.reason, finished.commit, is_given_up=finished.discarded)
+    if progress.question:
+        return Status(Stage.NEEDS_ANSWER, progress.question.reason)
 
     for name, dependency in facts.dependencies.items():
         if dependency.state in STUCK:
@@ -216,7 +226,8 @@ def _corrected_by_git(recorded: Status, progress: Progress, landing: Landing) ->
         return Status(Stage.LANDED, reason, landing.commit)
     it_landed = f"it landed as {recorded.commit[:10]}" if recorded.commit else "it landed"
     if landing.undone_by:
-        return Status(Stage.FAILED, f"{it_landed}, but was undone by {landing.undone_by[:10]}")
+        reason = f"{it_landed}, but was undone by {landing.undone_by[:10]}"
+        return Status(Stage.FAILED, reason, is_given_up=True)
     if recorded.stage is Stage.LANDED:
         return Status(Stage.FAILED, f"{it_landed}, but is no longer on {landing.target}")
     return recorded
@@ -239,6 +250,7 @@ def _state_of(stage: Stage) -> State:
         case (
             Stage.ARCHITECT_UNAVAILABLE
             | Stage.NEEDS_MANUAL_RESOLUTION
+            | Stage.NEEDS_ANSWER
             | Stage.NEEDS_APPROVAL
             | Stage.NEEDS_RETRY
         ):

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import assert_never
 
+from conductor.landing.new_tickets import ticket_for_work
 from conductor.plan.model import Workstream
 from conductor.state.events import Queued, Setback
 from conductor.state.facts import queue_entry
@@ -17,7 +18,7 @@ from conductor.steps.resolve import resolve
 from conductor.steps.review import review
 from conductor.steps.work import work
 from conductor_queue.spool import Contents
-from conductor_queue.ticket import Outcome, Ticket
+from conductor_queue.ticket import Outcome
 from conductor_workers.job import Workers
 
 
@@ -56,7 +57,12 @@ async def advance(subject: Subject, facts: Facts, busy: Collection[str]) -> None
             await resolve(context, _outcome_of(facts))
         case Stage.WAITING_FOR_DEPENDENCIES | Stage.BLOCKED | Stage.QUEUED:
             pass  # It waits for other work, or for the merger.
-        case Stage.NEEDS_MANUAL_RESOLUTION | Stage.NEEDS_APPROVAL | Stage.NEEDS_RETRY:
+        case (
+            Stage.NEEDS_ANSWER
+            | Stage.NEEDS_MANUAL_RESOLUTION
+            | Stage.NEEDS_APPROVAL
+            | Stage.NEEDS_RETRY
+        ):
             pass  # It waits for a person.
         case Stage.FAILED | Stage.LANDED | Stage.UNCHANGED:
             pass
@@ -114,20 +120,9 @@ def _record_red_gate(context: StepContext, red: Outcome) -> None:
 
 
 def _write_ticket(context: StepContext, workstream: Workstream) -> None:
-    progress = context.run.progress.of(workstream.id)
-    built = progress.built
-    assert built and progress.ticket
-    ticket = Ticket(
-        id=progress.ticket,
-        target=context.target.name,
-        base=built.base,
-        head=built.head,
-        title=workstream.title,
-        source=workstream.source,
-        run=context.run.id,
-        workstream=workstream.id,
-        hold=built.hold,
-    )
+    built = context.run.progress.of(workstream.id).built
+    assert built
+    ticket = ticket_for_work(context.run, workstream, built)
     context.run.record(Queued(workstream.id, built.head))
     context.spool.add(ticket)
 

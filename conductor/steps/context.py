@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from conductor.agents.roles import Role, load_roles
+from conductor.agents.roles import Role, find_role, load_roles
 from conductor.config.resolver import Config
 from conductor.config.settings import Settings
 from conductor.errors import Halt
@@ -52,6 +52,9 @@ class StepContext:
     @cached_property
     def roles(self) -> dict[str, Role]:
         return load_roles(self.config)
+
+    def role(self, name: str) -> Role:
+        return find_role(self.roles, name)
 
     def open_objects(self) -> Objects:
         return Objects(self.repo.committing, self.repo.common)

@@ -8,11 +8,22 @@ from conductor.steps.context import StepContext
 
 def allowed_attempts(context: StepContext, workstream: Workstream) -> int:
     settings = context.settings
+    if workstream.role and target_is_red(context):
+        # More, or a more senior role, would most likely fail for the same reason.
+        return min(_attempts_for_each_role(context), 2)
     if workstream.role:
         return len(_roles_in_turn(context, workstream.role)) * _attempts_for_each_role(context)
     if settings.retry_failed_workstreams:
         return 1 + settings.max_retries
     return 1
+
+
+def target_is_red(context: StepContext) -> bool:
+    """Whether the gates have failed on the target by itself, and it has not moved since."""
+    for gate_run in reversed(context.run.progress.gate_runs.values()):
+        if not gate_run.tickets and not gate_run.is_final and gate_run.ended:
+            return not gate_run.is_green and gate_run.commit == context.tip()
+    return False
 
 
 def role_for_attempt(context: StepContext, first_role: str, failed_attempts: int) -> str:

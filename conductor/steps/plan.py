@@ -1,18 +1,16 @@
 """From a goal to a plan: the strategist studies, the planner writes, the reviewer may object."""
 
-import time
+from functools import partial
 
-import trio
-
-from conductor.agents import background, briefs
+from conductor.agents import background, briefs, review_briefs
 from conductor.agents.roles import find_role
+from conductor.agents.verdict import approves
 from conductor.errors import ConductorError, Halt
 from conductor.plan.model import Plan, Workstream
 from conductor.plan.read import parse
-from conductor.state.events import Postponed
-from conductor.steps.context import Later, StepContext
+from conductor.steps.context import StepContext
 from conductor.steps.launch import consult
-from conductor.steps.review import approves
+from conductor.steps.patience import when_provider_allows
 from conductor.text import one_line
 from conductor_workers.agent import Reply, Unusable
 
@@ -32,7 +30,7 @@ async def plan_workstreams(context: StepContext) -> list[Workstream]:
         draft, plan = await _ask_for_valid_plan(context, risks, draft, objections)
         if not header.options.review:
             return plan.workstreams
-        review = await _ask(context, "reviewer", briefs.review_plan(header.goal, draft, rules))
+        review = await _ask(context, "reviewer", review_briefs.plan(header.goal, draft, rules))
         if approves(review):
             return plan.workstreams
         objections = review.message
@@ -84,42 +82,24 @@ def _parse_draft(context: StepContext, draft: str) -> Plan:
 async def _ask(context: StepContext, role: str, brief: str) -> Reply:
     """Ask a role, waiting for its provider if need be. Raises ConductorError if that fails."""
     run = context.run
-    deadline = trio.current_time() + context.settings.max_wait_hours * 3600
-    while True:
-        try:
-            reply = await consult(
-                context,
-                role,
-                brief,
-                purpose="plan",
-                commit=run.header.base,
-                name=role,
-                ticket_id=f"plan-{run.id}",
-            )
-        except Later as later:
-            await _wait_for_provider(context, role, later, deadline)
-            continue
-        except Halt as halt:
-            command = f"conductor resume {run.id} {halt.resume_options}".strip()
-            raise ConductorError(str(halt), f"To plan again: {command}", code=1) from None
-        except Unusable as error:
-            raise ConductorError(str(error), code=1) from None
-        if not reply.finished:
-            hint = f"See `conductor logs {role}`."
-            raise ConductorError(f"the {role} did not finish: {reply.detail}", hint, code=1)
-        return reply
-
-
-async def _wait_for_provider(
-    context: StepContext, role: str, later: Later, deadline: float
-) -> None:
-    seconds = later.until - time.time()
-    if seconds <= 0:
-        return
-    if trio.current_time() + seconds > deadline:
-        raise ConductorError(f"{later}, for longer than max_wait_hours", code=1) from None
-    reason = f"{later}; next try {time.ctime(later.until)}"
-    context.run.record(Postponed(role, reason, later.until))
-    # The provider's time is on the wall clock, which unlike trio's runs during sleep.
-    while time.time() < later.until:
-        await trio.sleep(0.25)
+    consultation = partial(
+        consult,
+        context,
+        role,
+        brief,
+        purpose="plan",
+        commit=run.header.base,
+        name=role,
+        ticket_id=f"plan-{run.id}",
+    )
+    try:
+        reply = await when_provider_allows(context, role, consultation)
+    except Halt as halt:
+        command = f"conductor resume {run.id} {halt.resume_options}".strip()
+        raise ConductorError(str(halt), f"To plan again: {command}", code=1) from None
+    except Unusable as error:
+        raise ConductorError(str(error), code=1) from None
+    if not reply.finished:
+        hint = f"See `conductor logs {role}`."
+        raise ConductorError(f"the {role} did not finish: {reply.detail}", hint, code=1)
+    return reply

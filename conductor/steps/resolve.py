@@ -21,6 +21,7 @@ from conductor.steps.resolve_brief import brief_for_conflict
 from conductor.text import clip, listing, one_line
 from conductor_queue.ticket import Outcome
 from conductor_workers.agent import Agent, Reply, Unusable
+from conductor_workers.report import read_report
 from conductor_workers.workspace import SaveAs, Workspace, WorkspaceSpec, open_workspace
 
 MOST_LISTED_FILES = 20
@@ -138,6 +139,11 @@ async def _resolve_in_workspace(
                 launch.end(reason, reply)
                 if reply.refused:
                     raise Unusable(reason)
+                raise _Refused(reason)
+            report = read_report(reply.message)
+            if report.status in ("partial", "blocked"):
+                reason = f"{agent.role} said that it is not done: {one_line(report.words, 400)}"
+                launch.end(reason, reply)
                 raise _Refused(reason)
         return await _check_and_commit(opened, reply)
 

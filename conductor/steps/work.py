@@ -15,13 +15,9 @@ from conductor.state.events import Finished
 from conductor.state.progress import Progress
 from conductor.steps import escalation
 from conductor.steps.context import StepContext
-from conductor.steps.launch import choose_agent, reason_with_output, start_launch
-from conductor.steps.work_result import (
-    event_for_result,
-    judge_result,
-    refs_worth_naming,
-    without_borrowed_commits,
-)
+from conductor.steps.launch import choose_agent, start_launch
+from conductor.steps.own_commits import refs_worth_naming, without_borrowed_commits
+from conductor.steps.work_result import Attempt, judge, remarks_of, why_unsuccessful
 from conductor.text import clip, one_line, plural
 from conductor_queue.ticket import new_id
 from conductor_workers.agent import Unusable
@@ -40,17 +36,25 @@ async def work(context: StepContext, workstream: Workstream, busy: Collection[st
         except Unusable as error:
             _fail_or_halt(context, workstream, error)
     progress = context.run.progress.of(workstream.id)
-    if not progress.built and not progress.finished and _attempts_are_used_up(context, workstream):
-        failures = progress.failed_attempts
-        reason = failures[-1].reason
-        if len(failures) > 1:
-            reason += f" (after {plural(len(failures), 'attempt')})"
-        context.run.record(Finished(workstream.id, "failed", reason))
+    has_ended = progress.built or progress.finished or progress.question
+    if not has_ended and _attempts_are_used_up(context, workstream):
+        context.run.record(_out_of_attempts(context, workstream))
+
+
+def _out_of_attempts(context: StepContext, workstream: Workstream) -> Finished:
+    failures = context.run.progress.of(workstream.id).failed_attempts
+    reason = failures[-1].reason
+    if len(failures) > 1:
+        reason += f" (after {plural(len(failures), 'attempt')})"
+    if workstream.role and escalation.target_is_red(context):
+        reason += f"; {context.target.name} is already red by itself"
+        return Finished(workstream.id, "failed", reason, environment=True)
+    return Finished(workstream.id, "failed", reason)
 
 
 def _attempts_are_used_up(context: StepContext, workstream: Workstream) -> bool:
     failures = context.run.progress.of(workstream.id).failed_attempts
-    return len(failures) >= escalation.allowed_attempts(context, workstream)
+    return bool(failures) and len(failures) >= escalation.allowed_attempts(context, workstream)
 
 
 def _fail_or_halt(context: StepContext, workstream: Workstream, error: Unusable) -> None:
@@ -81,8 +85,7 @@ async def _attempt(context: StepContext, workstream: Workstream, busy: Collectio
     if agent:
         known = background.of_workstream(run, context.config, workstream, base, agent.runner, busy)
         gates = context.settings.gates
-        setbacks = progress.setbacks
-        brief = briefs.work(workstream, agent.read_only, gates, setbacks, is_continuing, known)
+        brief = briefs.work(workstream, agent, gates, progress, is_continuing, known)
 
     launch = start_launch(
         context,
@@ -100,15 +103,28 @@ async def _attempt(context: StepContext, workstream: Workstream, busy: Collectio
         launch.job(task, start, workstream.timeout_minutes),
         brief=brief,
         verify=workstream.verify,
-        message=_commit_message(workstream, is_repair=is_continuing and bool(progress.setbacks)),
+        message=_commit_message(workstream, is_repair=is_continuing and _has_committed(progress)),
     )
     result = await launch.run_job(context.workers, job)
     if result.may_hold_other_commits:
         job, result = await trio.to_thread.run_sync(without_borrowed_commits, context, job, result)
-    result = judge_result(context, workstream, job, result)
-    launch.end(reason_with_output(result), result.reply, refs_worth_naming(job, result))
+    attempt = Attempt(context, workstream, job, result)
+    judgement = judge(attempt)
+    launch.end(why_unsuccessful(judgement), result.reply, refs_worth_naming(job, result))
+    remarks = remarks_of(attempt)
+    if remarks:
+        run.record(remarks)
     if result.fault != "lost":
-        run.record(event_for_result(context, workstream, job, result))
+        run.record(judgement)
+
+
+def _has_committed(progress: Progress) -> bool:
+    """Whether its earlier work has commits with the workstream's own message."""
+    has_commits = False
+    for setback in progress.setbacks:
+        if setback.kind in ("verify", "gate", "review", "screen"):
+            has_commits = setback.kind != "screen"
+    return has_commits
 
 
 def _earlier_work_on_tip(context: StepContext, progress: Progress, tip: str) -> tuple[str, str]:

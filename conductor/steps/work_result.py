@@ -1,162 +1,273 @@
 """What the result of an attempt is worth."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from conductor.agents import memory
-from conductor.git.own_work import newest_commit_of_target
-from conductor.landing.screen import deleted_tests
+from conductor.agents.verdict import approves, findings_of
 from conductor.plan.model import Workstream
 from conductor.plan.patterns import outside
-from conductor.state.events import Built, Finished, Setback
-from conductor.state.progress import describe_left_out
+from conductor.state.events import Asked, Built, Finished, Reported, Setback, SetbackKind
+from conductor.state.progress import Progress, describe_left_out
+from conductor.steps import screen
 from conductor.steps.context import StepContext
 from conductor.steps.launch import reason_with_output
 from conductor.text import clip, listing, one_line
 from conductor_workers.agent import Agent
 from conductor_workers.job import Job, Result
-from conductor_workers.onto_base import describe_borrowed_head
+from conductor_workers.report import Report
+from conductor_workers.runners import COMMAND
 from conductor_workers.sandbox import refusals
 
 MOST_STORED_PATHS = 200
+MOST_STORED_REMARKS = 20
+
+Judgement = Built | Setback | Finished | Asked
 
 
-def without_borrowed_commits(context: StepContext, job: Job, result: Result) -> tuple[Job, Result]:
-    """Measure the work from the last commit in it that is the target's, or that it only went to."""
-    assert result.head
-    git = context.repo.git
-    target = context.target.name
-    base = newest_commit_of_target(git, target, result.borrowed_start or job.base, result.head)
-    if base == job.base:
-        return job, result
-    reason = ""
-    if not git.is_ancestor(job.base, base):
-        reason = f"it merged {base[:10]}, a commit that was dropped from {target}"
-    elif base == result.head and not git.is_ancestor(base, f"refs/heads/{target}"):
-        reason = describe_borrowed_head(base)
-    if reason:
-        return job, replace(result, fault="work", reason=reason, output="")
-    changes = context.open_objects().changes_between(base, result.head)
-    return replace(job, base=base), replace(result, changed=[change.path for change in changes])
+@dataclass(frozen=True)
+class Attempt:
+    context: StepContext
+    workstream: Workstream
+    job: Job
+    result: Result
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.job.task if isinstance(self.job.task, Agent) else None
+
+    @property
+    def progress(self) -> Progress:
+        return self.context.run.progress.of(self.workstream.id)
+
+    @property
+    def message(self) -> str:
+        return self.result.reply.message if self.result.reply else ""
+
+    @property
+    def report(self) -> Report:
+        return self.result.report or Report()
 
 
-def refs_worth_naming(job: Job, result: Result) -> list[str]:
-    """Agents make branches out of habit. A command's are what its author wanted."""
-    if isinstance(job.task, Agent):
-        return [ref for ref in result.made_refs if ref.startswith("refs/tags/")]
-    return result.made_refs[:MOST_STORED_PATHS]
+def judge(attempt: Attempt) -> Judgement:
+    """Only work that was finished, and that nothing speaks against, is `Built`."""
+    result = attempt.result
+    if attempt.report.status == "blocked":
+        return _question(attempt)
+    if result.fault == "environment":
+        return _machines_fault(attempt, reason_with_output(result))
+    if result.fault in ("work", "lost"):
+        return _setback(attempt, "work", reason_with_output(result), result.output)
+    ending = _unfinished(attempt) or _left_undone(attempt)
+    if ending:
+        return ending
+    if result.fault == "verify":
+        return _setback(attempt, "verify", reason_with_output(result), result.output)
+    if not result.changed:
+        summary = clip(attempt.message, 4000)
+        return Finished(
+            attempt.workstream.id, "unchanged", _why_unchanged(attempt), summary=summary
+        )
+    return _screened(attempt)
 
 
-def judge_result(context: StepContext, workstream: Workstream, job: Job, result: Result) -> Result:
-    """Turn into a fault a result that only looks like success."""
-    if result.left_out and not result.changed and not result.fault:
+def why_unsuccessful(judgement: Judgement) -> str:
+    if isinstance(judgement, Asked):
+        return "it is blocked"
+    if isinstance(judgement, Setback):
+        return judgement.reason
+    if isinstance(judgement, Finished) and judgement.state == "failed":
+        return judgement.reason
+    return ""
+
+
+def remarks_of(attempt: Attempt) -> Reported | None:
+    """What the user should know of an attempt, however it ended."""
+    result = attempt.result
+    report = attempt.report
+    # What a partial report leaves for later is the next attempt's to do.
+    follow_ups = report.follow_ups if report.status != "partial" else []
+    reported = Reported(
+        id=attempt.workstream.id,
+        assumptions=_short_lines(report.assumptions),
+        follow_ups=_short_lines(follow_ups),
+        litter=result.litter[:MOST_STORED_PATHS],
+        ignored=result.ignored.paths[:MOST_STORED_PATHS],
+        ignored_commit=result.ignored.commit,
+    )
+    return None if reported == Reported(attempt.workstream.id) else reported
+
+
+def _short_lines(texts: list[str]) -> list[str]:
+    lines = [one_line(text, 600) for text in texts[:MOST_STORED_REMARKS]]
+    if len(texts) > MOST_STORED_REMARKS:
+        lines.append(f"{len(texts) - MOST_STORED_REMARKS} more, which are in its log")
+    return lines
+
+
+def _question(attempt: Attempt) -> Asked:
+    result = attempt.result
+    words = clip(attempt.report.words, 4000) or "it did not say why"
+    remarks = []
+    if result.reply and result.reply.refused:
+        remarks.append(refusals.describe(result.reply.refused))
+    if result.fault:
+        remarks.append(f"its work could not be committed: {reason_with_output(result)}")
+    head = result.head if result.is_committed and result.changed and not result.fault else None
+    if head:
+        # To approve the work is to approve these.
+        remarks += screen.findings_in(attempt.context, attempt.job.base, head)
+        remarks += screen.concerns_in(attempt.context, attempt.workstream, attempt.job.base, head)
+    return Asked(attempt.workstream.id, words, attempt.job.base, head, remarks)
+
+
+def _unfinished(attempt: Attempt) -> Setback | Finished | None:
+    """What follows if an agent has not said that it is done."""
+    agent = attempt.agent
+    reply = attempt.result.reply
+    if agent is None or reply is None or agent.role == "planner":
+        return None
+    if agent.role == "reviewer":
+        approved = approves(reply)
+        if approved is False:
+            reason = f"the reviewer found: {one_line(findings_of(reply), 1000)}"
+            return Finished(
+                attempt.workstream.id, "failed", reason, summary=clip(reply.message, 4000)
+            )
+        if approved is None and agent.runner != COMMAND:
+            return _silence(attempt, "VERDICT")
+        if approved:
+            return None
+    if attempt.report.status == "partial":
+        reason = f"{agent.role} did only part of it: {one_line(attempt.report.words, 400)}"
+        return _setback(attempt, "partial", reason.rstrip(": "), attempt.message)
+    if attempt.report.status is None:
+        return _silence(attempt, "STATUS")
+    return None
+
+
+def _silence(attempt: Attempt, missing_line: str) -> Setback:
+    assert attempt.agent
+    was_asked_again = any(setback.kind == "silence" for setback in attempt.progress.setbacks)
+    reason = f"{attempt.agent.role} ended with no {missing_line} line, so it may not have finished"
+    return _setback(attempt, "work" if was_asked_again else "silence", reason, attempt.message)
+
+
+def _left_undone(attempt: Attempt) -> Setback | Finished | None:
+    """What follows if a worker that says it is done has done nothing."""
+    result = attempt.result
+    if result.left_out and not result.changed:
         reason = f"it {describe_left_out(result.left_out)}, and nothing else"
-        return replace(result, fault="work", reason=reason)
-    agent = job.task
-    if not isinstance(agent, Agent) or agent.read_only or result.fault not in (None, "verify"):
-        return result
-    if not _only_talked(context, workstream, job, result):
-        return result
+        return _setback(attempt, "work", reason)
+    if result.ignored.paths and not result.changed and attempt.agent:
+        reason = f"it made only files that git ignores: {listing(result.ignored.paths)}"
+        return None if attempt.workstream.allow_empty else _setback(attempt, "work", reason)
+    agent = attempt.agent
+    if agent is None or agent.read_only or not _only_talked(attempt):
+        return None
     reason = f"{agent.role} changed nothing"
     if result.reply and result.reply.refused:
-        reason += f": {refusals.describe(result.reply.refused)}"
-        return replace(result, fault="environment", reason=reason, output="")
+        return _machines_fault(attempt, f"{reason}: {refusals.describe(result.reply.refused)}")
     branches = [ref for ref in result.made_refs if ref.startswith("refs/heads/")]
     if branches:
         reason += f" where it ended (what is only on {listing(branches)} does not land)"
-    words = one_line(_report(result), 400)
-    if words:
-        reason += f", and said: {words}"
-    return replace(result, fault="work", reason=reason, output="")
+    if attempt.report.words:
+        reason += f", and said: {one_line(attempt.report.words, 400)}"
+    return _setback(attempt, "work", reason)
 
 
-def event_for_result(
-    context: StepContext, workstream: Workstream, job: Job, result: Result
-) -> Built | Setback | Finished:
-    agent = job.task if isinstance(job.task, Agent) else None
-    if result.fault == "environment":
-        return Finished(workstream.id, "failed", reason_with_output(result), environment=True)
-    if result.fault:
-        return Setback(
-            id=workstream.id,
-            kind="verify" if result.fault == "verify" else "work",
-            reason=reason_with_output(result),
-            output=clip(result.output, 8000),
-            role=agent.role if agent else None,
-            base=job.base,
-            head=result.head,
-        )
-    report = _report(result)
-    if not result.head or not result.changed:
-        reason = _why_unchanged(agent, result)
-        return Finished(workstream.id, "unchanged", reason, summary=clip(report, 4000))
-    return Built(
-        id=workstream.id,
-        base=job.base,
-        head=result.head,
-        reviewed=agent is None,
-        summary=clip(report, 1500),
-        changed=result.changed[:MOST_STORED_PATHS],
-        outside=outside(workstream.files, result.changed)[:MOST_STORED_PATHS],
-        hold=_hold_for_deleted_tests(context, workstream, job.base, result.head),
-        notes=memory.suggested_notes(report),
-        left_out=result.left_out[:50],
-    )
-
-
-def _report(result: Result) -> str:
-    return result.reply.message if result.reply else ""
-
-
-def _only_talked(context: StepContext, workstream: Workstream, job: Job, result: Result) -> bool:
-    """Whether an agent that can write has left its task undone."""
-    setbacks = context.run.progress.of(workstream.id).setbacks
-    asks_a_question = _report(result).rstrip().rstrip("*_").endswith("?")
-    if not result.changed:
+def _only_talked(attempt: Attempt) -> bool:
+    setbacks = attempt.progress.setbacks
+    asks_a_question = attempt.message.rstrip().rstrip("*_").endswith("?")
+    if not attempt.result.changed:
         # If earlier work was red or was sent back, having none now means that it gave up.
-        took_work_back = any(setback.kind != "work" for setback in setbacks)
-        return asks_a_question or took_work_back or not workstream.allow_empty
-
-    trees = context.repo.git("rev-parse", f"{job.start}^{{tree}}", f"{result.head}^{{tree}}")
-    tree_before, tree_after = trees.split()
-    if tree_before != tree_after:
+        took_work_back = any(each.kind not in ("work", "silence", "partial") for each in setbacks)
+        return asks_a_question or took_work_back or not attempt.workstream.allow_empty
+    if not _has_added_nothing(attempt):
         return False
+
     # From here on there is earlier work, to which this attempt has added nothing.
     if asks_a_question:
         return True
-    if not setbacks:
-        # The earlier attempt was interrupted, perhaps when it had already done everything.
+    judged = [setback for setback in setbacks if setback.kind != "silence"]
+    if not judged:
+        # The earlier attempt was cut off, perhaps when it had already done everything.
         return False
-    last = setbacks[-1]
+    last = judged[-1]
     if last.kind == "gate":
-        # If the gate was red on this very tip, the same work would be red again.
-        return last.tip == job.base
-    if last.kind == "work":
+        # One red may be a flake. A second, of the same work on the same tip, is none.
+        reds = [each for each in judged if each.kind == "gate" and each.head == last.head]
+        return last.tip == attempt.job.base and len(reds) > 1
+    if last.kind in ("work", "partial"):
         # With no `verify`, nothing can show that the earlier work was complete.
-        return workstream.verify is None
+        return attempt.workstream.verify is None
     return False
 
 
-def _why_unchanged(agent: Agent | None, result: Result) -> str:
-    if agent and agent.read_only and result.head:
+def _has_added_nothing(attempt: Attempt) -> bool:
+    if attempt.job.start == attempt.job.base:
+        return False
+    trees = (f"{commit}^{{tree}}" for commit in (attempt.job.start, attempt.result.head))
+    tree_before, tree_after = attempt.context.repo.git("rev-parse", *trees).split()
+    return tree_before == tree_after
+
+
+def _why_unchanged(attempt: Attempt) -> str:
+    if attempt.agent and attempt.agent.read_only and attempt.result.head:
         return "its role is read-only, so what it changed does not land"
-    if _report(result).strip():
-        return f"it said: {one_line(_report(result), 400)}"
+    if attempt.report.words:
+        return f"it said: {one_line(attempt.report.words, 400)}"
     return ""
 
 
-def _hold_for_deleted_tests(
-    context: StepContext, workstream: Workstream, base: str, head: str
-) -> str:
-    """Deleting the tests is the cheapest way to turn them green."""
-    red = context.run.progress.of(workstream.id).first_red
-    if red is None:
+def _screened(attempt: Attempt) -> Built | Setback:
+    context = attempt.context
+    workstream = attempt.workstream
+    result = attempt.result
+    base = attempt.job.base
+    assert result.head and attempt.progress.ticket
+    built = Built(
+        id=workstream.id,
+        base=base,
+        head=result.head,
+        reviewed=attempt.agent is None,
+        summary=clip(attempt.message, 1500),
+        changed=result.changed[:MOST_STORED_PATHS],
+        outside=outside(workstream.files, result.changed)[:MOST_STORED_PATHS],
+        notes=memory.as_notes(attempt.report.notes),
+        left_out=result.left_out[:50],
+    )
+    if attempt.agent is None:
+        # The merger screens every ticket, and there is nobody to send this back to.
+        return built
+    if not any(setback.kind == "screen" for setback in attempt.progress.setbacks):
+        findings = screen.findings_in(context, base, result.head)
+        if findings:
+            uncommitted = screen.as_uncommitted(context, attempt.progress.ticket, base, result.head)
+            return replace(_setback(attempt, "screen", "; ".join(findings)), head=uncommitted)
+    concerns = screen.concerns_in(context, workstream, base, result.head)
+    return replace(built, concerns=concerns, suspected_flake=_suspected_flake(attempt))
+
+
+def _suspected_flake(attempt: Attempt) -> str:
+    """Why the gates were red, if the same work now goes to them again on the same tip."""
+    failures = attempt.progress.failed_attempts
+    if not failures or failures[-1].kind != "gate" or failures[-1].target_red:
         return ""
-    objects = context.open_objects()
-    deleted_before_repair = []
-    if red.base and red.head:
-        deleted_before_repair = deleted_tests(objects.changes_between(red.base, red.head))
-    deleted = deleted_tests(objects.changes_between(base, head))
-    deleted_by_repair = [path for path in deleted if path not in deleted_before_repair]
-    if deleted_by_repair:
-        return f"its repair deletes the tests {listing(deleted_by_repair)}"
-    return ""
+    is_same = failures[-1].tip == attempt.job.base and _has_added_nothing(attempt)
+    return failures[-1].reason if is_same else ""
+
+
+def _setback(attempt: Attempt, kind: SetbackKind, reason: str, output: str = "") -> Setback:
+    return Setback(
+        id=attempt.workstream.id,
+        kind=kind,
+        reason=reason,
+        output=clip(output, 8000),
+        role=attempt.agent.role if attempt.agent else None,
+        base=attempt.job.base,
+        head=attempt.result.head,
+    )
+
+
+def _machines_fault(attempt: Attempt, reason: str) -> Finished:
+    return Finished(attempt.workstream.id, "failed", reason, environment=True)

@@ -207,6 +207,10 @@ def _foot(model: BoardModel) -> list[Text]:
         Text.assemble(("queue  ", "dim"), queue),
         Text.assemble(("gates  ", "dim"), _gates(model)),
     ]
+    for launch in model.launches:
+        if launch.purpose == "check" and launch.key in model.last_words:
+            words = model.last_words[launch.key] or "the reviewer reads the result"
+            lines.append(Text.assemble(("check  ", "dim"), _text(words)))
     if model.request == "pause":
         lines.append(Text(f"pausing: {PAUSING}", "yellow"))
     if model.request == "stop":
@@ -218,6 +222,5 @@ def _gates(model: BoardModel) -> Text:
     gate_run = model.gate_run
     if gate_run is None:
         return Text("idle", "dim")
-    tested = listing(gate_run.tickets, 3) or "the target by itself"
-    heading = _text(f"{tested} ({duration(time.time() - gate_run.started)})", "blue")
+    heading = _text(f"{gate_run.subject} ({duration(time.time() - gate_run.started)})", "blue")
     return GAP.join([heading, _text(model.last_words[gate_run.key])])

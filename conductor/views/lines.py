@@ -17,6 +17,7 @@ _PURPOSE_WORDS = {
     "review": "reviewing",
     "resolve": "resolving",
     "plan": "planning",
+    "check": "checking",
 }
 
 
@@ -32,7 +33,15 @@ def describe(event: Event) -> Description | None:
             return Description(_PURPOSE_WORDS[event.purpose], _describe_launch(event))
         case events.Queued():
             return Description("queued", event.id)
+        case events.Asked():
+            return Description("held", f"{event.id}: {event.reason}")
+        case events.Checked():
+            return Description("checked", _describe_check(event))
+        case events.Flaked():
+            return Description("flaky", f"{event.id}: {event.reason}")
         case events.GatesStarted():
+            if event.is_final:
+                return Description("checking", "every verify command and final gate, on the tip")
             return Description("gating", listing(event.tickets) or "the target by itself")
         case events.Settled():
             return _describe_outcome(event)
@@ -65,6 +74,7 @@ def describe(event: Event) -> Description | None:
             | events.LaunchPlaced()
             | events.UsageReported()
             | events.LaunchEnded()
+            | events.Reported()
             | events.Built()
             | events.ResolutionRefused()
             | events.Retried()
@@ -117,6 +127,13 @@ def _describe_launch(event: events.LaunchStarted) -> str:
     if not details:
         return event.id
     return f"{event.id} ({', '.join(details)})"
+
+
+def _describe_check(event: events.Checked) -> str:
+    words: str = event.result
+    if event.follow_up:
+        words += f", so {event.follow_up} is added"
+    return f"{words}: {event.reason}" if event.reason else words
 
 
 def _describe_outcome(event: events.Settled) -> Description:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from conductor.state import final_check
 from conductor.state.progress import Launch
 from conductor.state.run import Run
 from conductor.text import one_line
@@ -36,7 +37,7 @@ def logs_of(run: Run, name: str) -> list[Log]:
             title = describe_launch(launch)
             logs.append(Log(launch.key, title, launch.started, is_event_stream(launch)))
     for gate_run in run.progress.gate_runs.values():
-        if name in gate_run.tickets:
+        if name in gate_run.tickets or (gate_run.is_final and name == final_check.NAME):
             logs.append(Log(gate_run.key, f"gates on {gate_run.commit[:10]}", gate_run.started))
     return sorted(logs, key=lambda log: log.started)
 

@@ -22,7 +22,7 @@ def commands_for(stage: Stage, name: str) -> list[str]:
             return [f"conductor diff {name}", f"conductor approve {name}"]
         case Stage.ARCHITECT_UNAVAILABLE | Stage.NEEDS_MANUAL_RESOLUTION:
             return [f"conductor resolve {name}"]
-        case Stage.NEEDS_RETRY | Stage.FAILED:
+        case Stage.NEEDS_ANSWER | Stage.NEEDS_RETRY | Stage.FAILED:
             return [f"conductor retry {name}"]
         case Stage.BLOCKED | Stage.LANDED | Stage.UNCHANGED:
             return []

@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from conductor.config.settings import FILE
 from conductor.engine.preflight import PreparedRun
 from conductor.plan import graph
 from conductor.plan.model import Workstream
@@ -12,7 +13,7 @@ from conductor_workers import sandbox
 from conductor_workers.agent import Agent
 
 _OTHER_KEYS = {"context_files", "timeout_minutes", "allow_empty"}
-_SETTINGS_IN_THE_BANNER = {"target", "gates", "setup", "sandbox", "writable"}
+_SETTINGS_IN_THE_BANNER = {"target", "gates", "setup", "sandbox", "writable", "final_gates"}
 
 
 def banner(prepared: PreparedRun) -> str:
@@ -28,6 +29,7 @@ def as_text(prepared: PreparedRun) -> str:
     lines = []
     if prepared.plan.goal:
         lines.append(f"goal:    {one_line(prepared.plan.goal, 2000)}")
+    lines += [f"         - {one_line(each, 600)}" for each in prepared.plan.acceptance_criteria]
     for number, workstream in enumerate(graph.order(prepared.plan), 1):
         lines += _workstream_lines(number, workstream, workstream.id in prepared.landed)
     lines += _banner_lines(prepared)
@@ -50,6 +52,7 @@ def as_json(prepared: PreparedRun) -> dict[str, Any]:
         )
     return {
         "goal": prepared.plan.goal,
+        "acceptance_criteria": prepared.plan.acceptance_criteria,
         "target": prepared.header.target,
         "base": prepared.header.base,
         "workstreams": workstreams,
@@ -101,6 +104,9 @@ def _banner_lines(prepared: PreparedRun) -> list[str]:
     if settings.setup:
         lines.append(f"setup:   {settings.setup}")
     lines += [f"gate:    {gate}" for gate in settings.gates]
+    if settings.gates and prepared.config.files.guessed:
+        lines.append(f"         guessed, as there is no {FILE}; `conductor init` writes one")
+    lines += [f"final:   {gate}" for gate in settings.final_gates]
     if not settings.gates:
         lines.append("gates:   none, so what lands is untested")
     return lines + [f"warning: {warning}" for warning in prepared.warnings]

@@ -15,7 +15,7 @@ from conductor.state.usage import total_usage
 from conductor.text import clip, duration, one_line, printable
 from conductor.views import graph_layout, summary, timeline
 from conductor.views.logs import read_tail
-from conductor.views.rows import Row, rows_of
+from conductor.views.rows import Row, overview_of
 from conductor_queue.spool import Spool
 
 MOST_ROWS = 1000
@@ -27,7 +27,8 @@ LEFT_OUT = "[left out to keep this file small; see `conductor logs` and `conduct
 
 
 def html(run: Run, spool: Spool) -> str:
-    rows = rows_of(run, spool)
+    overview = overview_of(run, spool)
+    rows = overview.rows
     progress = run.progress
     # A run that is going has more entries by now than its progress has taken in.
     entries = run.read_entries()[: progress.entries]
@@ -39,6 +40,7 @@ def html(run: Run, spool: Spool) -> str:
         graphs = graph_layout.layouts([row for row in rows if row.id in by_id])
     return _template().render(
         run=run,
+        check=overview.check,
         total=len(rows),
         counts=summary.count_states(row.state for row in rows),
         rows=shown_rows,

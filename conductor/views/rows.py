@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 from conductor.git import refs
-from conductor.state.facts import run_statuses, subjects_without_plan
-from conductor.state.progress import Launch, Progress, describe_left_out
+from conductor.state.facts import run_check, run_statuses, subjects_without_plan
+from conductor.state.final_check import FinalCheck
+from conductor.state.progress import Launch, Progress
 from conductor.state.run import Run
 from conductor.state.status import DONE, STUCK, State, Status
-from conductor.text import listing
 from conductor.views.next_command import commands_for, in_turn
+from conductor.views.remarks import remarks_on
 from conductor_queue.spool import Spool
 
 
@@ -27,11 +28,27 @@ class Row:
     ticket: str | None = None
     dependencies: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+    follow_ups: list[str] = field(default_factory=list)
     attempts: list[Launch] = field(default_factory=list)
 
 
-def rows_of(run: Run, spool: Spool) -> list[Row]:
+@dataclass(frozen=True)
+class Overview:
+    rows: list[Row]
+    check: FinalCheck
+
+
+def overview_of(run: Run, spool: Spool) -> Overview:
     statuses = run_statuses(run, spool)
+    return Overview(_rows(run, spool, statuses), run_check(run, statuses))
+
+
+def rows_of(run: Run, spool: Spool) -> list[Row]:
+    return _rows(run, spool, run_statuses(run, spool))
+
+
+def _rows(run: Run, spool: Spool, statuses: dict[str, Status]) -> list[Row]:
     is_alive = run.is_alive()
     kept = refs.kept(run.repo.git)
     heads = {ticket.id: ticket.head for ticket in spool.contents().tickets()}
@@ -54,7 +71,9 @@ def rows_of(run: Run, spool: Spool) -> list[Row]:
             next=_next_command(run, is_alive, statuses, id),
             ticket=progress.ticket,
             dependencies=workstream.dependencies if workstream else [],
-            remarks=_remarks(progress) + _commits_aside(kept, ticket_id) + gate_retries.get(id, []),
+            remarks=remarks_on(progress, status, kept) + gate_retries.get(id, []),
+            assumptions=progress.assumptions,
+            follow_ups=progress.follow_ups,
             attempts=progress.launches,
         )
         rows.append(row)
@@ -88,34 +107,6 @@ def _latest_ref(commits_by_ref: dict[str, str], progress: Progress, head: str | 
         if saved.revision in commits_by_ref:
             return saved.revision
     return list(commits_by_ref)[-1]
-
-
-def _remarks(progress: Progress) -> list[str]:
-    remarks = []
-    for resolution in progress.resolutions:
-        remarks += resolution.choices
-    built = progress.built
-    if built and built.left_out:
-        remarks.append(describe_left_out(built.left_out))
-    if built and built.outside:
-        remarks.append(f"changed files outside its `files`: {listing(built.outside)}")
-    if progress.made_refs:
-        names = listing([_describe_ref(ref) for ref in progress.made_refs])
-        remarks.append(f"set {names} in its worktree only; your repository does not get that")
-    return remarks
-
-
-def _describe_ref(ref: str) -> str:
-    if ref.startswith("refs/tags/"):
-        return f"the tag {ref.removeprefix('refs/tags/')}"
-    return f"the branch {ref.removeprefix('refs/heads/')}"
-
-
-def _commits_aside(kept: dict[str, dict[str, str]], ticket_id: str) -> list[str]:
-    aside = refs.aside(kept, ticket_id)
-    if not aside:
-        return []
-    return [f"made commits that are not part of its work; they are kept at {listing(aside)}"]
 
 
 def _gate_retries(run: Run) -> dict[str, list[str]]:

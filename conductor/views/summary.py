@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from conductor.state import final_check
+from conductor.state.final_check import FinalCheck
 from conductor.state.progress import Launch
 from conductor.state.run import Run
 from conductor.state.status import DONE, State
 from conductor.state.usage import total_usage
 from conductor.text import one_line
-from conductor.views.rows import Row
+from conductor.views.rows import Overview, Row
 
 STATE_WIDTH = 10
 INDENT = " " * STATE_WIDTH
@@ -32,17 +34,22 @@ def run_as_json(run: Run) -> dict[str, Any]:
     }
 
 
-def as_json(run: Run, rows: list[Row]) -> dict[str, Any]:
-    return {**run_as_json(run), "workstreams": [_row_as_json(row) for row in rows]}
+def as_json(run: Run, overview: Overview) -> dict[str, Any]:
+    return {
+        **run_as_json(run),
+        "final_check": asdict(overview.check),
+        "workstreams": [_row_as_json(row) for row in overview.rows],
+    }
 
 
-def as_text(run: Run, rows: list[Row], everything: bool = False) -> str:
+def as_text(run: Run, overview: Overview, everything: bool = False) -> str:
     """Without `everything`, what is done with nothing to remark on is only counted."""
     lines = []
-    for row in rows:
+    for row in overview.rows:
         if everything or _needs_a_line(row):
             lines += _lines_of_row(row)
-    return "\n".join([*lines, _total_line(run, rows), *_lines_of_ending(run, rows)])
+    lines += _lines_of_check(overview.check)
+    return "\n".join([*lines, _total_line(run, overview.rows), *_lines_of_ending(run, overview)])
 
 
 def count_states(states: Iterable[State]) -> dict[State, int]:
@@ -72,16 +79,19 @@ def _row_as_json(row: Row) -> dict[str, Any]:
 
 
 def _needs_a_line(row: Row) -> bool:
-    return row.state not in DONE or bool(row.remarks or row.ref) or len(row.attempts) > 1
+    has_more = row.remarks or row.assumptions or row.follow_ups or row.ref
+    return row.state not in DONE or bool(has_more) or len(row.attempts) > 1
 
 
 def _lines_of_row(row: Row) -> list[str]:
     heading = f"{row.state:<{STATE_WIDTH}}{row.id}"
     if row.reason:
-        heading += f": {one_line(row.reason, 1000)}"
+        heading += f": {one_line(row.reason, 5000)}"
     elif row.commit:
         heading += f": as {row.commit[:10]}"
-    details = [one_line(remark, 400) for remark in row.remarks]
+    details = [f"assumed: {one_line(text, 600)}" for text in row.assumptions]
+    details += [f"follow-up: {one_line(text, 600)}" for text in row.follow_ups]
+    details += [one_line(remark, 600) for remark in row.remarks]
     if len(row.attempts) > 1:
         details += [f"{describe_launch(launch)}: {_ending(launch)}" for launch in row.attempts]
     pointers = _pointers(row)
@@ -120,9 +130,22 @@ def _total_line(run: Run, rows: list[Row]) -> str:
     return line
 
 
-def _lines_of_ending(run: Run, rows: list[Row]) -> list[str]:
+def _lines_of_check(check: FinalCheck) -> list[str]:
+    if check.state in ("none", "waiting"):
+        return []
+    line = f"final check: {check.state}"
+    if check.reason:
+        line += f": {one_line(check.reason, 1200)}"
+    if check.has_failed:
+        return [line, f"{INDENT}log: conductor logs {final_check.NAME}"]
+    return [line]
+
+
+def _lines_of_ending(run: Run, overview: Overview) -> list[str]:
     closed = run.progress.closed
-    has_work_left = run.has_plan and any(row.state not in DONE for row in rows)
+    check = overview.check
+    has_work_left = run.has_plan and any(row.state not in DONE for row in overview.rows)
+    has_work_left |= not check.allows_success
     if closed is None:
         if has_work_left and not run.is_alive():
             return [
@@ -130,9 +153,11 @@ def _lines_of_ending(run: Run, rows: list[Row]) -> list[str]:
                 "continue: conductor resume",
             ]
         return []
+    command = f"conductor resume {closed.resume_options}".strip()
+    if closed.by_final_check:
+        return [f"to check again: {command}"]
     if not closed.reason:
-        return []
+        return [f"continue: {command}"] if check.state == "due" else []
     if not has_work_left:
         return [closed.reason]
-    command = f"conductor resume {closed.resume_options}".strip()
     return [f"stopped early: {closed.reason}", f"continue: {command}"]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from conductor.state.events import Entry, GatesStarted, LaunchPlaced, Settled
 from conductor.state.progress import GateRun, Launch, RunProgress
-from conductor.text import listing
 from conductor.views.summary import describe_launch
 
 LONGEST_GAP = 600
@@ -50,7 +49,7 @@ def bars(progress: RunProgress, entries: list[Entry]) -> list[Bar]:
             drawn.append(Bar(lane, launch.id, css_class, entry.time, ended, tooltip))
         elif isinstance(event, GatesStarted):
             gate_run = progress.gate_runs[event.key]
-            tested = listing(gate_run.tickets, 3) or "the target"
+            tested = gate_run.subject
             ended = gate_run.ended or last_seen[entry.process]
             css_class = _css_class(gate_run, "gate")
             drawn.append(

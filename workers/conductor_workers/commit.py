@@ -1,11 +1,12 @@
 """Turning what a worker left in its slot into commits that may land."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import trio
 
-from conductor_workers import onto_base, worktree
+from conductor_workers import litter, onto_base, worktree
 from conductor_workers.own_git import history
 from conductor_workers.process import ProcessContext, supervise
 from conductor_workers.process.supervision import with_refusal
@@ -22,9 +23,13 @@ SUBMODULE_MODE = "160000"
 @dataclass(frozen=True)
 class Committed:
     head: str
-    changed: list[str]
+    changed: list[str] = field(default_factory=list)
     """The paths that differ from the base."""
-    may_hold_other_commits: bool
+    litter: list[str] = field(default_factory=list)
+    """What was left out as litter."""
+    ignored: list[str] = field(default_factory=list)
+    """As `git status` lists them."""
+    may_hold_other_commits: bool = False
     """Whether the job moved HEAD itself, and so may have taken in commits that are not its own."""
     borrowed_start: str | None = None
     """A later commit than the base, on which it built without having made or merged it."""
@@ -37,37 +42,54 @@ class Uncommittable(Exception):
         self.worker_can_fix = worker_can_fix
 
 
-async def commit_all(
-    slot: Slot, message: str, context: ProcessContext, log: Path, timeout: float
-) -> Committed:
-    """Commit everything in a guarded slot, with the user's hooks, filters and signing."""
-    text = message.encode(errors="replace")
-    committed = await trio.to_thread.run_sync(_commit_without_hooks, slot, text)
-    if committed:
-        return committed
+@dataclass(frozen=True)
+class _Staged:
+    head: str
+    has_changes: bool
+    litter: set[str]
+    ignored: list[str]
 
+
+async def commit_all(
+    slot: Slot, message: str, context: ProcessContext, log: Path, timeout: float, is_agent: bool
+) -> Committed:
+    """Commit everything in a guarded slot, with the user's hooks, filters and signing.
+
+    Litter is left out, and taken out of an agent's own commits. A command may commit it on purpose.
+    """
+    text = message.encode(errors="replace")
+    staged, head = await trio.to_thread.run_sync(_commit_without_hooks, slot, text)
+    if head is None:
+        head = await _commit_with_hooks(slot, text, context, log, timeout)
+    return await trio.to_thread.run_sync(_inspect, slot, head, staged, is_agent)
+
+
+def _commit_without_hooks(slot: Slot, message: bytes) -> tuple[_Staged, str | None]:
+    """Stage everything, and commit it unless that needs `git commit`, which rereads every file."""
+    staged = _stage(slot)
+    if not staged.has_changes:
+        return staged, staged.head
+    if _needs_git_commit(slot):
+        return staged, None
+    head = slot.git("commit-tree", "-p", staged.head, slot.git("write-tree"), stdin=message)
+    slot.git("update-ref", "-m", COMMITTED, "--no-deref", "HEAD", head)
+    return staged, head
+
+
+async def _commit_with_hooks(
+    slot: Slot, message: bytes, context: ProcessContext, log: Path, timeout: float
+) -> str:
     argv = ["git", "commit", "-q", "--cleanup=whitespace", "-F", "-"]
-    exit = await supervise(argv, context, log=log, timeout=timeout, stdin=text)
+    exit = await supervise(argv, context, log=log, timeout=timeout, stdin=message)
     # A hook that formats fails once, and has fixed the files.
     if exit.code == HOOK_REFUSED and await trio.to_thread.run_sync(_stage_what_hooks_fixed, slot):
-        exit = await supervise(argv, context, log=log, timeout=timeout, stdin=text)
+        exit = await supervise(argv, context, log=log, timeout=timeout, stdin=message)
     if not exit.ok and slot.git.run("diff-index", "--cached", "--quiet", "HEAD").returncode:
         # No worker can fix anything but a hook's refusal, such as a signer that fails or hangs.
         exit = with_refusal(exit, context)
         worker_can_fix = exit.code == HOOK_REFUSED and not exit.refused
         raise Uncommittable(f"`git commit` {exit}", exit.output, worker_can_fix)
-    return await trio.to_thread.run_sync(lambda: _inspect(slot, slot.git("rev-parse", "HEAD")))
-
-
-def _commit_without_hooks(slot: Slot, message: bytes) -> Committed | None:
-    """Stage everything, and commit it unless that needs `git commit`, which rereads every file."""
-    head, has_changes = _stage(slot)
-    if has_changes:
-        if _needs_git_commit(slot):
-            return None
-        head = slot.git("commit-tree", "-p", head, slot.git("write-tree"), stdin=message)
-        slot.git("update-ref", "-m", COMMITTED, "--no-deref", "HEAD", head)
-    return _inspect(slot, head)
+    return await trio.to_thread.run_sync(slot.git, "rev-parse", "HEAD")
 
 
 def _needs_git_commit(slot: Slot) -> bool:
@@ -82,22 +104,21 @@ def _needs_git_commit(slot: Slot) -> bool:
 def _stage_what_hooks_fixed(slot: Slot) -> bool:
     if slot.git.run("diff-files", "--quiet").returncode == 0:
         return False
-    _, has_changes = _stage(slot)
-    return has_changes
+    return _stage(slot).has_changes
 
 
-def _stage(slot: Slot) -> tuple[str, bool]:
-    """Stage everything. Returns the head, and whether there is anything to commit on it."""
+def _stage(slot: Slot) -> _Staged:
     git = slot.git
-    kept = slot.kept
     if worktree.reattach(git, slot.directory):
         raise Uncommittable(FOLDER_LOST, worker_can_fix=False)
     # Left to itself, `git status` rewrites the index, which staging is about to do anyway.
-    status = worktree.status(git.using(GIT_OPTIONAL_LOCKS="0"))
+    status = worktree.status(git.using(GIT_OPTIONAL_LOCKS="0"), ignored=True)
     if status.unmerged or any(slot.directory.glob("rebase-*")):
         raise Uncommittable("it left a merge or rebase unfinished")
 
-    new_paths = [path for path in status.untracked if not worktree.covered(path, kept)]
+    found_litter = _untracked_litter(slot, [*status.untracked, *status.added])
+    left_out = slot.kept | found_litter
+    new_paths = [path for path in status.untracked if not worktree.covered(path, left_out)]
     repositories = [path for path in new_paths if path.endswith("/")]
     _refuse_nested_work(slot, [*status.submodules, *repositories])
     if repositories:
@@ -110,12 +131,25 @@ def _stage(slot: Slot) -> tuple[str, bool]:
     if onto_base.take_back_amend(slot, status.head):
         return _stage(slot)
     if not (status.changed or status.submodules or new_paths):
-        return status.head, False
+        return _Staged(status.head, False, found_litter, status.ignored)
     if status.on_branch:
         # The branch stays as the job left it, for the summary to name.
         git("update-ref", "--no-deref", "HEAD", status.head)
-    worktree.stage_all(git, status, kept)
-    return status.head, True
+    worktree.stage_all(git, status, left_out)
+    return _Staged(status.head, True, found_litter, status.ignored)
+
+
+def _untracked_litter(slot: Slot, new_paths: list[str]) -> set[str]:
+    """A project that already tracks such a folder means to."""
+    kept = slot.kept
+    found = litter.find(slot.path, [path for path in new_paths if not worktree.covered(path, kept)])
+    if not found:
+        return found
+    paths = sorted(found)
+    names = "".join(f"{slot.record.start}:{path}\0" for path in paths)
+    answers = slot.git("cat-file", "--batch-check=tracked", "-z", stdin=os.fsencode(names))
+    pairs = zip(paths, answers.split("\n"), strict=False)
+    return {path for path, answer in pairs if answer != "tracked"}
 
 
 def _refuse_nested_work(slot: Slot, paths: list[str]) -> None:
@@ -137,28 +171,38 @@ def _on_what_it_was_given(slot: Slot, head: str) -> str:
         raise Uncommittable(str(error)) from None
 
 
-def _inspect(slot: Slot, head: str) -> Committed:
-    """Put the commits on the base, take setup's files out, and list what they change."""
+def _inspect(slot: Slot, head: str, staged: _Staged, is_agent: bool) -> Committed:
+    """Put the commits on the base, take out what never lands, and list what they change."""
     git = slot.git
     base = slot.record.start
     moves = history.moves_of_head(slot.own_git)
     # The usual case needs no look at the history: one move of HEAD, which was conductor's commit.
     is_one_own_commit = moves == [history.Move(base, head, COMMITTED)]
+    found_litter = staged.litter
     if not is_one_own_commit:
         head = _on_what_it_was_given(slot, head)
+        if is_agent:
+            found_litter |= _untracked_litter(slot, worktree.added_paths(git, base, head))
+    committed = Committed(head, litter=sorted(found_litter), ignored=staged.ignored)
     if head == base:
-        return Committed(head, [], may_hold_other_commits=False)
-    cleaned = worktree.without(git, base, head, slot.kept)
+        return committed
+
+    cleaned = worktree.without(git, base, head, slot.kept | found_litter)
     if cleaned != head:
         onto_base.replace_head(git, cleaned)
         git("read-tree", "--reset", "HEAD")
+    committed = replace(committed, head=cleaned, changed=_changed_paths(slot, cleaned))
+    if is_one_own_commit:
+        return committed
+    start = history.borrowed_start(slot.own_git, git, base, cleaned)
+    return replace(committed, may_hold_other_commits=True, borrowed_start=start)
+
+
+def _changed_paths(slot: Slot, head: str) -> list[str]:
     options = ["-r", "-z", "--no-renames", "--ignore-submodules=none", "--merge-base"]
-    fields = git.fields("diff-tree", *options, base, cleaned)
+    fields = slot.git.fields("diff-tree", *options, slot.record.start, head)
     new_modes = {}
     for details, path in zip(fields[::2], fields[1::2], strict=True):
         new_modes[path] = details.split()[1]
     _refuse_nested_work(slot, [path for path, mode in new_modes.items() if mode == SUBMODULE_MODE])
-    if is_one_own_commit:
-        return Committed(cleaned, list(new_modes), may_hold_other_commits=False)
-    start = history.borrowed_start(slot.own_git, git, base, cleaned)
-    return Committed(cleaned, list(new_modes), may_hold_other_commits=True, borrowed_start=start)
+    return list(new_modes)

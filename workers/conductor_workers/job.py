@@ -1,5 +1,6 @@
 """Job in, commit out."""
 
+import contextlib
 import platform
 import shutil
 import tempfile
@@ -16,7 +17,10 @@ from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import check, reports_cost
 from conductor_workers.commit import Uncommittable
 from conductor_workers.git import GitError
+from conductor_workers.ignored import IgnoredFiles
 from conductor_workers.preparing import Setup
+from conductor_workers.report import Report, read_report
+from conductor_workers.runners import COMMAND
 from conductor_workers.slots import Confinement, SlotPool
 from conductor_workers.workspace import SaveAs, Workspace, WorkspaceSpec, open_workspace
 
@@ -54,12 +58,20 @@ Fault = Literal["work", "verify", "environment", "lost"]
 @dataclass(frozen=True)
 class Result:
     head: str | None = None
-    """The work, pinned. With no fault it is fit to land."""
+    """The work, pinned."""
+    is_committed: bool = False
+    """Whether `head` is fit to land, and not a mere snapshot of the files."""
     changed: list[str] = field(default_factory=list)
     fault: Fault | None = None
     reason: str = ""
     output: str = ""
     reply: Reply | None = None
+    report: Report | None = None
+    """Of an agent that has ended its turn. Unless it says `done`, `verify` has not run."""
+    litter: list[str] = field(default_factory=list)
+    ignored: IgnoredFiles = field(default_factory=IgnoredFiles)
+    has_files_that_do_not_land: bool = False
+    """Whether it left any in its slot, apart from setup's and the included ones."""
     left_out: list[str] = field(default_factory=list)
     """The files of setup or `.worktreeinclude` that it changed. They are never committed."""
     made_refs: list[str] = field(default_factory=list)
@@ -148,8 +160,11 @@ async def _work_in(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
     is_read_only = isinstance(job.task, Agent) and job.task.read_only
     times_before = workspace.times_of_kept_files()
     result = await _run_task(workspace, job, watcher)
-    if result.fault or is_read_only:
-        result = replace(result, head=await workspace.save())
+    status = result.report.status if result.report else "done"
+    if is_read_only:
+        result = replace(result, head=await workspace.save(), has_files_that_do_not_land=True)
+    elif result.fault or status not in ("done", "blocked"):
+        result = await _save_unfinished(workspace, result)
     else:
         result = await _commit(workspace, job, result)
     if result.fault:
@@ -161,7 +176,7 @@ async def _work_in(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
         times_after = workspace.times_of_kept_files()
         written = [path for path, time in times_before.items() if times_after.get(path) != time]
         result = replace(result, left_out=sorted(written))
-    if job.verify:
+    if job.verify and (status == "done" or (is_read_only and status is None)):
         return await _verify(workspace, job, job.verify, result)
     return result
 
@@ -175,36 +190,58 @@ async def _run_task(workspace: Workspace, job: Job, watcher: Watcher) -> Result:
         return Result(fault=fault, reason=f"its command {exit}", output=exit.output)
     reply = await workspace.ask(job.task, job.brief, job.timeout, job.silence, watcher)
     if reply.finished and not reply.trouble:
-        return Result(reply=reply)
+        # A command has ended by its own choice. A CLI also ends so when it has cut its agent off.
+        is_command = job.task.runner == COMMAND
+        return Result(
+            reply=reply, report=read_report(reply.message, "done" if is_command else None)
+        )
     reason = reply.detail or "the agent ended without finishing"
     return Result(fault="environment" if reply.refused else "work", reason=reason, reply=reply)
 
 
+async def _save_unfinished(workspace: Workspace, result: Result) -> Result:
+    ignored = IgnoredFiles()
+    # If the slot is broken, saving the work says so.
+    with contextlib.suppress(GitError):
+        ignored = await workspace.keep_ignored_files()
+    return replace(result, head=await workspace.save(), ignored=ignored)
+
+
 async def _commit(workspace: Workspace, job: Job, result: Result) -> Result:
+    timeout = min(job.commit_timeout, job.timeout)
     try:
-        committed = await workspace.commit(job.message, min(job.commit_timeout, job.timeout))
+        committed = await workspace.commit(job.message, timeout, isinstance(job.task, Agent))
+        ignored = await workspace.keep_ignored_files(committed.ignored)
+        await workspace.pin(committed.head)
     except GitError as error:
-        return replace(result, head=await workspace.save(), fault="environment", reason=str(error))
+        result = await _save_unfinished(workspace, result)
+        return replace(result, fault="environment", reason=str(error))
     except Uncommittable as error:
         fault: Fault = "work" if error.worker_can_fix else "environment"
-        head = await workspace.save()
-        return replace(result, head=head, fault=fault, reason=str(error), output=error.output)
-    if committed.head == job.base:
-        return result
+        result = await _save_unfinished(workspace, result)
+        return replace(result, fault=fault, reason=str(error), output=error.output)
+    kept = workspace.slot.kept
+    has_ignored_files = not all(worktree.covered(path, kept) for path in committed.ignored)
     return replace(
         result,
-        head=committed.head,
+        head=None if committed.head == job.base else committed.head,
+        is_committed=True,
         changed=committed.changed,
+        litter=committed.litter,
+        ignored=ignored,
+        has_files_that_do_not_land=has_ignored_files or bool(committed.litter),
         may_hold_other_commits=committed.may_hold_other_commits,
         borrowed_start=committed.borrowed_start,
     )
 
 
 async def _verify(workspace: Workspace, job: Job, command: str, result: Result) -> Result:
+    """Run the command on what will land, and on nothing that only this slot has."""
     fault: Fault = "verify"
-    if job.setup.command and result.head and result.changed:
-        # What setup built before the work is now out of date.
-        failure = await workspace.move_to(result.head)
+    setup_is_out_of_date = job.setup.command and result.changed
+    if setup_is_out_of_date or result.has_files_that_do_not_land:
+        what_lands = result.head if result.is_committed else None
+        failure = await workspace.move_to(what_lands or job.base)
         if failure:
             reason = f"after its change, setup {failure}"
             if failure.refused:
@@ -217,7 +254,8 @@ async def _verify(workspace: Workspace, job: Job, command: str, result: Result) 
         return replace(result, fault="environment", reason=str(error))
     if exit.ok:
         return result
-    runs_own_script = any(word.removeprefix("./") in result.changed for word in command.split())
+    own_files = [*result.changed, *result.ignored.paths]
+    runs_own_script = any(word.removeprefix("./") in own_files for word in command.split())
     if exit.refused or (exit.cannot_start and not runs_own_script):
         fault = "environment"
     reason = f"its verify command `{command}` {exit}"

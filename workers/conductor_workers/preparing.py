@@ -118,5 +118,5 @@ def _record_what_was_added(slot: Slot, digest: str) -> None:
     status = worktree.status(slot.git, ignored=True)
     if status.changed or status.head != slot.record.commit:
         # An installer may have rewritten a tracked file, such as its lock file.
-        recycling.restore_files(slot, slot.git, set(status.untracked))
-    slot.update(kept=status.untracked, setup=digest)
+        recycling.restore_files(slot, slot.git, set(status.unknown))
+    slot.update(kept=status.unknown, setup=digest)

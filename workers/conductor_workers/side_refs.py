@@ -8,10 +8,12 @@ ASIDE = "-aside-"
 DRAFT = "-draft-"
 """Amended, rebased or reset away."""
 
+IGNORED = "-ignored"
+"""Not a job's commit, and with no id after it: conductor's, of the new files that git ignores."""
 BORROWED_START = "-start"
-"""Not a job's commit, and with no id after it: another branch's, on which the work was built."""
+"""Nor this: another branch's, on which the work was built."""
 
 
 def side_label(ref: str) -> str | None:
     name = ref.rpartition("/")[2]
-    return next((label for label in (ASIDE, DRAFT) if label in name), None)
+    return next((label for label in (ASIDE, DRAFT, IGNORED) if label in name), None)

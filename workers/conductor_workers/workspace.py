@@ -6,17 +6,18 @@ Workers, the reviewer, the architect, `verify`, the gates and `conductor resolve
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import trio
 
-from conductor_workers import process, sandbox, worktree
+from conductor_workers import ignored, process, sandbox, secret_text, worktree
 from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import ask
 from conductor_workers.commit import FOLDER_LOST, Committed, commit_all
 from conductor_workers.git import NO_HOOKS, Git, GitError, nul_separated
+from conductor_workers.ignored import IgnoredFiles
 from conductor_workers.own_git import history
 from conductor_workers.preparing import Setup, prepare, setup_digest
 from conductor_workers.process import Exit, ProcessContext
@@ -64,23 +65,36 @@ class Workspace:
 
     async def run(self, command: str, timeout: float) -> Exit:
         context = _process_context(self.slot, self.spec)
-        return await process.shell(command, context, log=self.spec.log, timeout=timeout)
+        exit = await process.shell(command, context, log=self.spec.log, timeout=timeout)
+        return replace(exit, output=self._redact(exit.output))
 
     async def ask(
         self, agent: Agent, brief: str, timeout: float, silence: float, watcher: Watcher
     ) -> Reply:
         context = _process_context(self.slot, self.spec)
         log = self.spec.log
-        return await ask(
+        reply = await ask(
             agent, brief, context, log=log, timeout=timeout, silence=silence, watcher=watcher
         )
+        message = self._redact(reply.message)
+        return replace(reply, message=message, detail=self._redact(reply.detail))
 
-    async def commit(self, message: str, timeout: float) -> Committed:
-        """Commit everything as work that may land, and pin it. Raises Uncommittable."""
+    def _redact(self, text: str) -> str:
+        """What a job prints goes on into summaries, briefs and tickets."""
+        return secret_text.redact(text, self.slot.pool.secret_values)
+
+    async def commit(self, message: str, timeout: float, is_agent: bool) -> Committed:
+        """Commit everything as work that may land. Raises Uncommittable."""
         context = _process_context(self.slot, self.spec)
-        committed = await commit_all(self.slot, message, context, self.spec.log, timeout)
-        await self.pin(committed.head)
-        return committed
+        return await commit_all(self.slot, message, context, self.spec.log, timeout, is_agent)
+
+    async def keep_ignored_files(self, listed: list[str] | None = None) -> IgnoredFiles:
+        """Pin the new files that git ignores. Must come before the work itself is pinned."""
+        if listed == [] or not (self.path / ".git").is_file():
+            return IgnoredFiles()
+        if listed is None:
+            listed = (await trio.to_thread.run_sync(worktree.status, self.git, True)).ignored
+        return await trio.to_thread.run_sync(ignored.keep, self.slot, listed)
 
     async def pin(self, commit: str) -> None:
         """Keep this commit as the work. The files are then no longer saved on the way out."""

@@ -24,8 +24,17 @@ class Status:
     changed: list[str] = field(default_factory=list)
     unmerged: list[str] = field(default_factory=list)
     untracked: list[str] = field(default_factory=list)
-    """Files, and with a final slash, ignored folders and nested repositories."""
+    """Files, and with a final slash, nested repositories."""
+    ignored: list[str] = field(default_factory=list)
+    """Files, and with a final slash, folders. Only if they were asked for."""
     submodules: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    """Those of `changed` that HEAD lacks."""
+
+    @property
+    def unknown(self) -> list[str]:
+        """All that is not in the index."""
+        return [*self.untracked, *self.ignored]
 
 
 def status(git: Git, ignored: bool = False) -> Status:
@@ -39,11 +48,16 @@ def status(git: Git, ignored: bool = False) -> Status:
         elif line.startswith("# branch.head "):
             found.on_branch = line != "# branch.head (detached)"
         elif line[0] == "1":
-            (found.submodules if line[5] == "S" else found.changed).append(line.split(" ", 8)[8])
+            path = line.split(" ", 8)[8]
+            (found.submodules if line[5] == "S" else found.changed).append(path)
+            if "A" in line[2:4]:
+                found.added.append(path)
         elif line[0] == "u":
             found.unmerged.append(line.split(" ", 10)[10])
-        elif line[0] in "?!":
+        elif line[0] == "?":
             found.untracked.append(line[2:])
+        elif line[0] == "!":
+            found.ignored.append(line[2:])
     return found
 
 
@@ -129,7 +143,7 @@ def check_out(git: Git, commit: str, kept: Collection[str]) -> None:
     if not kept:
         git("clean", "-qffdx")
     else:
-        for path in status(git, ignored=True).untracked:
+        for path in status(git, ignored=True).unknown:
             if not covered(path, kept):
                 delete(git.cwd / path)
                 with contextlib.suppress(OSError):
@@ -190,13 +204,17 @@ def snapshot(git: Git, kept: Collection[str]) -> str:
     return git("commit-tree", "--no-gpg-sign", "-m", UNFINISHED, *parent, tree)
 
 
+def added_paths(git: Git, base: str, head: str) -> list[str]:
+    """The files that any of the commits adds."""
+    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature"]
+    return git.fields("log", *options, "--diff-filter=A", f"{base}..{head}")
+
+
 def without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
-    """Rewrite the worker's commits without any files of setup or `.worktreeinclude`."""
+    """Rewrite the worker's commits without the files that `kept` covers."""
     if not kept:
         return head
-    options = ["-z", "--format=", "--name-only", "--no-renames", "--no-show-signature"]
-    added = git.fields("log", *options, "--diff-filter=A", f"{base}..{head}")
-    strays = {path for path in added if covered(path, kept)}
+    strays = {path for path in added_paths(git, base, head) if covered(path, kept)}
     if not strays:
         return head
     rewritten: dict[str, str] = {}

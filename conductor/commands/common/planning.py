@@ -101,5 +101,6 @@ def _propose(run: Run) -> PreparedRun:
             warnings = [*prepared.warnings, f"it cannot start yet: {error}"]
             prepared = replace(prepared, warnings=warnings)
         sources = [workstream.source for workstream in plan.workstreams]
-        run.record(PlanProposed(file, proposal_text(prepared), sources))
+        titles = {workstream.id: workstream.title for workstream in plan.workstreams}
+        run.record(PlanProposed(file, proposal_text(prepared), sources, titles))
     return prepared

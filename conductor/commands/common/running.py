@@ -11,7 +11,7 @@ from conductor.engine.session import recording_failure
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
 from conductor.views import live, summary
-from conductor.views.rows import rows_of
+from conductor.views.rows import overview_of
 from conductor.views.terminal import say, say_json
 from conductor_queue.locks import Lock
 
@@ -26,11 +26,11 @@ def carry_on(run: Run, claim: Lock, detach: bool, as_json: bool) -> int:
     with claim, recording_failure(run), live.showing(run.repo, spool, run.id, as_json) as listener:
         code = trio.run(run_plan, run, [listener])
     warn_of_undeletable_folders(run.repo)
-    rows = rows_of(run, spool)
+    overview = overview_of(run, spool)
     if as_json:
-        say_json(summary.as_json(run, rows))
+        say_json(summary.as_json(run, overview))
     else:
-        say(summary.as_text(run, rows))
+        say(summary.as_text(run, overview))
     return code
 
 

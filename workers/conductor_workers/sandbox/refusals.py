@@ -32,7 +32,7 @@ def refused_path(output: str, sandbox: Sandbox, cwd: Path) -> str:
     """The last path that the output says was refused, if the sandbox does refuse it."""
     lines = [line[:LONGEST_LINE] for line in strip_ansi(output).splitlines() if line.strip()]
     for number in reversed(range(len(lines))):
-        if not _REFUSAL.search(lines[number]) or _WARNING.search(lines[number]):
+        if not is_refusal(lines[number]) or _WARNING.search(lines[number]):
             continue
         first = number
         if _RUST_CAUSE.fullmatch(lines[number]):
@@ -47,6 +47,10 @@ def refused_path(output: str, sandbox: Sandbox, cwd: Path) -> str:
         if _is_refused_by_the_sandbox_alone(path, sandbox):
             return str(path)
     return ""
+
+
+def is_refusal(line: str) -> bool:
+    return bool(_REFUSAL.search(line))
 
 
 def describe(path: str) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from conductor_queue import files
+from conductor_workers import secret_text
 from conductor_workers.git import Git
 from conductor_workers.process import job_environment
 from conductor_workers.python_path import imported_folders
@@ -42,6 +43,13 @@ class SlotPool:
                 exclusions = [f":!{name}" for name in runner.excluded_paths]
                 paths += git.fields("ls-files", "-z", "--others", "--", *present, *exclusions)
         return paths
+
+    @cached_property
+    def secret_values(self) -> dict[str, str]:
+        """Each value of the included files that looks like a secret, with its file."""
+        if self.checkout is None:
+            return {}
+        return secret_text.values_by_file(self.checkout, self.included)
 
     @cached_property
     def shared_paths(self) -> list[Path]:

@@ -1,0 +1,52 @@
+"""Every brief has the same six sections. Each part is clipped, so the whole is bounded."""
+
+from collections.abc import Iterable, Sequence
+
+from conductor.text import clip
+
+Background = Sequence[tuple[str, str]]
+"""Titled texts for the Context section, the most important first."""
+
+CONTEXT_LIMIT = 50_000
+PART_LIMIT = 12_000
+TASK_LIMIT = 40_000
+SMALLEST_USEFUL_PART = 200
+
+EDITING = "Your tools for reading and editing files, and the shell, inside your working directory."
+READING = "Your tools for reading and searching files."
+NO_QUESTIONS = "Do not end with a question: nobody is there to answer it."
+LOOK_ONLY = ["Do not change any file.", NO_QUESTIONS]
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "".join(f"- {line}\n" for line in lines)
+
+
+def brief(
+    task: str,
+    outcome: str,
+    tools: str,
+    must: list[str],
+    must_not: list[str],
+    background: Background,
+) -> str:
+    sections = {
+        "Task": clip(task, TASK_LIMIT),
+        "Expected Outcome": clip(outcome, PART_LIMIT),
+        "Required Tools": tools,
+        "Must Do": clip(bullets(must), PART_LIMIT),
+        "Must Not Do": bullets(must_not),
+        "Context": _context_section(background),
+    }
+    return "\n".join(f"## {title}\n\n{text.strip()}\n" for title, text in sections.items())
+
+
+def _context_section(background: Background) -> str:
+    parts = []
+    room = CONTEXT_LIMIT
+    for title, text in background:
+        if text.strip() and room > SMALLEST_USEFUL_PART:
+            part = f"### {title}\n\n{clip(text.strip(), min(PART_LIMIT, room))}"
+            parts.append(part)
+            room -= len(part)
+    return "\n\n".join(parts) or "Nothing more."

@@ -1,0 +1,49 @@
+"""Gating the target by itself as a run with agents starts, so that none is blamed for it."""
+
+from conductor.config.settings import FILE, Settings
+from conductor.errors import ConductorError
+from conductor.landing.gates import run_gates
+from conductor.landing.merger import Merger
+from conductor.state.events import Warned
+from conductor.state.run import Run
+from conductor.steps.context import StepContext
+from conductor.text import last_lines
+
+
+async def warn_if_red(context: StepContext, merger: Merger) -> None:
+    """This runs beside the first jobs."""
+    tip = context.tip()
+    if not context.settings.gates or _was_green(context.run, tip):
+        return
+    red = await merger.gate_target(context.run, context.settings, tip)
+    if red:
+        reason = f"{context.target.name} is already red by itself: {red.reason}"
+        context.run.record(Warned(f"{reason}. While it is, each workstream gets one repair"))
+
+
+async def refuse_red_guess(run: Run, settings: Settings, tip: str) -> None:
+    """Gates that nobody chose, and that fail as things are, would only waste the agents' work."""
+    guessed_gates = (run.config.files.guessed or {}).get("gates")
+    has_started = any(launch.purpose == "work" for launch in run.progress.launches.values())
+    if not guessed_gates or has_started or _was_green(run, tip):
+        return
+    confined = settings.model_copy(update={"sandbox": settings.sandbox is not False})
+    red = await run_gates(run, confined, tip, names=[])
+    if red is None:
+        return
+    message = (
+        f"there is no {FILE}, so conductor guessed the gates, and they are red on "
+        f"{run.header.target}: {red.reason}\n{last_lines(red.output, 10)}"
+    )
+    hint = (
+        f"Write the right `setup` and `gates` into {FILE} (`conductor init` makes a draft), "
+        "and run `conductor resume`. `gates = []` runs untested."
+    )
+    raise ConductorError(message.rstrip(), hint)
+
+
+def _was_green(run: Run, commit: str) -> bool:
+    return any(
+        gate_run.commit == commit and gate_run.is_green and not gate_run.is_final
+        for gate_run in run.progress.gate_runs.values()
+    )

@@ -1,0 +1,93 @@
+"""The secrets that commits add. Only their files are named; their content is never quoted."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from conductor.git.objects import Change, Objects
+from conductor.git.pick import Span
+from conductor.text import listing, unique
+from conductor_workers import secret_text
+from conductor_workers.git import Git, GitError, complaint
+
+LARGEST_SEARCHED = 16 * 2**20
+
+IncludedValues = Mapping[str, str]
+"""Each secret value of the included files, with its file."""
+
+
+def secrets_in_span(
+    objects: Objects, change: Span, steps: list[list[Change]], included: IncludedValues
+) -> str:
+    """Name the secrets that any step adds. One that is removed later is still in history."""
+    names = [name for changes in steps for name in _files_and_keys(objects, changes)]
+    if included:
+        names += _included_values(objects, change, steps, included)
+    return listing(unique(names))
+
+
+def secrets_in(git: Git, common: Path, commits: list[str]) -> str:
+    """Name the secrets that commits add to their first parents. Asked before a cluster pushes."""
+    objects = Objects(git, common)
+    names: list[str] = []
+    for commit in map(objects.commit, commits):
+        parent_tree = objects.commit(commit.parents[0]).tree if commit.parents else None
+        names += _files_and_keys(objects, list(objects.changes(parent_tree, commit.tree)))
+    return listing(unique(names))
+
+
+def searchable(objects: Objects, change: Change, blob: str | None) -> bytes:
+    """One side of a change, or nothing if that is no file or too large a one."""
+    if blob is None or change.is_submodule or objects.size(blob) > LARGEST_SEARCHED:
+        return b""
+    return objects.read("blob", blob)
+
+
+def _files_and_keys(objects: Objects, changes: list[Change]) -> Iterator[str]:
+    old_blobs = {change.old for change in changes}
+    for change in changes:
+        is_new_file = change.old is None and not change.is_submodule
+        if is_new_file and secret_text.is_environment_file(change.path):
+            yield f"the environment file {change.path}"
+        elif change.new not in old_blobs and _adds_private_key(objects, change):
+            yield f"a private key in {change.path}"
+
+
+def _adds_private_key(objects: Objects, change: Change) -> bool:
+    keys = secret_text.private_keys(searchable(objects, change, change.new))
+    if keys:
+        keys -= secret_text.private_keys(searchable(objects, change, change.old))
+    return bool(keys)
+
+
+def _included_values(
+    objects: Objects, change: Span, steps: list[list[Change]], included: IncludedValues
+) -> list[str]:
+    places_by_value: dict[str, list[str]] = {}
+    for place, content in _texts(objects, change, steps):
+        for value in included:
+            if value.encode() in content:
+                places_by_value.setdefault(value, []).append(place)
+    names = []
+    for value, places in places_by_value.items():
+        if not _is_committed(objects.git, change.base, value):
+            names += [f"a secret value from {included[value]} in {place}" for place in places]
+    return names
+
+
+def _texts(
+    objects: Objects, change: Span, steps: list[list[Change]]
+) -> Iterator[tuple[str, bytes]]:
+    for commit in change.commits:
+        yield "a commit's message", objects.commit(commit).message
+    for changes in steps:
+        for file in changes:
+            yield file.path, searchable(objects, file, file.new)
+
+
+def _is_committed(git: Git, commit: str, value: str) -> bool:
+    """A value that the project already has, as a default for development, is no secret."""
+    # It goes in on stdin, where other users cannot see it.
+    done = git.run("grep", "-q", "-F", "-f", "-", commit, "--", ":/", stdin=value.encode())
+    if done.returncode not in (0, 1):
+        raise GitError(complaint(done))
+    return done.returncode == 0

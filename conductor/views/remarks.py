@@ -1,0 +1,53 @@
+"""What the user should know of a workstream, besides its state."""
+
+from conductor.git import refs
+from conductor.state.progress import Progress, describe_left_out
+from conductor.state.status import Stage, Status
+from conductor.text import listing
+from conductor_workers.side_refs import IGNORED
+
+Kept = dict[str, dict[str, str]]
+
+
+def remarks_on(progress: Progress, status: Status, kept: Kept) -> list[str]:
+    remarks = []
+    question = progress.question
+    if status.stage is Stage.NEEDS_ANSWER and question and question.head:
+        remarks.append(f"to land its work as it is: conductor approve {question.id}")
+    for resolution in progress.resolutions:
+        remarks += resolution.choices
+    built = progress.built
+    if built and built.concerns and built.reviewed and not built.hold:
+        remarks.append(f"the reviewer accepted that {listing(built.concerns, 4)}")
+    if built and built.outside:
+        remarks.append(f"changed files outside its `files`: {listing(built.outside)}")
+    if progress.denied:
+        remarks.append(f"its CLI did not allow: {listing(progress.denied)}")
+    if progress.flake:
+        remarks.append(progress.flake)
+    return remarks + _what_does_not_land(progress, kept)
+
+
+def _what_does_not_land(progress: Progress, kept: Kept) -> list[str]:
+    remarks = []
+    if progress.built and progress.built.left_out:
+        remarks.append(describe_left_out(progress.built.left_out))
+    if progress.litter:
+        remarks.append(f"left out as litter: {listing(progress.litter)}")
+    if progress.ignored:
+        remark = f"made files that git ignores, which do not land: {listing(progress.ignored)}"
+        saved = refs.aside(kept, progress.ticket or "", IGNORED)
+        remarks.append(f"{remark}; see {saved[-1]}" if saved else remark)
+    if progress.made_refs:
+        names = listing([_describe_ref(ref) for ref in progress.made_refs])
+        remarks.append(f"set {names} in its worktree only; your repository does not get that")
+    aside = refs.aside(kept, progress.ticket or "")
+    if aside:
+        remarks.append(f"made commits that are not part of its work, kept at {listing(aside)}")
+    return remarks
+
+
+def _describe_ref(ref: str) -> str:
+    if ref.startswith("refs/tags/"):
+        return f"the tag {ref.removeprefix('refs/tags/')}"
+    return f"the branch {ref.removeprefix('refs/heads/')}"

@@ -1,0 +1,55 @@
+"""Which values of an included file are secrets. All of these are made up."""
+
+import pytest
+
+from conductor_workers.secret_text import redact, values_by_file, values_in
+
+TOKEN = "zq9f8e7d6c5b4a39281706"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"API_KEY={TOKEN}",
+        f'export API_KEY="{TOKEN}" # mine',
+        f"SOMETHING = '{TOKEN}'",
+        f'{{"client": {{"secret": "{TOKEN}"}}}}',
+        f"  password: {TOKEN}",
+        f"//registry.example.com/:_authToken={TOKEN}",
+        f"DATABASE_URL=postgres://app:{TOKEN}@db.example.com/app",
+        f'"Authorization": "Bearer {TOKEN}"',
+        f"{TOKEN}\n",
+    ],
+)
+def test_a_secret_is_found(line):
+    assert set(values_in(line)) == {TOKEN}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DEBUG=true",
+        "PORT=50000000",
+        "DB_PASSWORD=postgres",
+        "SECRET_KEY=change-me-please",
+        "API_KEY=${OTHER_API_KEY}",
+        '"apiKey": "{env:MY_API_KEY}"',
+        "TOKEN_FILE=/run/secrets/token1",
+        "AUTH_URL=https://login.example.com/oauth2",
+        "DATABASE_URL=postgres://postgres:postgres@localhost:5432/app",
+        '"model": "provider/model-4-5-20250929"',
+        f"PUBLIC_KEY={TOKEN}",
+    ],
+)
+def test_an_ordinary_value_is_none(line):
+    assert list(values_in(line)) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / ".env").write_bytes(f"API_KEY={TOKEN}\r\nPASSWORD=hunter2!x\r\n".encode(encoding))
+    assert values_by_file(tmp_path, [".env"]) == {TOKEN: ".env", "hunter2!x": ".env"}
+
+
+def test_no_part_of_a_longer_secret_is_left():
+    assert redact(f"a {TOKEN}-more b", [TOKEN, f"{TOKEN}-more"]) == "a [a secret] b"

@@ -1,0 +1,96 @@
+"""Recognising secrets: by a file's name, as a private key, or as a value of an included file."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from conductor_workers import litter
+
+LARGEST_SOURCE = 2**20
+"""The size of the largest included file whose values are looked for."""
+SHORTEST_VALUE = 8
+SHORTEST_UNNAMED_VALUE = 20
+REDACTED = "[a secret]"
+
+_ENV_FILE = re.compile(r"\.env([.-].+)?", re.IGNORECASE)
+_TEMPLATE = re.compile(
+    r"[.-](example|sample|template|tmpl|tpl|dist|defaults?|schema|j2)\b", re.IGNORECASE
+)
+# The header alone is not enough, because code that handles keys names it too. JSON and source files
+# spell their newlines `\n`.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])+[A-Za-z0-9+/][^-]{0,400}"
+    rb"|PuTTY-User-Key-File-\d: [^\0]{0,400}?Private-Lines"
+)
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{1,100})["']?[ \t]*[=:][ \t]*"""
+    r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"'{\[][^\s"']*))"""
+)
+_SECRET_NAME = re.compile(r"secret|token|pass|pwd|credential|auth|key|salt|private", re.I)
+_PUBLIC_NAME = re.compile(r"public|publishable|integrity|sha\d*$|hash|commit|revision|id$", re.I)
+_IN_A_URL = re.compile(r"://(?:[^\s/:@]*:)?([^\s/@]+)@|://[^\s\"']*/([\w-]{24,})(?![^\s\"'])")
+_BEARER = re.compile(r"\b(?:Bearer|Basic) ([\w.+/=-]+)")
+_RANDOM_RUN = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
+_NOT_A_VALUE = re.compile(
+    r"[A-Z]?[a-z]*(?:[ _.:/-][A-Z]?[a-z]+)*|[A-Z_]+|[\d.]+"  # Words, a name or a number.
+    r"|[$<~./].*|\{.*\}|.*://.*|.*\.[a-z]{2,4}"  # A variable, a path, an address or a file.
+)
+
+
+def is_environment_file(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return bool(_ENV_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
+
+
+def private_keys(content: bytes) -> set[bytes]:
+    if b"PRIVATE KEY" not in content and b"PuTTY" not in content:
+        return set()
+    return set(_PRIVATE_KEY.findall(content))
+
+
+def values_by_file(checkout: Path, paths: Iterable[str]) -> dict[str, str]:
+    """Each value in these files that looks like a secret, with the file that has it."""
+    found = {}
+    for path in paths:
+        file = checkout / path
+        if litter.folder_of(path) or not file.is_file() or file.stat().st_size > LARGEST_SOURCE:
+            continue
+        content = file.read_bytes()
+        for value in values_in(content.decode(json.detect_encoding(content), errors="replace")):
+            found[value] = path
+    return found
+
+
+def values_in(text: str) -> Iterator[str]:
+    for match in _ASSIGNMENT.finditer(text):
+        value = match["double"] or match["single"] or (match["bare"] or "").rstrip(",;")
+        if _PUBLIC_NAME.search(match["name"]) or not _may_be_secret(value):
+            continue
+        if _SECRET_NAME.search(match["name"]) or _looks_random(value):
+            yield value
+    for password, last_part in _IN_A_URL.findall(text):
+        if _may_be_secret(password) or _looks_random(last_part):
+            yield password or last_part
+    yield from filter(_may_be_secret, _BEARER.findall(text))
+    if _looks_random(text.strip()) and "=" not in text.strip().rstrip("="):
+        # The whole file is one token.
+        yield text.strip()
+
+
+def redact(text: str, values: Collection[str]) -> str:
+    # The longest go first, because one may hold another.
+    for value in sorted(values, key=len, reverse=True):
+        text = text.replace(value, REDACTED)
+    return text
+
+
+def _may_be_secret(value: str) -> bool:
+    if len(value) < SHORTEST_VALUE or len(value.split()) > 1:
+        return False
+    return not _NOT_A_VALUE.fullmatch(value)
+
+
+def _looks_random(value: str) -> bool:
+    is_long = len(value) >= SHORTEST_UNNAMED_VALUE
+    return is_long and _may_be_secret(value) and bool(_RANDOM_RUN.search(value))
