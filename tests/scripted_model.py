@@ -5,9 +5,16 @@ A script is a list of steps, one for each turn of the model:
     {"sh": "command"}                  call the CLI's shell tool
     {"write": ["path", "content"]}     call its tool for writing a file
     {"tool": "name", "args": {...}}    call any tool
-    {"text": "Done."}                  the final answer; "finish" overrides the reason for stopping
-    {"status": 429, "headers": {...}, "error": {...}}    fail with this HTTP status
-    "sleep": seconds                   delays any step
+    {"text": "Done."}                  the final answer
+    {"status": 429, "error": {...}}    fail with this HTTP status
+
+Any step may also have:
+
+    "sleep": seconds                   a delay before the answer
+    "headers": {...}                   HTTP headers of the answer
+    "finish": "reason"                 the reason for stopping, in the dialect's own word
+    "tokens_in": count                 the prompt's size, for OpenCode and Gemini CLI
+    "say": "words"                     text before a tool call, for OpenCode and Gemini CLI
 
 Past the end of its script, or with none, the model answers "ok". A script reaches the server inside
 the prompt (`script(...)`), or is registered (`model.when(...)`).
@@ -122,13 +129,15 @@ def chat_completions(step, uid):
     if "tool" in step:
         call = {"name": step["tool"], "arguments": json.dumps(step["args"])}
         delta = {"tool_calls": [{"index": 0, "id": uid, "type": "function", "function": call}]}
+        delta["content"] = step.get("say")
     else:
         delta = {"content": step["text"]}
     finish = step.get("finish", "tool_calls" if "tool" in step else "stop")
+    tokens_in = step.get("tokens_in", TOKENS_IN)
     usage = {
-        "prompt_tokens": TOKENS_IN,
+        "prompt_tokens": tokens_in,
         "completion_tokens": TOKENS_OUT,
-        "total_tokens": TOKENS_IN + TOKENS_OUT,
+        "total_tokens": tokens_in + TOKENS_OUT,
     }
     yield {"id": uid, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
     yield {
@@ -188,7 +197,7 @@ def anthropic_messages(step, uid):
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
-    stop = "tool_use" if "tool" in step else "end_turn"
+    stop = step.get("finish", "tool_use" if "tool" in step else "end_turn")
     yield {
         "type": "message_delta",
         "delta": {"stop_reason": stop},
@@ -204,13 +213,17 @@ def content_part(step):
 
 
 def generate_content(step, uid):
-    part = content_part(step)
+    parts = [content_part(step)]
+    if "say" in step:
+        parts.insert(0, {"text": step["say"]})
+    finish = step.get("finish", "STOP")
+    tokens_in = step.get("tokens_in", TOKENS_IN)
     yield {
-        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
         "usageMetadata": {
-            "promptTokenCount": TOKENS_IN,
+            "promptTokenCount": tokens_in,
             "candidatesTokenCount": TOKENS_OUT,
-            "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+            "totalTokenCount": tokens_in + TOKENS_OUT,
         },
     }
 
@@ -276,7 +289,15 @@ class Handler(BaseHTTPRequestHandler):
             self.send(200, json.dumps(events[0]), {})
         else:
             stream = "".join(server_sent_event(event) for event in events)
-            self.send(200, stream, {"Content-Type": "text/event-stream"})
+            headers = {"Content-Type": "text/event-stream", **step.get("headers", {})}
+            self.send(200, stream, headers)
+
+
+def take_next(items):
+    """Remove and return the first item. The last one stays, and so repeats."""
+    if len(items) > 1:
+        return items.pop(0)
+    return items[0]
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -287,6 +308,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.conversations = []
         """The first request of each conversation."""
         self.closing = threading.Event()
+        self._sequence = []
         self._rules = []
         self._scripts = {}
         self._lock = threading.Lock()
@@ -305,6 +327,13 @@ class ScriptedModel(ThreadingHTTPServer):
         """
         self._rules.append((words, model, list(scripts)))
 
+    def in_order(self, *steps):
+        """Answer each request with the next of these steps, whatever it holds. The last repeats.
+
+        This is for a CLI that rewrites its conversation, after which turns cannot be counted.
+        """
+        self._sequence = list(steps)
+
     def prompts(self, words=""):
         """Return the system prompt and brief of each conversation that holds `words`."""
         return [request.prompt for request in self.conversations if words in request.prompt]
@@ -312,6 +341,8 @@ class ScriptedModel(ThreadingHTTPServer):
     def next_step(self, request, key):
         with self._lock:
             self.requests.append(request)
+            if self._sequence:
+                return as_tool_call(take_next(self._sequence), request.tools)
             if not request.tools:  # A title, or some other aside of the CLI's.
                 return {"text": "ok"}
             marks = tuple(MARK.findall(request.prompt))
@@ -335,9 +366,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def _choose(self, marks, rule):
         if rule is not None:
             _words, _model, scripts = self._rules[rule]
-            if len(scripts) > 1:
-                return scripts.pop(0)
-            return scripts[0]
+            return take_next(scripts)
         if marks:
             return json.loads(base64.urlsafe_b64decode(marks[0]))
         return []
