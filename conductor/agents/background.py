@@ -77,7 +77,7 @@ def _report_of(run: Run, id: str) -> str:
 
 
 def _agents_md_paths(workstream: Workstream, runner: str) -> list[str]:
-    """The AGENTS.md files on the way to its `files`, where the CLI does not load them itself."""
+    """The AGENTS.md files on the way to its `files`, unless the CLI always loads them."""
     folders = []
     if not runner_class(runner).loads_root_agents_md:
         folders.append(PurePosixPath())

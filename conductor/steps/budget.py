@@ -28,11 +28,12 @@ def unknown_budget_halt(settings: Settings, progress: RunProgress) -> Halt | Non
 
 def leaves_budget_unknown(settings: Settings, agent: Agent, reply: Reply) -> bool:
     """Whether an agent has used the model without reporting what a budget counts."""
-    tokens_are_missing = settings.budget_tokens and reply.tokens is None
+    # No answer is free, so 0 tokens are no report either.
+    tokens_are_missing = settings.budget_tokens and not reply.tokens
     cost_is_missing = settings.budget_usd and reply.cost is None
     if not tokens_are_missing and not cost_is_missing:
         return False
-    if reply.tokens:
+    if reply.tokens or reply.model_answered:
         return True
     return reply.trouble == "timeout" and runner_class(agent.runner).reports_usage
 
@@ -49,6 +50,7 @@ def late_usage_warnings(settings: Settings, agents: list[Agent]) -> list[str]:
         cause = f"{agent.runner} reports usage only at the end, if at all"
         if settings.budget_tokens and not runner.reports_tokens_live:
             warnings.append(f"budget_tokens cannot stop {agent.role} midway: {cause}")
-        if settings.budget_usd and not runner.reports_cost_live:
+        stops_on_cost = runner.reports_cost_live or runner.enforces_budget_usd
+        if settings.budget_usd and not stops_on_cost:
             warnings.append(f"budget_usd cannot stop {agent.role} midway: {cause}")
     return warnings

@@ -1,7 +1,7 @@
 """An agent as a worker needs it, and what comes back from one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -15,14 +15,17 @@ class Agent:
     command: str | None = None
     read_only: bool = False
     web: bool = False
+    budget_usd: float | None = None
+    """What is left of the run's budget, for a CLI that can hold itself to one."""
 
 
-Trouble = Literal["limit", "login", "unusable", "timeout", "silence", "stopped", "error"]
+Trouble = Literal["limit", "login", "billing", "unusable", "timeout", "silence", "stopped", "error"]
 """Why an agent did not finish. Only `timeout`, `silence` and `error` count against the task.
 
 `limit`: the provider has a rate or usage limit, or is down.
+`billing`: the account has no credit, which waiting does not fix.
 `unusable`: the CLI, model or command cannot run at all.
-`stopped`: the watcher stopped it.
+`stopped`: the watcher stopped it, or it spent its `budget_usd`.
 """
 
 
@@ -41,6 +44,10 @@ class Reply:
     """When a limit lifts, in seconds since the epoch, if the provider said."""
     refused: str = ""
     """A path that its last words say it could not write to, and that its sandbox does refuse."""
+    denied: list[str] = field(default_factory=list)
+    """The tool calls that its CLI did not permit, each once, such as "Write .npmrc"."""
+    model_answered: bool = False
+    """The model wrote text or called a tool, so tokens were spent, reported or not."""
 
 
 Watcher = Callable[[Reply], bool]

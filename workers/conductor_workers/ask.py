@@ -8,14 +8,13 @@ from pathlib import Path
 import trio
 
 from conductor_workers.agent import Agent, Reply, Unusable, Watcher
-from conductor_workers.ansi import strip_ansi
 from conductor_workers.process import ProcessContext, job_environment
 from conductor_workers.runners import cli_runners, runner_class
 from conductor_workers.runners.base import MESSAGE_LIMIT, Runner
 from conductor_workers.runners.calls import Env
 from conductor_workers.runners.conversation import Conversation
 from conductor_workers.runners.diagnosis import Diagnosis, find_notice
-from conductor_workers.runners.events import MALFORMED, as_event
+from conductor_workers.runners.events import MALFORMED, as_event, one_short_line
 from conductor_workers.sandbox import refusals, writable
 
 SUBSCRIPTION_LIMIT = re.compile(r"(?i)you.ve (hit|reached) your|[\w ]{0,12}usage limit reached")
@@ -141,12 +140,5 @@ def readable(line: str) -> str | None:
         except MALFORMED:
             continue
         if description is not None:
-            return _one_short_line(description) or None
+            return one_short_line(description, LONGEST_READABLE_LINE) or None
     return line
-
-
-def _one_short_line(text: str) -> str:
-    line = " ".join(strip_ansi(text).split())
-    if len(line) <= LONGEST_READABLE_LINE:
-        return line
-    return line[: LONGEST_READABLE_LINE - 1] + "\u2026"

@@ -52,7 +52,10 @@ class Runner:
     reports_cost_live = False
     reports_all_usage = False
     """If it reported no tokens, it spent none."""
+    enforces_budget_usd = False
+    """It stops by itself when it has spent the agent's `budget_usd`."""
     loads_root_agents_md = False
+    """It loads the project's AGENTS.md, whatever other files there are."""
     loads_nested_agents_md = False
     """It loads a folder's AGENTS.md when the agent reads a file under that folder."""
     takes_default_model = False
@@ -209,6 +212,11 @@ class Runner:
             return  # This progress may have been printed before the trouble.
         self.diagnosis = None
         self.outage.end()
+
+    def note_answer(self) -> None:
+        """Note that the model wrote text or called a tool."""
+        self.reply.model_answered = True
+        self.note_progress()
 
     def note_trouble(self, diagnosis: Diagnosis) -> None:
         if self.outage.is_too_long():

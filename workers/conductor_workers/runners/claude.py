@@ -11,7 +11,13 @@ from conductor_workers.process import ProcessContext
 from conductor_workers.runners.base import CommandLine, Runner
 from conductor_workers.runners.calls import Env, call
 from conductor_workers.runners.diagnosis import Diagnosis, diagnose, mentions
-from conductor_workers.runners.events import Event, as_json, describe_tool_call
+from conductor_workers.runners.events import (
+    Event,
+    as_json,
+    describe_tool_call,
+    main_argument,
+    one_short_line,
+)
 from conductor_workers.runners.permissions import FORBIDDEN_COMMANDS, read_only_commands
 
 PRICED_MODELS = "claude|opus|sonnet|haiku|fable|default|best"
@@ -21,6 +27,10 @@ TOKEN_KEYS = (
     "cache_creation_input_tokens",
     "cache_read_input_tokens",
 )
+SMALLEST_BUDGET_USD = 0.000001
+"""It refuses a budget of 0."""
+LONGEST_COMMAND_MS = 4 * 60 * 60 * 1000
+LONGEST_DENIAL = 100
 
 
 class Claude(Runner):
@@ -29,8 +39,10 @@ class Claude(Runner):
     login_hint = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
 
     reports_tokens_live = True
-    loads_root_agents_md = True
-    loads_nested_agents_md = True
+    enforces_budget_usd = True
+    # Any CLAUDE.md hides every AGENTS.md from it, even one in a folder above the worktree.
+    loads_root_agents_md = False
+    loads_nested_agents_md = False
 
     @classmethod
     def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
@@ -77,6 +89,7 @@ class Claude(Runner):
         self._message_tokens = 0
         """What has been counted for the message `_message_id`."""
         self._limit_resets_at: float | None = None
+        """Set while a usage limit refuses requests."""
 
     def command_line(self, brief: str, scratch: Path) -> CommandLine:
         web_tools = ["WebFetch", "WebSearch"] if self.agent.web else []
@@ -102,22 +115,35 @@ class Claude(Runner):
             f"--append-system-prompt-file={self.write_prompt(scratch)}",
             *self.model_flag(),
         ]
-        return CommandLine(argv, brief)
+        if self.agent.budget_usd is not None:
+            argv.append(f"--max-budget-usd={max(self.agent.budget_usd, SMALLEST_BUDGET_USD):f}")
+        return CommandLine(argv, brief, self._variables())
+
+    def _variables(self) -> Env:
+        # With a command in the background, it prints a result and later goes on working.
+        variables = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        if "BASH_MAX_TIMEOUT_MS" not in self.context.env:
+            # A long test suite must then run in the foreground, where the limit is ten minutes.
+            variables["BASH_MAX_TIMEOUT_MS"] = str(LONGEST_COMMAND_MS)
+        return variables
 
     def on_event(self, event: Event) -> None:
         match event:
             case {"type": "assistant", "message": message} if not event.get("error"):
                 self._on_message(message)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
-                self._limit_resets_at = float(limit["resetsAt"])
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                self._on_usage_limit(limit)
             case {"subtype": "api_retry", "retry_delay_ms": delay}:
                 self._on_retry(event, delay)
             case {"type": "result"}:
                 self._on_result(event)
                 self._take_final_usage(event)
+                self._take_denials(event)
 
     def _on_message(self, message: dict[str, Any]) -> None:
-        self.note_progress()
+        self.note_answer()
+        self.reply.finished = False
+        self._limit_resets_at = None
         # Each block of a message comes as an event of its own, with the usage of the whole message.
         tokens = _count_tokens(message["usage"])
         if message["id"] != self._message_id:
@@ -130,6 +156,12 @@ class Claude(Runner):
         if text:
             self.reply.message = text
 
+    def _on_usage_limit(self, limit: dict[str, Any]) -> None:
+        self._limit_resets_at = None
+        # With extra usage on, a limit is "rejected" and yet requests are served.
+        if limit["status"] == "rejected" and not limit.get("isUsingOverage"):
+            self._limit_resets_at = float(limit["resetsAt"])
+
     def _on_retry(self, event: Event, delay_ms: float) -> None:
         diagnosis = _diagnose_retry(event)
         if diagnosis.trouble == "limit":
@@ -138,13 +170,18 @@ class Claude(Runner):
 
     def _on_result(self, event: Event) -> None:
         self.reply.finished = event.get("subtype") == "success" and not event.get("is_error")
-        text = str(event.get("result") or event.get("errors") or "")
+        errors = [str(error) for error in event.get("errors") or []]
+        text = str(event.get("result") or "; ".join(errors))
         if self.reply.finished:
             self.reply.message = text
             return
-        diagnosis = diagnose(text or event["subtype"], event.get("api_error_status"))
-        if diagnosis.trouble == "limit" and self._limit_resets_at:
-            diagnosis = replace(diagnosis, retry_at=self._limit_resets_at)
+        if event["subtype"] == "error_max_budget_usd":
+            self.note_trouble(Diagnosis("stopped", text or "the budget is spent"))
+            return
+        status = event.get("api_error_status")
+        diagnosis = diagnose(text or event["subtype"], status)
+        if status == 429 and self._limit_resets_at:
+            diagnosis = Diagnosis("limit", diagnosis.text, self._limit_resets_at)
         self.note_trouble(diagnosis)
 
     def _take_final_usage(self, event: Event) -> None:
@@ -152,6 +189,19 @@ class Claude(Runner):
         models = event.get("modelUsage", {}).values()
         if all(model.get("costBasis") != "unknown" for model in models):
             self.reply.cost = float(event["total_cost_usd"]) or None
+
+    def _take_denials(self, event: Event) -> None:
+        denials = [
+            _describe_denial(denial, self.context.cwd) for denial in event["permission_denials"]
+        ]
+        self.reply.denied = list(dict.fromkeys([*self.reply.denied, *denials]))
+
+
+def _describe_denial(denial: dict[str, Any], worktree: Path) -> str:
+    argument = main_argument(denial["tool_input"])
+    for folder in (worktree, worktree.resolve()):
+        argument = argument.removeprefix(f"{folder}/")
+    return one_short_line(f"{denial['tool_name']} {argument}", LONGEST_DENIAL)
 
 
 def _diagnose_retry(event: Event) -> Diagnosis:

@@ -4,14 +4,17 @@ from pathlib import Path
 
 from conductor_workers.runners.base import CommandLine, Runner
 from conductor_workers.runners.calls import Env, call
-from conductor_workers.runners.diagnosis import diagnose
+from conductor_workers.runners.diagnosis import Diagnosis, diagnose, mentions
 from conductor_workers.runners.events import Event, as_json
+
+NO_ACCESS = r"with your ChatGPT plan, upgrade to|missing environment variable"
+"""Its words for a plan that does not include Codex, and for a provider's key that is not set."""
 
 
 class Codex(Runner):
     name = "codex"
     install_command = "npm install -g @openai/codex"
-    login_hint = "Run `codex login`."
+    login_hint = "Run `codex login`, or set your provider's API key."
 
     loads_root_agents_md = True
     has_own_sandbox = True
@@ -72,15 +75,22 @@ class Codex(Runner):
     def on_event(self, event: Event) -> None:
         match event:
             case {"type": "error", "message": text}:
-                self.note_trouble(diagnose(text))
+                self.note_trouble(_diagnose_error(text))
             case {"type": "turn.failed", "error": {"message": text}}:
-                self.note_trouble(diagnose(text))
+                self.note_trouble(_diagnose_error(text))
             case {"type": "turn.completed"}:
                 self.reply.finished = True
                 self.add_usage(event["usage"]["input_tokens"] + event["usage"]["output_tokens"])
             case {"item": {"type": "error"}}:
                 pass  # It is only a warning: neither trouble nor progress.
             case {"item": {"type": kind} as item}:
-                self.note_progress()
+                self.note_answer()
                 if kind == "agent_message":
                     self.reply.message = str(item["text"])
+
+
+def _diagnose_error(text: str) -> Diagnosis:
+    diagnosis = diagnose(text)
+    if mentions(NO_ACCESS, diagnosis.text):
+        return Diagnosis("login", diagnosis.text)
+    return diagnosis

@@ -19,13 +19,21 @@ class Diagnosis:
 
 QUOTA_SPENT = (
     r"you(?:['\u2019]ve| have)? (?:hit|reached|exceeded|exhausted) (?:your|the) "
-    r"(?:[\w-]+ ){0,3}(?:limit|quota)(?: on this model)?"
+    r"(?:[\w-]+ ){0,3}(?:limit|quota|cap)(?: on this model)?"
     r"|(?:usage|spend|session|daily|weekly|monthly|\d+-hour) limit "
     r"(?:has been )?(?:reached|exceeded|hit)"
     r"|quota (?:exceeded|exhausted)"
+    r"|(?:you['\u2019]re )?out of (?:extra )?usage"
+)
+NO_CREDIT = (
+    r"(?:your )?credit balance is too low"
     r"|insufficient[ _](?:quota|credits|balance)"
-    r"|credit balance is too low"
-    r"|(?:you['\u2019]re )?out of (?:credits|(?:extra )?usage)"
+    r"|(?:you['\u2019]re |your workspace is )?out of credits"
+)
+# OpenAI's words for an account with no credit. Google uses the same for a rate limit.
+NO_CREDIT_AT_OPENAI = (
+    r"exceeded your current quota.*platform\.openai\.com"
+    r"|quota exceeded\. check your plan and billing details"
 )
 RATE_LIMITED = (
     r"rate[ _-]limit(?:ed|[ _](?:reached|exceeded|error))"
@@ -39,12 +47,14 @@ NOT_LOGGED_IN = (
     r"|authentication[ _](?:failed|required|error)"
     r"|failed to authenticate"
     r"|(?:oauth|access|refresh) token (?:has |was )?(?:expired|revoked)"
+    r"|(?:your )?access token could not be refreshed"
     r"|please (?:run /login|(?:log|sign) ?in)"
 )
 PROVIDER_DOWN = (
     r"cannot connect|unable to connect|connection (?:error|refused|reset|failed)"
     r"|fetch failed|ECONN|ENOTFOUND|error sending request|stream disconnected"
     r"|waiting for network|high demand|database is locked"
+    r"|at capacity|capacity is unavailable|request timed out"
 )
 NO_MODEL = r"model ?not ?found|model unavailable|agent not found|unknown model"
 
@@ -54,12 +64,12 @@ LOG_PREFIX = (
     r"|(?:\w*error|fatal|warn|warning|api|http|claude|ai|codex|gemini|the)\b)*"
 )
 ADVICE = (
-    r"\b(?:resets?|try again|retry(?:ing)?|upgrade|billing|please|wait|contact"
+    r"\b(?:resets?|try again|retry(?:ing)?|upgrade|billing|add credits|please|wait|contact"
     r"|run\b.*\blog ?in)\b(?!-)"
 )
 # A notice starts its line, after at most a log prefix, and is followed by nothing but advice.
 NOTICE = re.compile(
-    rf"{LOG_PREFIX}(?:(?P<limit>{QUOTA_SPENT}|{RATE_LIMITED})|{NOT_LOGGED_IN})"
+    rf"{LOG_PREFIX}(?:(?P<limit>{QUOTA_SPENT}|{NO_CREDIT}|{RATE_LIMITED})|{NOT_LOGGED_IN})"
     r"(?:[\W\d]*$"  # Nothing more.
     r"|(?: +for(?: \S+){1,3})$"  # "... for this month"
     rf"|(?:\s*[^\w\s]|\s+for\b).*?{ADVICE}"  # "... for some-model. Please wait."
@@ -70,7 +80,7 @@ NOTICE = re.compile(
 LOGGED_LIMIT = re.compile(
     r"[\W\dTZ]*(?:ERROR\b|[\w.]*(?i:error):)"
     r"(?i:(?<!assertionerror:)(?!.*(?:\btests?[/_]|assert|expected))"
-    rf".*?(?P<limit>{QUOTA_SPENT}|{RATE_LIMITED}))"
+    rf".*?(?P<limit>{QUOTA_SPENT}|{NO_CREDIT}|{RATE_LIMITED}))"
 )
 NOTICE_LINES = 3
 """The most lines that a notice takes."""
@@ -82,7 +92,7 @@ def diagnose(text: str, status: object = None) -> Diagnosis:
     if not isinstance(status, int):
         status = _http_status_in(text)
     if _is_limit(text, status):
-        return Diagnosis("limit", text, reset_time(text))
+        return _limit_or_billing(text, status)
     if status in (401, 403) or mentions(NOT_LOGGED_IN, text):
         return Diagnosis("login", text)
     if status == 404 or mentions(NO_MODEL, text):
@@ -102,7 +112,16 @@ def _is_limit(text: str, status: int) -> bool:
         return False
     if status in (402, 408, 429) or status >= 500:
         return True
-    return mentions(f"{QUOTA_SPENT}|{RATE_LIMITED}|{PROVIDER_DOWN}", text)
+    return mentions(f"{QUOTA_SPENT}|{NO_CREDIT}|{RATE_LIMITED}|{PROVIDER_DOWN}", text)
+
+
+def _limit_or_billing(text: str, status: int = 0) -> Diagnosis:
+    """Tell a limit that will lift from an account that someone must pay into."""
+    retry_at = reset_time(text)
+    needs_payment = status == 402 or mentions(f"{NO_CREDIT}|{NO_CREDIT_AT_OPENAI}", text)
+    if needs_payment and not retry_at:
+        return Diagnosis("billing", text)
+    return Diagnosis("limit", text, retry_at)
 
 
 def find_notice(output: str, *, whole: bool = False) -> Diagnosis | None:
@@ -136,7 +155,7 @@ def _as_notice(lines: list[str]) -> Diagnosis | None:
         return None
     text = " ".join(text.split())
     if match["limit"]:
-        return Diagnosis("limit", text, reset_time(text))
+        return _limit_or_billing(text)
     return Diagnosis("login", text)
 
 

@@ -3,12 +3,23 @@
 import json
 from typing import Any
 
+from conductor_workers.ansi import strip_ansi
+
 Event = dict[str, Any]
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 """What reading JSON of an unexpected shape raises."""
 
-MAIN_ARGUMENTS = ("command", "filePath", "file_path", "path", "pattern", "url", "query")
+MAIN_ARGUMENTS = (
+    "command",
+    "filePath",
+    "file_path",
+    "notebook_path",
+    "path",
+    "pattern",
+    "url",
+    "query",
+)
 
 
 def as_json(text: str) -> Any:
@@ -29,7 +40,19 @@ def as_event(line: str) -> Event | None:
 
 
 def describe_tool_call(name: str, arguments: dict[str, Any]) -> str:
+    return f"{name}: {main_argument(arguments)}".removesuffix(": ")
+
+
+def main_argument(arguments: dict[str, Any]) -> str:
+    """Return the argument that says most about a tool call, or "" if none does."""
     for key in MAIN_ARGUMENTS:
         if key in arguments:
-            return f"{name}: {arguments[key]}".removesuffix(": ")
-    return name
+            return str(arguments[key])
+    return ""
+
+
+def one_short_line(text: str, longest: int) -> str:
+    line = " ".join(strip_ansi(text).split())
+    if len(line) <= longest:
+        return line
+    return line[: longest - 1] + "\u2026"

@@ -58,6 +58,8 @@ def _patience(diagnosis: Diagnosis, previous: Diagnosis | None) -> float:
             return 0
         # A first refusal may be for a token that the CLI is about to refresh.
         return SHORT_PATIENCE
+    if diagnosis.trouble == "billing":
+        return SHORT_PATIENCE
     if mentions(QUOTA_SPENT, diagnosis.text) and not announced_wait:
         return SHORT_PATIENCE
     return PATIENCE + max(announced_wait, 0)
