@@ -6,9 +6,10 @@ from pathlib import Path
 
 from conductor_workers.agent import Agent
 from conductor_workers.process import Exit, ProcessContext
-from conductor_workers.runners.base import MESSAGE_LIMIT, CommandLine, Runner
+from conductor_workers.runners import gemini_responses
+from conductor_workers.runners.base import MESSAGE_LIMIT, TEXT_LIMIT, CommandLine, Runner
 from conductor_workers.runners.calls import Env, call
-from conductor_workers.runners.diagnosis import diagnose
+from conductor_workers.runners.diagnosis import Diagnosis, diagnose
 from conductor_workers.runners.events import Event, describe_tool_call
 from conductor_workers.runners.permissions import FORBIDDEN_COMMANDS, read_only_commands
 
@@ -19,6 +20,15 @@ LOWEST_PRIORITY = 1
 # It exits with the HTTP status, cut to a byte. The text of its error may not name that status.
 STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 404, 429, 500, 503)}
 STATUS_BY_EXIT_CODE[41] = 401  # Its own code for a missing login.
+
+ESCAPING_NOTE = (
+    "To get this message to you, one backslash was added before every at sign in it. "
+    "Remove that one backslash as you read, and never copy it into a file or a command: "
+    "`\\@name` stands for an at sign and then `name`."
+)
+NO_LAST_MESSAGE = (
+    "gemini ended without a last message, as it does when its context overflows or a hook stops it"
+)
 
 
 class Gemini(Runner):
@@ -62,36 +72,67 @@ class Gemini(Runner):
         super().__init__(agent, context)
         self._is_in_message = False
         """A message comes in pieces, until a tool call ends it."""
+        self._last_error = ""
+        """The message of an `error` event after which the model has not answered."""
+        self._responses: Path | None = None
+        """Where the CLI records the model's responses, if it does."""
 
     def command_line(self, brief: str, scratch: Path) -> CommandLine:
         policy = scratch / "policy.toml"
         policy.write_text(_policy(self.agent))
         mode = "default" if self.agent.read_only else "yolo"
-        argv = ["gemini", "--output-format=stream-json", "--skip-trust"]
+        argv = ["gemini", "--output-format=stream-json"]
         argv += [f"--approval-mode={mode}", f"--policy={policy}"]
         # Naming any policy turns off the user's own, unless those are named too.
         user_policies = _home(self.context.env) / "policies"
         if user_policies.exists():
             argv.append(f"--policy={user_policies}")
         argv += self.model_flag()
-        return CommandLine(argv, self.with_prompt(brief), {"NO_BROWSER": "true"})
+        if gemini_responses.can_record(_home(self.context.env), self.context.cwd, self.context.env):
+            self._responses = scratch / "responses"
+            argv.append(f"--record-responses={self._responses}")
+        # `--skip-trust` would take effect too late for the project's settings to be loaded.
+        variables = {"NO_BROWSER": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        return CommandLine(argv, _escape_at_signs(self.with_prompt(brief)), variables)
 
     def on_event(self, event: Event) -> None:
         match event:
             case {"type": "message", "role": "assistant", "content": text}:
-                self.note_progress()
+                self.note_answer()
+                self._last_error = ""
                 if self._is_in_message:
                     text = self.reply.message + text
                 self.reply.message = str(text)[-MESSAGE_LIMIT:]
                 self._is_in_message = True
             case {"type": "tool_use"}:
-                self.note_progress()
+                self.note_answer()
+                self._last_error = ""
                 self._is_in_message = False
-            case {"type": "result", "status": status}:
-                self.reply.finished = status == "success"
-                if not self.reply.finished:
-                    self.note_trouble(diagnose(event.get("error", {}).get("message", status)))
+            case {"type": "error", "message": text}:
+                self._last_error = str(text)[:TEXT_LIMIT]
+                self._is_in_message = False
+            case {"type": "result"}:
+                diagnosis = self._diagnose_result(event)
+                self.reply.finished = diagnosis is None
+                if diagnosis:
+                    self.note_trouble(diagnosis)
                 self.add_usage(event["stats"]["total_tokens"])
+
+    def _diagnose_result(self, event: Event) -> Diagnosis | None:
+        """Return why the agent has not finished. The status is also "success" if it was cut off."""
+        if "error" in event:
+            return diagnose(event["error"]["message"])
+        if self._last_error:
+            return Diagnosis("error", self._last_error)
+        if event["status"] != "success":
+            return Diagnosis("error", f"gemini ended with the status `{event['status']}`")
+        if not self._is_in_message:
+            return Diagnosis("error", NO_LAST_MESSAGE)
+        if self._responses:
+            reason = gemini_responses.last_finish_reason(self._responses)
+            if reason not in (None, "STOP"):
+                return Diagnosis("error", f"the model's last message was cut off ({reason})")
+        return None
 
     def on_text(self, line: str) -> None:
         super().on_text(line)
@@ -103,6 +144,17 @@ class Gemini(Runner):
         status = STATUS_BY_EXIT_CODE.get(exit.code)
         if status and self.diagnosis:
             self.diagnosis = diagnose(self.diagnosis.text, status)
+
+
+def _escape_at_signs(text: str) -> str:
+    """Keep the CLI from replacing `@word` by the path and content of a file with a similar name.
+
+    Only a backslash does that, and the CLI passes the backslash on.
+    """
+    if "@" not in text:
+        return text
+    escaped = text.replace("@", "\\@")
+    return f"{ESCAPING_NOTE}\n\n{escaped}"
 
 
 def _home(env: Env) -> Path:
