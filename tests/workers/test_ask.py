@@ -96,6 +96,7 @@ async def test_a_command_is_told_its_model(repo):
         ([START, event("step_finish", part={"reason": "length"})], "error"),
         ([START, FINISH, START], "error"),
         ([START, OUTAGE, START, FINISH, "exit 1"], None),
+        ([START, FINISH, OUTAGE, "exit 1"], "limit"),
         ([START, OUTAGE, "exit 1"], "limit"),
         (["echo 'agent not there. Falling back to default agent' >&2", START, FINISH], "unusable"),
         (["echo 'Configuration is invalid' >&2; exit 1"], "unusable"),
@@ -132,6 +133,20 @@ async def test_how_a_cli_ends(repo, lines, trouble):
     assert (reply.finished, reply.trouble) == (trouble is None, trouble), reply
 
 
+@pytest.mark.parametrize(
+    ("text", "trouble"),
+    [
+        ("request timed out", "limit"),
+        ("Policy-restricted capacity is unavailable. Please try again later.", "limit"),
+        ("Your input exceeds the context window of this model.", "error"),
+    ],
+)
+async def test_how_a_turn_of_codex_fails(repo, text, trouble):
+    repo.script("codex", event("turn.failed", error={"message": text}))
+
+    assert (await asker(repo)(Agent("coder", "codex"))).trouble == trouble
+
+
 async def test_what_a_cli_says_as_it_is_stopped_does_not_change_the_verdict(repo):
     opencode_that(
         repo, f"trap {shlex.quote(OUTAGE + '; exit')} INT", START, "while :; do sleep 0.05; done"
@@ -142,7 +157,8 @@ async def test_what_a_cli_says_as_it_is_stopped_does_not_change_the_verdict(repo
 
 async def test_a_cli_that_finishes_and_hangs_has_finished(repo, monkeypatch):
     monkeypatch.setattr(conversation, "LINGER", 0.1)
-    opencode_that(repo, START, FINISH, "sleep 600")
+    says_so_when_stopped = f"trap {shlex.quote(OUTAGE + '; exit')} INT"
+    opencode_that(repo, says_so_when_stopped, START, FINISH, "sleep 600")
     reply = await asker(repo)(OPENCODE, timeout=600, silence=600)
 
     assert (reply.finished, reply.trouble, reply.tokens, reply.cost) == (True, None, 5, 1)

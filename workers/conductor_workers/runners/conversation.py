@@ -8,14 +8,20 @@ from pathlib import Path
 import trio
 
 from conductor_workers.agent import Watcher
-from conductor_workers.process import Stream, supervise
-from conductor_workers.process.clock import TICK
+from conductor_workers.process import Stream, strays, supervise
+from conductor_workers.process.activity import Activity
+from conductor_workers.process.clock import TICK, sleep_awake
 from conductor_workers.process.output import STREAMS
+from conductor_workers.runners import CLI_NAMES
 from conductor_workers.runners.base import CommandLine, Runner
 from conductor_workers.runners.diagnosis import Diagnosis
 
 LINGER = 30.0
 """Seconds that a CLI may take to exit after its agent has finished."""
+LONGEST_ACTIVITY_INTERVAL = 10.0
+"""The most seconds between two looks at the agent's processes."""
+WORKING_SHARE = 0.02
+"""The share of one processor from which the agent's commands count as working."""
 
 
 class Conversation:
@@ -26,6 +32,8 @@ class Conversation:
         self._timeout = timeout
         self._silence = silence
         self._watcher = watcher
+        self._watcher_wants_stop = False
+        self._mark = runner.context.mark or strays.new_mark()
         self._deadline = runner.clock.now() + timeout
         self._silence_deadline = runner.clock.now() + silence
         decoder = codecs.getincrementaldecoder("utf-8")
@@ -35,16 +43,20 @@ class Conversation:
         """The timeout or the watcher that stopped the CLI."""
         self._outcome: Diagnosis | None = None
         self._outcome_is_final = False
+        self._had_finished = False
+        """Whether the agent had finished when the outcome became final."""
 
     async def run(self, command_line: CommandLine, log: Path) -> Diagnosis | None:
         """Run the CLI. Return why its agent did not finish, or None if it did."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._runner.monitor)
             nursery.start_soon(self._enforce_deadlines)
+            nursery.start_soon(self._watch_activity)
             with self._running:
                 await self._run_program(command_line, log)
             nursery.cancel_scope.cancel()
         self._settle_outcome()
+        self._runner.reply.finished = self._had_finished
         return self._outcome
 
     async def _run_program(self, command_line: CommandLine, log: Path) -> None:
@@ -54,7 +66,7 @@ class Conversation:
         try:
             exit = await supervise(
                 command_line.argv,
-                replace(runner.context, env=env, sandbox=sandbox),
+                replace(runner.context, env=env, sandbox=sandbox, mark=self._mark),
                 log=log,
                 timeout=math.inf,
                 stdin=command_line.stdin.encode(errors="replace"),
@@ -70,9 +82,23 @@ class Conversation:
             await trio.sleep(TICK)
             self._stop_if_due()
 
+    async def _watch_activity(self) -> None:
+        """Count the work of the agent's commands as output: a CLI prints nothing while one runs."""
+        # An idle CLI uses some processor time too, and one that hangs may use a lot.
+        activity = Activity(self._mark, ignored_programs=CLI_NAMES)
+        interval = min(self._silence / 4, LONGEST_ACTIVITY_INTERVAL)
+        while True:
+            await sleep_awake(interval)
+            used = await trio.to_thread.run_sync(activity.new_cpu_seconds)
+            if used >= interval * WORKING_SHARE and not self._runner.reply.finished:
+                self._silence_deadline = self._runner.clock.now() + self._silence
+
     def _stop_if_due(self) -> None:
         now = self._runner.clock.now()
-        if now >= self._deadline:
+        if self._watcher_wants_stop and not self._runner.reply.finished:
+            # A CLI that seems to have finished is left to exit, or to show that it goes on.
+            self._stop(Diagnosis("stopped", "the agent was stopped"))
+        elif now >= self._deadline:
             self._stop(Diagnosis("timeout", f"timed out after {self._timeout:g} s"))
         elif now >= self._silence_deadline:
             self._stop(Diagnosis("silence", f"was silent for {self._silence:g} s"))
@@ -100,12 +126,13 @@ class Conversation:
 
         usage_grew = (reply.tokens, reply.cost) != usage_before
         if usage_grew and self._watcher and self._watcher(replace(reply)):
-            self._stop(Diagnosis("stopped", "the agent was stopped"))
+            self._watcher_wants_stop = True
         self._stop_if_due()
 
     def _settle_outcome(self) -> None:
         if not self._outcome_is_final:
             self._outcome = self._current_outcome()
+            self._had_finished = self._runner.reply.finished
             self._outcome_is_final = True
 
     def _current_outcome(self) -> Diagnosis | None:

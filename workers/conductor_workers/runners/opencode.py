@@ -105,6 +105,7 @@ class OpenCode(Runner):
         """Only on version 1."""
         self._step_began: float | None = None
         """Set from the start of a step to the next event."""
+        self._step_called_tool = False
         self._last_event_was_error = False
 
     def command_line(self, brief: str, scratch: Path) -> CommandLine:
@@ -133,17 +134,33 @@ class OpenCode(Runner):
                 self.note_progress()
                 self.reply.finished = False
                 self._step_began = trio.current_time()
+                self._step_called_tool = False
+            case {"type": "text", "part": {"synthetic": True}}:
+                # OpenCode tells the model to go on: the last message was a compaction's summary.
+                self.reply.finished = False
+                self.reply.message = ""
             case {"type": "text", "part": {"text": str(text)}}:
-                self.note_progress()
+                self.note_answer()
                 self.reply.message = text
+            case {"type": "tool_use", "part": part}:
+                self.reply.model_answered = True
+                # OpenCode need not send the result of a tool that the provider itself ran.
+                if not part.get("metadata", {}).get("providerExecuted"):
+                    self._step_called_tool = True
             case {"type": "step_finish", "part": part}:
                 self.note_progress()
-                self.reply.finished = part.get("reason") == "stop"
+                # Some gateways say "stop" for a step with tool calls too, and OpenCode goes on.
+                self.reply.finished = part.get("reason") == "stop" and not self._step_called_tool
                 counts = part["tokens"] | part["tokens"].get("cache", {})
                 tokens = sum(counts.get(key, 0) for key in TOKEN_KEYS)
                 self.add_usage(tokens, part.get("cost", 0))
             case {"type": "error", "error": error}:
-                self.note_trouble(_diagnose_error(error))
+                self._on_request_failure(_diagnose_error(error))
+
+    def _on_request_failure(self, diagnosis: Diagnosis) -> None:
+        # OpenCode made another request, so the step before it was not the end.
+        self.reply.finished = False
+        self.note_trouble(diagnosis)
 
     def on_text(self, line: str) -> None:
         super().on_text(line)
@@ -159,7 +176,10 @@ class OpenCode(Runner):
         # does not retry also comes as an event, just before or after, and the event decides.
         stream_error = STREAM_ERROR.search(line)
         if stream_error and not self._last_event_was_error:
-            self.note_trouble(replace(diagnose(stream_error[1]), trouble="limit"))
+            diagnosis = diagnose(stream_error[1])
+            if diagnosis.trouble != "billing":
+                diagnosis = replace(diagnosis, trouble="limit")
+            self._on_request_failure(diagnosis)
 
     async def monitor(self) -> None:
         if self._session:
@@ -196,7 +216,10 @@ class OpenCode(Runner):
             retry = as_json(done.stdout)["data"][0]["retry"]
             retry_at = retry["at"] / 1000
             if retry_at > time.time():
-                return Diagnosis("limit", _diagnose_error(retry["error"]).text, retry_at)
+                diagnosis = _diagnose_error(retry["error"])
+                if diagnosis.trouble == "billing":
+                    return diagnosis
+                return Diagnosis("limit", diagnosis.text, retry_at)
         return None
 
     def clean_up(self) -> None:

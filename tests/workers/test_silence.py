@@ -1,0 +1,52 @@
+"""An agent that prints nothing is silent only if its commands do no work."""
+
+import shlex
+import sys
+
+import pytest
+
+from agent_clis import OPENCODES
+from asking import asker
+from conductor_workers.agent import Agent
+from scripted_model import script
+
+SILENCE = 12
+"""Seconds. OpenCode must be able to start within them."""
+
+
+def computing_for(seconds):
+    code = f"import time\nend = time.monotonic() + {seconds}\nwhile time.monotonic() < end: pass"
+    return shlex.join([sys.executable, "-c", code])
+
+
+@pytest.mark.parametrize("cli", OPENCODES)
+async def test_opencode_is_not_silent_while_its_command_works(repo, agents, cli):
+    steps = script({"sh": computing_for(SILENCE + 2)}, {"text": "Tested."})
+
+    reply = await asker(repo)(Agent("coder", agents.use(cli)), steps, silence=SILENCE)
+
+    assert (reply.finished, reply.message) == (True, "Tested."), reply
+
+
+async def test_opencode_is_silent_while_its_command_hangs(repo, agents):
+    steps = script({"sh": "sleep 600"})
+
+    reply = await asker(repo)(Agent("coder", agents.use("opencode1")), steps, silence=SILENCE)
+
+    assert reply.trouble == "silence", reply
+
+
+async def test_many_short_processes_with_no_environment_are_work(repo):
+    loop = "timeout 4 env -i /bin/sh -c 'while :; do /bin/true; done'; echo Done"
+
+    reply = await asker(repo)(Agent("coder", "command", command=loop), silence=2)
+
+    assert reply.finished, reply
+
+
+async def test_a_cli_that_spins_by_itself_is_silent(repo):
+    repo.script("codex", "while :; do :; done")
+
+    reply = await asker(repo)(Agent("coder", "codex"), silence=1, timeout=20)
+
+    assert reply.trouble == "silence", reply
