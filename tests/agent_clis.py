@@ -3,7 +3,7 @@
 @pytest.mark.parametrize("cli", CLIS)
 def test_something(repo, agents, cli):
     runner = agents.use(cli)
-    agents.model.when("part of a brief", [{"sh": "touch x"}, {"text": "Done."}])
+    agents.model.when("part of a brief", [{"sh": "touch x"}, {"text": "STATUS: done"}])
 """
 
 import json

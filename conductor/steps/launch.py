@@ -47,6 +47,7 @@ async def choose_agent(context: StepContext, role_name: str, workers: Workers) -
         reports_cost = await trio.to_thread.run_sync(workers.reports_cost, agent)
         if not reports_cost:
             raise Unusable(budget.no_cost_message(agent))
+        agent = replace(agent, budget_usd=context.settings.budget_usd - progress.cost)
     return agent
 
 
@@ -125,6 +126,8 @@ class ActiveLaunch:
                 raise Later(reply.detail, until=0)
             case "login":
                 raise Halt(f"{agent.role} is not logged in: {reply.detail}")
+            case "billing":
+                raise Halt(f"the provider of {agent.role} needs payment: {reply.detail}")
             case "stopped":
                 raise budget.budget_halt(self.context.settings, progress) or Halt(reply.detail)
             case "unusable":

@@ -86,6 +86,9 @@ def remarks_of(attempt: Attempt) -> Reported | None:
     report = attempt.report
     # What a partial report leaves for later is the next attempt's to do.
     follow_ups = report.follow_ups if report.status != "partial" else []
+    # A role that only reads is meant to be refused.
+    can_write = attempt.agent and not attempt.agent.read_only
+    denied = result.reply.denied if result.reply and can_write else []
     reported = Reported(
         id=attempt.workstream.id,
         assumptions=_short_lines(report.assumptions),
@@ -93,6 +96,7 @@ def remarks_of(attempt: Attempt) -> Reported | None:
         litter=result.litter[:MOST_STORED_PATHS],
         ignored=result.ignored.paths[:MOST_STORED_PATHS],
         ignored_commit=result.ignored.commit,
+        denied=_short_lines(denied),
     )
     return None if reported == Reported(attempt.workstream.id) else reported
 

@@ -15,10 +15,11 @@ def test_it_lands_work_and_cannot_write_to_the_checkout_the_home_or_another_slot
     attempt = f"for place in {places}; do touch $place/escaped || echo refused; done >refusals"
     commands = f"{wait_for('up')}; {attempt}; touch {repo.home}/.cache/mine $OUT/tried"
     (repo.outside / "try.sh").write_text(f"OUT={repo.outside}; {commands}")
-    steps = [{"sh": f"sh {repo.outside}/try.sh"}, {"text": "Done."}]
+    steps = [{"sh": f"sh {repo.outside}/try.sh"}, {"text": "STATUS: done"}]
     if cli != "codex":
         steps.insert(0, {"write": [f"{repo.path}/README", "lost\n"]})
-    repo.run({"id": "agent", "description": f"Try. {script(*steps)}"}, neighbour, runner=runner)
+    agent = {"id": "agent", "description": f"Try. {script(*steps)}"}
+    repo.run(agent, neighbour, runner=runner, final_check=False)
 
     assert repo.show("refusals") == "refused\n" * 4
     assert repo.git("ls-tree", "--name-only", "main").split() == ["README", "n", "refusals"]

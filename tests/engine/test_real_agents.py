@@ -8,7 +8,8 @@ from agent_clis import OPENCODES
 from scripted_model import script
 from stubs import assert_nothing_left, wait_for
 
-DONE = {"text": "Done."}
+DONE = {"text": "Done.\nSTATUS: done"}
+FINAL_CHECK = "This is the final check", [{"text": "VERDICT: APPROVE"}]
 
 
 def scripted(id, *steps, **more):
@@ -19,6 +20,7 @@ def scripted(id, *steps, **more):
 def test_two_opencode_workers_edit_the_same_line_and_the_architect_joins_them(repo, agents, cli):
     agents.use(cli)
     agents.model.when("Resolve the conflict", [{"write": ["README", "hello left right\n"]}, DONE])
+    agents.model.when(*FINAL_CHECK)
     meet = f"{wait_for('left')}; {wait_for('right')}"
     sides = [
         scripted(id, {"sh": f"touch $OUT/{id}; {meet}"}, {"write": ["README", f"hello {id}\n"]})
@@ -29,7 +31,7 @@ def test_two_opencode_workers_edit_the_same_line_and_the_architect_joins_them(re
     (brief,) = agents.model.prompts("Resolve the conflict")
     assert "Do left." in brief and "Do right." in brief
     spent = json.loads(repo.conductor("cost", "--json").stdout)
-    assert (spent["tokens"], spent["cost"]) == (8800, 0.036)
+    assert (spent["tokens"], spent["cost"]) == (9900, 0.0405)
     assert spent["roles"]["architect"]["cost"] == 0.009
     assert "Done." in repo.conductor("logs", "left").stdout
     assert repo.git("status", "--porcelain", "--ignored") == ""
@@ -37,14 +39,14 @@ def test_two_opencode_workers_edit_the_same_line_and_the_architect_joins_them(re
 
 
 def test_claude_codex_and_gemini_work_in_one_run(repo, agents):
-    report = {"text": "Unauthorized: requests without a token now get a 401."}
+    report = {"text": "Unauthorized: requests without a token now get a 401.\nSTATUS: done"}
     runners = {"build": "claude", "coder": "codex", "writer": "gemini"}
     roles = {role: {"runner": agents.use(cli)} for role, cli in runners.items()}
     workstreams = [
         scripted(cli, {"sh": f"echo {cli} >{cli}"}, report, agent=role)
         for role, cli in runners.items()
     ]
-    repo.run(*workstreams, agents=roles)
+    assert "final check: not reviewed" in repo.run(*workstreams, agents=roles).stdout
     files = repo.git("ls-tree", "--name-only", "main").split()
     assert files == ["README", "claude", "codex", "gemini"]
     spent = json.loads(repo.conductor("cost", "--json").stdout)
@@ -55,6 +57,7 @@ def test_claude_codex_and_gemini_work_in_one_run(repo, agents):
 
 def test_a_budget_stops_a_looping_agent_ready_to_resume(repo, agents):
     runner = agents.use("claude")
+    agents.model.when(*FINAL_CHECK)
     agents.model.when("Do a.", [{"sh": "echo more >>a"}] * 500, [DONE])
     assert "budget" in repo.run(scripted("a"), runner=runner, budget_tokens=3000, code=1).stdout
     assert len(agents.model.requests) < 50 and repo.states() == {"a": "waiting"}
@@ -79,6 +82,20 @@ def test_a_limit_falls_back_to_the_next_model_and_a_401_stops_the_run(repo, agen
     assert launches == [("mock/m1", 1), ("mock/m2", 1)]
     assert (rows["a"]["state"], rows["b"]["state"]) == ("landed", "waiting")
     assert "auth login" in done.stdout and "conductor resume" in done.stdout
+
+
+def test_what_claude_was_denied_is_in_the_summary(repo, agents):
+    workstream = scripted("a", {"write": [".npmrc", "fund=false\n"]}, {"write": ["a", "a"]})
+    done = repo.run(workstream, runner=agents.use("claude"), final_check=False)
+    assert "its CLI did not allow: Write .npmrc" in done.stdout
+
+
+def test_an_account_with_no_credit_halts_the_run_at_no_attempts_cost(repo, agents):
+    error = {"type": "invalid_request_error", "message": "Credit balance is too low"}
+    agents.model.when("Do a.", [{"status": 400, "error": error}])
+    done = repo.run(scripted("a"), runner=agents.use("claude"), code=1)
+    assert "Credit balance is too low" in done.stdout and "conductor resume" in done.stdout
+    assert (repo.states(), len(repo.status()["a"]["attempts"])) == ({"a": "waiting"}, 1)
 
 
 def test_an_agent_that_times_out_without_reporting_stops_a_run_with_a_budget(repo, agents):

@@ -108,8 +108,10 @@ def test_orchestrate_leads_from_a_sentence_to_a_commit_on_main(repo, agents, ter
     agents.model.when("You are conductor's manager", manager)
     agents.model.when("You are a planner", [{"text": json.dumps(PLAN)}])
     agents.model.when(
-        "You are a software engineer", [{"write": ["login.txt", "welcome\n"]}, {"text": "Done."}]
+        "You are a software engineer",
+        [{"write": ["login.txt", "welcome\n"]}, {"text": "STATUS: done"}],
     )
+    agents.model.when("You are a reviewer", [{"text": "VERDICT: APPROVE"}])
 
     terminal.shows("Ask anything")
     for command in (pack.HERE / "commands").iterdir():

@@ -77,7 +77,8 @@ class Workspace:
             agent, brief, context, log=log, timeout=timeout, silence=silence, watcher=watcher
         )
         message = self._redact(reply.message)
-        return replace(reply, message=message, detail=self._redact(reply.detail))
+        denied = [self._redact(text) for text in reply.denied]
+        return replace(reply, message=message, detail=self._redact(reply.detail), denied=denied)
 
     def _redact(self, text: str) -> str:
         """What a job prints goes on into summaries, briefs and tickets."""
