@@ -135,5 +135,8 @@ def describe_error(error: BaseException) -> str:
 def _silence_dask() -> None:
     """Stop Dask from logging tracebacks for the failures that conductor reports itself."""
     for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        # A level would not do, because Dask gives some of the loggers below these their own.
+        logger = logging.getLogger(name)
+        logger.handlers = [logging.NullHandler()]
+        logger.propagate = False
     warnings.filterwarnings("ignore", module="distributed")
