@@ -56,7 +56,7 @@ def clip(text: str, limit: int) -> str:
 
 def last_lines(text: str, count: int) -> str:
     lines = [line for line in printable(text).splitlines() if line.strip()]
-    return "\n".join(lines[-count:])
+    return "\n".join(one_line(line, 300) for line in lines[-count:])
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

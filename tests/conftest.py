@@ -68,7 +68,7 @@ def protected_folder():
     places = [Path(__file__).parent.parent / ".tools", Path.home()]
     place = next(place for place in places if not open_to_jobs.grant_for(place))
     place.mkdir(exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="conductor-test-", dir=place))
+    folder = Path(tempfile.mkdtemp(prefix="conductor-test-", dir=place)).resolve()
     yield folder
     folders.delete(folder)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Collection
+from itertools import islice
 from pathlib import PurePosixPath
 
 from conductor.agents import memory
@@ -17,6 +18,7 @@ from conductor_workers.runners import runner_class
 
 MOST_FILES = 30
 MOST_NOTES = 40
+MOST_LATER_TASKS = 15
 
 
 def rules_and_notes(repo: Repo, config: Config) -> Background:
@@ -37,17 +39,14 @@ def of_workstream(
     objects = Objects(repo.git, repo.common)
     reports = [_report_of(run, id) for id in workstream.dependencies]
     others = [run.workstreams[id] for id in busy if id != workstream.id and id in run.workstreams]
-    other_tasks = [
-        f"{other.id}: {one_line(other.title)} {listing(other.files)}" for other in others
-    ]
+    goal = f"{clip(run.plan.goal, 4000)}\n\n{clip(bullets(run.plan.acceptance_criteria), 2000)}"
     background = [
-        ("The goal of the whole plan", clip(run.plan.goal, 4000)),
+        ("The goal of the whole plan; do only your task's part of it", goal),
         *rules_and_notes(repo, config),
         ("What its dependencies did", "\n\n".join(reports)),
-        (
-            "What others are working on right now; leave it to them",
-            clip(bullets(other_tasks), 3000),
-        ),
+        ("What others are working on right now; leave it to them", _tasks(others)),
+        ("What others will do later; leave it to them", _tasks(_not_started(run, busy))),
+        ("What has been run to set up your working directory", config.settings.setup or ""),
         ("Files to read first", clip(bullets(workstream.context_files), 3000)),
     ]
     for path in _agents_md_paths(workstream, runner)[:MOST_FILES]:
@@ -58,6 +57,17 @@ def of_workstream(
             content = _new_file(repo, path)
         background.append((path, _as_text(content)))
     return background
+
+
+def _not_started(run: Run, busy: Collection[str]) -> list[Workstream]:
+    started = {*busy, *run.progress.workstreams}
+    waiting = (workstream for id, workstream in run.workstreams.items() if id not in started)
+    return list(islice(waiting, MOST_LATER_TASKS))
+
+
+def _tasks(workstreams: list[Workstream]) -> str:
+    lines = [f"{each.id}: {one_line(each.title)} {listing(each.files)}" for each in workstreams]
+    return clip(bullets(line.rstrip() for line in lines), 3000)
 
 
 def _report_of(run: Run, id: str) -> str:
@@ -73,7 +83,9 @@ def _report_of(run: Run, id: str) -> str:
             options = ["-r", "-z", "--name-only", "--no-commit-id"]
             changed = run.repo.git.fields("diff-tree", *options, progress.finished.commit)
     title = one_line(run.workstreams[id].title)
-    return f"{id} ({title}) changed {listing(changed, 30) or 'no file'}.\n{summary}"
+    lines = [f"{id} ({title}) changed {listing(changed, 30) or 'no file'}.", summary]
+    lines += [f"It assumed: {assumption}" for assumption in progress.assumptions]
+    return "\n".join(lines)
 
 
 def _agents_md_paths(workstream: Workstream, runner: str) -> list[str]:

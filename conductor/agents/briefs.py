@@ -46,9 +46,10 @@ def work(
     agent: Agent,
     gates: list[str],
     progress: Progress,
-    continuing: bool,
+    continues_from: str | None,
     background: Background,
 ) -> str:
+    """`continues_from` is the base of the earlier work that the agent is given, if any."""
     name = f" ({workstream.name})" if workstream.name else ""
     task = f"Workstream `{workstream.id}`{name}:\n\n{workstream.description}"
     criteria = clip(bullets(workstream.acceptance_criteria), 10_000) or "The task is done in full."
@@ -62,10 +63,10 @@ def work(
     if progress.setbacks:
         usual = "An earlier attempt did not succeed. Read why under Context, and fix the cause."
         must.append(_WHAT_TO_DO.get(progress.setbacks[-1].kind, usual))
-    if continuing:
+    if continues_from:
         must.append(
-            "Earlier work on this task is already in your working directory. "
-            "Look at it, and build on it."
+            "Earlier work on this task is already in your working directory; "
+            f"`git diff {continues_from[:12]}` shows it. Build on it, and report on the whole task."
         )
     must.append(LIKELIEST_READING)
     if agent.read_only:
@@ -183,17 +184,16 @@ def _earlier_attempts(progress: Progress) -> Background:
 
 
 def _describe(setback: Setback) -> str:
-    paragraphs = [setback.reason]
+    if setback.kind == "review" and setback.output:
+        # Its reason is only the start of these findings.
+        return printable(setback.output)
+    paragraphs = [f"{setback.role or 'It'}: {setback.reason}"]
     if setback.target_red:
         paragraphs.append(
             "The target branch was already red without your change. "
             "Your work lands only once the gates pass."
         )
-    if setback.kind != "review" or not setback.output:
-        paragraphs.append(printable(setback.output))
-    else:
-        # The reason is only the start of the findings.
-        paragraphs = [printable(setback.output)]
+    paragraphs.append(printable(setback.output))
     return "\n\n".join(paragraphs)
 
 

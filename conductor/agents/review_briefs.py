@@ -15,6 +15,7 @@ def change(
     built: Built,
     *,
     goal: str,
+    assumptions: list[str],
     diff: str,
     earlier_findings: list[str],
     background: Background,
@@ -22,13 +23,15 @@ def change(
     criteria = bullets(workstream.acceptance_criteria) or "None were given; judge it by the task."
     parts = [
         f"Review the change that was made for workstream `{workstream.id}`. "
-        "Your working directory holds its result.",
+        "Your working directory holds its result. conductor runs the tests; you need not.",
         f"Its task:\n\n{clip(workstream.description or '', 6000)}",
         f"Its acceptance criteria:\n\n{clip(criteria, 3000)}",
     ]
     must = []
     if built.concerns:
-        parts.append(f"A mechanical check noticed this:\n\n{clip(bullets(built.concerns), 4000)}")
+        parts.append(
+            f"A mechanical check noticed this:\n\n{clip(bullets(built.concerns), 4000).strip()}"
+        )
         must.append(
             "Rule on each thing that was noticed. It is right only if the task calls for it, "
             "and wrong if it hides a failure or checks less than before for no reason in the task."
@@ -39,6 +42,7 @@ def change(
         ("The goal of the whole plan; other workstreams do the rest", clip(goal, 4000)),
         ("The files that it was meant to change", clip(bullets(workstream.files), 2000)),
         ("Its author's report, which is a claim and no evidence", built.summary),
+        ("What its author assumed", bullets(assumptions)),
     ]
     return _review_brief("\n\n".join(parts), must, [*context, *background])
 
@@ -60,18 +64,20 @@ def whole_run(
 ) -> str:
     parts = [
         "This is the final check of a run. Its work has landed, and your working directory holds "
-        "the result. Decide whether all that was asked for is there and works together.",
+        "the result. Whatever checks the plan names have passed. "
+        "Decide whether all that was asked for is there and works together.",
     ]
     if plan.goal:
         parts.append(f"The goal:\n\n{clip(plan.goal, 10_000)}")
     else:
         parts.append("No goal was stated, so what was asked for is the tasks under Context.")
     if plan.acceptance_criteria:
-        parts.append(f"Its acceptance criteria:\n\n{clip(bullets(plan.acceptance_criteria), 3000)}")
+        criteria = clip(bullets(plan.acceptance_criteria), 3000).strip()
+        parts.append(f"Its acceptance criteria:\n\n{criteria}")
     parts.append(_diff(revisions, diff))
     must = [
-        "Find each part of the goal and each criterion in the code. A commit message, a comment or "
-        "a document that says so is no evidence.",
+        "Find each part of the goal and each criterion in the files. "
+        "A commit message or a comment that only claims it is no evidence.",
         "Look for stubs, for parts that were never joined up, and for later work that undid "
         "earlier work.",
         "Ask for nothing beyond what was stated. The diff may also hold other people's commits.",

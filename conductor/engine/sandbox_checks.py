@@ -32,6 +32,6 @@ def unprotected_folders(repo: Repo, settings: Settings) -> list[str]:
         if grant:
             names_by_grant.setdefault(grant, []).append(name)
     return [
-        f"jobs may write anywhere in {grant}, so the sandbox does not protect {' or '.join(names)}"
+        f"jobs may write anywhere in {grant}, so the sandbox does not protect {', '.join(names)}"
         for grant, names in names_by_grant.items()
     ]

@@ -33,7 +33,7 @@ async def refuse_red_guess(run: Run, settings: Settings, tip: str) -> None:
         return
     message = (
         f"there is no {FILE}, so conductor guessed the gates, and they are red on "
-        f"{run.header.target}: {red.reason}\n{last_lines(red.output, 10)}"
+        f"{run.header.target}: {red.reason}\n{last_lines(red.output, 6)}"
     )
     hint = (
         f"Write the right `setup` and `gates` into {FILE} (`conductor init` makes a draft), "

@@ -85,7 +85,8 @@ async def _attempt(context: StepContext, workstream: Workstream, busy: Collectio
     if agent:
         known = background.of_workstream(run, context.config, workstream, base, agent.runner, busy)
         gates = context.settings.gates
-        brief = briefs.work(workstream, agent, gates, progress, is_continuing, known)
+        continues_from = base if is_continuing else None
+        brief = briefs.work(workstream, agent, gates, progress, continues_from, known)
 
     launch = start_launch(
         context,

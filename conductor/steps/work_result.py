@@ -63,7 +63,7 @@ def judge(attempt: Attempt) -> Judgement:
     if result.fault == "verify":
         return _setback(attempt, "verify", reason_with_output(result), result.output)
     if not result.changed:
-        summary = clip(attempt.message, 4000)
+        summary = clip(attempt.report.words, 4000)
         return Finished(
             attempt.workstream.id, "unchanged", _why_unchanged(attempt), summary=summary
         )
@@ -234,7 +234,7 @@ def _screened(attempt: Attempt) -> Built | Setback:
         base=base,
         head=result.head,
         reviewed=attempt.agent is None,
-        summary=clip(attempt.message, 1500),
+        summary=clip(attempt.report.words, 1500),
         changed=result.changed[:MOST_STORED_PATHS],
         outside=outside(workstream.files, result.changed)[:MOST_STORED_PATHS],
         notes=memory.as_notes(attempt.report.notes),

@@ -101,7 +101,7 @@ def test_a_review_here_keeps_no_slot_of_the_cluster(repo, cluster):
         "run", repo.plan(task("one"), task("two"), review=True, **settings), "-j", 1, *on(cluster)
     )
     assert {repo.show("one"), repo.show("two")} <= {"a\n", "b\n"}
-    assert (repo.outside / "where").read_text() == "here\nhere\n"
+    assert (repo.outside / "where").read_text() == "here\n" * 3  # The third is the final check.
 
 
 def test_a_full_cluster_does_not_keep_the_architect_waiting(repo, cluster):

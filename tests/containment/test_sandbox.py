@@ -165,7 +165,7 @@ def test_the_temporary_folder_and_caches_are_writable_but_not_a_toolchains_progr
             if (echo changed >~/$file); then exit 1; fi
         done
     """
-    plan = repo.plan(task("a"), **roles(build=build))
+    plan = repo.plan(task("a"), gates=[], **roles(build=build))
     repo.conductor("run", plan, env={"UV_CACHE_DIR": f"{repo.home}/own"})
     assert repo.show("a") == ""
 

@@ -226,7 +226,8 @@ def test_approval_reaches_a_run_that_is_still_going(repo):
 def test_retry_does_not_get_round_the_hold_on_deleted_tests(repo):
     repo.commit({"tests/test_a.py": ""})
     build = "[ $n = 2 ] && rm -r tests; echo $((39 + n)) >answer"
-    repo.run(task("a", verify=ANSWER), **roles(build=build), max_repairs=1, escalation={}, code=1)
+    settings = {"gates": [], "max_repairs": 1, "escalation": {}}
+    repo.run(task("a", verify=ANSWER), **roles(build=build), **settings, code=1)
     assert "tests/test_a.py" in repo.conductor("retry", "a", code=1).stdout
     assert repo.states() == {"a": "held"}
 

@@ -70,6 +70,14 @@ def test_partial_work_is_continued_and_lands_as_one_commit(repo):
     assert calls(repo, "verified") == 1
 
 
+def test_a_brief_has_the_plans_criteria_the_later_tasks_and_what_dependencies_assumed(repo):
+    stubs = roles(build="touch $CONDUCTOR_WORKSTREAM; echo ASSUMED: in cents; echo STATUS: done")
+    repo.run(task("a"), task("b", ["a"]), acceptance_criteria=["Sums are exact"], **stubs)
+    first, second = ((repo.outside / f"build.{number}").read_text() for number in (1, 2))
+    assert "- Sums are exact" in first and "later; leave it to them\n\n- b: The task of b" in first
+    assert "It assumed: in cents" in second and "later; leave" not in second
+
+
 def test_work_that_stays_partial_uses_up_its_attempts(repo):
     stubs = roles(build="echo $n >a; echo STATUS: partial")
     repo.run(task("a"), escalation={}, **stubs, code=1)

@@ -3,6 +3,7 @@
 import pytest
 
 from conductor.state.events import (
+    Asked,
     Built,
     Continued,
     Entry,
@@ -32,6 +33,7 @@ TICKET = Ticket("a-1", "main", "b" * 40, "d" * 40, "title", "source", sequence=7
 STARTED = LaunchStarted("key", "a", "a-1", "work", "ref")
 UNREVIEWED = Built("a", TICKET.base, TICKET.head)
 BUILT = Built("a", TICKET.base, TICKET.head, reviewed=True)
+ASKED = Asked("a", "Which?", TICKET.base)
 RED_GATE = Setback("a", "gate", "red", sequence=7)
 SKIPPED = Finished("a", "landed", "skipped", COMMIT)
 ON_TARGET = Landing("main", COMMIT)
@@ -81,6 +83,11 @@ TABLE = {
         Stage.NEEDS_WORK, "waiting", "it broke",
     ),
     "at a provider's limit": (facts(Postponed("a", "limit")), Stage.NEEDS_WORK, "waiting", "limit"),
+    "blocked": (facts(STARTED, ASKED), Stage.NEEDS_ANSWER, "held", "Which?"),
+    "blocked in a repair": (
+        facts(BUILT, RED_GATE, ASKED, outcome=outcome("red")), Stage.NEEDS_ANSWER, "held", "Which?",
+    ),
+    "blocked, and approved": (facts(ASKED, BUILT, waiting=True), Stage.QUEUED, "queued", ""),
     "built by an agent": (facts(UNREVIEWED), Stage.NEEDS_REVIEW, "waiting", ""),
     "sent back by the reviewer": (
         facts(UNREVIEWED, Setback("a", "review", "no")), Stage.NEEDS_WORK, "waiting", "",
