@@ -84,7 +84,7 @@ def _report_of(run: Run, id: str) -> str:
             changed = run.repo.git.fields("diff-tree", *options, progress.finished.commit)
     title = one_line(run.workstreams[id].title)
     lines = [f"{id} ({title}) changed {listing(changed, 30) or 'no file'}.", summary]
-    lines += [f"It assumed: {assumption}" for assumption in progress.assumptions]
+    lines += [f"It assumed: {assumption}" for assumption in progress.reported.assumptions]
     return "\n".join(lines)
 
 

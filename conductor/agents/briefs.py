@@ -179,7 +179,7 @@ def _earlier_attempts(progress: Progress) -> Background:
         title = "Why you stopped before; the user has read this, and asks you to try again"
         parts.append((title, progress.earlier_question))
     parts.append(("New files that git ignores", _describe_ignored(progress)))
-    parts.append(("What you have assumed so far", bullets(progress.assumptions)))
+    parts.append(("What you have assumed so far", bullets(progress.reported.assumptions)))
     return parts
 
 
@@ -198,13 +198,14 @@ def _describe(setback: Setback) -> str:
 
 
 def _describe_ignored(progress: Progress) -> str:
-    if not progress.ignored:
+    reported = progress.reported
+    if not reported.ignored:
         return ""
     text = (
-        f"An earlier attempt made {listing(progress.ignored, 30)}. git ignores them, so they do "
+        f"An earlier attempt made {listing(reported.ignored, 30)}. git ignores them, so they do "
         "not land, the checks do not see them, and they are no longer in your working directory. "
         "If the work needs one, change `.gitignore` so that git takes it"
     )
-    if progress.ignored_commit:
-        return f"{text}; `git show {progress.ignored_commit}:PATH` prints what it held."
+    if reported.ignored_commit:
+        return f"{text}; `git show {reported.ignored_commit}:PATH` prints what it held."
     return f"{text}."

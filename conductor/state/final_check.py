@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from conductor.state.events import CheckResult
-from conductor.state.progress import RunProgress
+from conductor.state.run_progress import RunProgress
 from conductor.state.status import DONE, Stage, Status
 
 NAME = "final-check"

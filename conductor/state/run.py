@@ -15,7 +15,7 @@ from conductor.state import format_1
 from conductor.state.events import Entry, Event, PlanAdopted
 from conductor.state.journal import Journal
 from conductor.state.paths import RunPaths
-from conductor.state.progress import RunProgress
+from conductor.state.run_progress import RunProgress
 from conductor_queue import files
 from conductor_queue.locks import Lock, is_held, lock, try_lock
 

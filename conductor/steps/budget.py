@@ -2,7 +2,7 @@
 
 from conductor.config.settings import Settings
 from conductor.errors import Halt
-from conductor.state.progress import RunProgress
+from conductor.state.run_progress import RunProgress
 from conductor_workers.agent import Agent, Reply
 from conductor_workers.runners import runner_class
 

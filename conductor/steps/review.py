@@ -56,7 +56,7 @@ async def _ask_reviewer(
         workstream,
         built,
         goal=run.plan.goal,
-        assumptions=run.progress.of(workstream.id).assumptions,
+        assumptions=run.progress.of(workstream.id).reported.assumptions,
         diff=reviewer.diff(context, built.base, built.head, "--stat"),
         earlier_findings=[setback.output for setback in revisions],
         background=background.rules_and_notes(context.repo, context.config),

@@ -8,8 +8,9 @@ from typing import Literal
 from conductor.git.repository import Repo
 from conductor.state.events import Event, Settled
 from conductor.state.facts import entry_as_recorded, open_entries
-from conductor.state.progress import GateRun, Launch, Progress
+from conductor.state.progress import Launch, Progress
 from conductor.state.run import Run
+from conductor.state.run_progress import GateRun
 from conductor.state.status import Facts, QueueEntry, status_of
 from conductor.views.logs import is_event_stream, last_words
 from conductor.views.rows import Row, rows_of

@@ -21,8 +21,8 @@ def remarks_on(progress: Progress, status: Status, kept: Kept) -> list[str]:
         remarks.append(f"the reviewer accepted that {listing(built.concerns, 4)}")
     if built and built.outside:
         remarks.append(f"changed files outside its `files`: {listing(built.outside)}")
-    if progress.denied:
-        remarks.append(f"its CLI did not allow: {listing(progress.denied)}")
+    if progress.reported.denied:
+        remarks.append(f"its CLI did not allow: {listing(progress.reported.denied)}")
     if progress.flake:
         remarks.append(progress.flake)
     return remarks + _what_does_not_land(progress, kept)
@@ -32,10 +32,12 @@ def _what_does_not_land(progress: Progress, kept: Kept) -> list[str]:
     remarks = []
     if progress.built and progress.built.left_out:
         remarks.append(describe_left_out(progress.built.left_out))
-    if progress.litter:
-        remarks.append(f"left out as litter: {listing(progress.litter)}")
-    if progress.ignored:
-        remark = f"made files that git ignores, which do not land: {listing(progress.ignored)}"
+    if progress.reported.litter:
+        remarks.append(f"left out as litter: {listing(progress.reported.litter)}")
+    if progress.reported.ignored:
+        remark = (
+            f"made files that git ignores, which do not land: {listing(progress.reported.ignored)}"
+        )
         saved = refs.aside(kept, progress.ticket or "", IGNORED)
         remarks.append(f"{remark}; see {saved[-1]}" if saved else remark)
     if progress.made_refs:

@@ -8,8 +8,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from conductor.state.events import Entry, ResolutionRefused, Resolved
-from conductor.state.progress import Launch, RunProgress
+from conductor.state.progress import Launch
 from conductor.state.run import Run
+from conductor.state.run_progress import RunProgress
 from conductor.state.status import DONE
 from conductor.state.usage import total_usage
 from conductor.text import clip, duration, one_line, printable

@@ -72,8 +72,8 @@ def _rows(run: Run, spool: Spool, statuses: dict[str, Status]) -> list[Row]:
             ticket=progress.ticket,
             dependencies=workstream.dependencies if workstream else [],
             remarks=remarks_on(progress, status, kept) + gate_retries.get(id, []),
-            assumptions=progress.assumptions,
-            follow_ups=progress.follow_ups,
+            assumptions=progress.reported.assumptions,
+            follow_ups=progress.reported.follow_ups,
             attempts=progress.launches,
         )
         rows.append(row)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from conductor.state.events import Entry, GatesStarted, LaunchPlaced, Settled
-from conductor.state.progress import GateRun, Launch, RunProgress
+from conductor.state.progress import Launch
+from conductor.state.run_progress import GateRun, RunProgress
 from conductor.views.summary import describe_launch
 
 LONGEST_GAP = 600

@@ -15,7 +15,7 @@ from conductor.state.events import (
     Retried,
     Setback,
 )
-from conductor.state.progress import RunProgress
+from conductor.state.run_progress import RunProgress
 from conductor.state.status import (
     Facts,
     Landing,
