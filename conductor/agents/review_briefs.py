@@ -57,6 +57,7 @@ def whole_run(
     plan: Plan,
     tasks: list[Workstream],
     left_out: Mapping[str, str],
+    facts: list[str],
     revisions: str,
     diff: str,
     earlier_findings: list[str],
@@ -87,6 +88,7 @@ def whole_run(
     context = [
         ("What the user left out or discarded; do not ask for it", dropped),
         _earlier(earlier_findings),
+        ("What the diff does not show", bullets(facts)),
         ("The tasks that it was split into", _tasks(tasks)),
     ]
     return _review_brief("\n\n".join(parts), must, [*context, *background])

@@ -3,25 +3,34 @@
 import re
 
 from conductor_workers.agent import Reply
+from conductor_workers.report import read_report
 
-_VERDICT = re.compile(r"[\W_]*VERDICT[\W_]+(APPROVE|REVISE)D?[\W_]*", re.IGNORECASE)
+_APPROVAL = re.compile(r"[\W_]*VERDICT[\W_]+APPROVED?[\W_]*", re.IGNORECASE)
+_OBJECTION = re.compile(r"[^\w>\"']*_*VERDICT[\W_]+REVISED?(?![^\W_])[\W_]*(.*)", re.IGNORECASE)
 
 
 def approves(reply: Reply) -> bool | None:
-    """Read a reviewer's verdict. None where there is none that can be read."""
+    """Read a reviewer's verdict. None where there is none that can be read.
+
+    An approval must be its last word. Short of that, an objection counts wherever it stands.
+    """
     lines = _lines(reply)
     if not reply.finished or not lines:
         return None
-    verdict = _VERDICT.fullmatch(lines[-1])
-    if verdict is None:
-        return None
-    return verdict[1].upper() == "APPROVE"
+    if _APPROVAL.fullmatch(lines[-1]):
+        return True
+    return False if any(map(_OBJECTION.match, lines)) else None
 
 
 def findings_of(reply: Reply) -> str:
-    """What a reviewer said before its verdict."""
-    return "\n".join(_lines(reply)[:-1]) or "it gave no reason"
+    """What a reviewer said besides its verdict."""
+    lines = []
+    for line in reply.message.splitlines():
+        objection = _OBJECTION.match(line)
+        lines.append(objection[1] if objection else line)
+    return "\n".join(lines).strip() or "it gave no reason"
 
 
 def _lines(reply: Reply) -> list[str]:
-    return [line for line in reply.message.splitlines() if line.strip(" `")]
+    words = read_report(reply.message).words
+    return [line for line in words.splitlines() if line.strip(" `")]

@@ -67,7 +67,7 @@ def _by_source(tickets: list[Ticket], branch: str) -> dict[str, Ticket]:
 
 
 def _refuse_secrets(repo: Repo, objects: Objects, tickets: list[Ticket], tip: str) -> None:
-    included = slot_pool(repo, Settings()).secret_values
+    included = slot_pool(repo, Settings()).secret_values()
     for ticket in tickets:
         change = span(objects, ticket.base, ticket.head, tip)
         steps = steps_of(objects, change, objects.changes_between(change.base, change.head))

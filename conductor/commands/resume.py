@@ -9,6 +9,7 @@ from conductor.commands.common.repository import own_repo
 from conductor.commands.common.running import carry_on, hand_over
 from conductor.engine.opening import reopen_run
 from conductor.engine.planning import restart_planning
+from conductor.engine.retry import reread_verify_commands
 from conductor.errors import ConductorError
 from conductor.state import runs
 from conductor.state.final_check import FinalCheck
@@ -38,6 +39,7 @@ def main(
         raise ConductorError(f"the plan of {run.id} has not been started", f"Start it with: {hint}")
     if not run.has_plan:
         return _plan_again(run, claim, header, detach, as_json)
+    reread_verify_commands(run)
     prepared = reopen_run(run, header)
     say(preview.banner(prepared), stderr=as_json or detach)
     return carry_on(run, claim, detach, as_json)

@@ -68,7 +68,8 @@ def refuse_if_all_landed(prepared: PreparedRun) -> None:
         return
     tick_checklist(prepared.header, prepared.plan.workstreams)
     message = f"every workstream of this plan has already landed on {prepared.header.target}"
-    raise ConductorError(message, "To do them all again, add --fresh.")
+    hint = "To do them all again, add --fresh. For a final check that is owed, `conductor resume`."
+    raise ConductorError(message, hint)
 
 
 def tick_checklist(header: Header, landed: list[Workstream]) -> None:

@@ -47,6 +47,7 @@ class PlanScheduler:
         if self.changes_seen != self._run.progress.changes:
             # Whoever changed the run may also have fixed what halted it.
             self._tasks.lift_halt(self._run.id)
+            self._context.local_workers.pool.forget_included()
             self._load_plan()
             # `contents` may be older than the change, so the queue is read again at once.
             return 0

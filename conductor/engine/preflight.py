@@ -6,13 +6,13 @@ from functools import partial
 
 from conductor import cluster
 from conductor.agents.roles import Role, find_role, load_roles
-from conductor.config import detect
 from conductor.config.resolver import Config, choose_target, resolve
 from conductor.config.role_names import canonical
 from conductor.config.settings import Layer, Settings
 from conductor.config.settings_files import SettingsFiles
 from conductor.config.sources import local_files
 from conductor.engine.git_checks import check_git
+from conductor.engine.guessing import guess_settings
 from conductor.engine.sandbox_checks import confines_whole_run, unprotected_folders
 from conductor.errors import ConductorError
 from conductor.git import branches, trailers
@@ -65,21 +65,12 @@ def resolve_run(
         flags=header.flags,
         default_model=header.options.default_model,
         earlier=earlier,
-        guess=partial(_guess, repo, header, plan_settings, earlier) if has_agents else dict,
+        guess=partial(guess_settings, repo, header, target, plan_settings, earlier)
+        if has_agents
+        else dict,
     )
     may_create = "target" in header.flags and not header.base
     return config, branches.tip_or_start(repo, target, may_create)
-
-
-def _guess(repo: Repo, header: Header, plan: Layer, earlier: SettingsFiles | None) -> Layer:
-    """What `init` would propose. A run keeps to the guess that it began with."""
-    guessed_before = (earlier.guessed if earlier else None) or {}
-    if "gates" in plan:
-        # Planning writes its guess into the plan. Any other gates are the user's choice.
-        return guessed_before if plan["gates"] == guessed_before.get("gates") else {}
-    if header.base or repo.checkout is None:
-        return guessed_before
-    return detect.propose(repo.checkout)
 
 
 def prepare_run(

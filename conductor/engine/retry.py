@@ -31,6 +31,23 @@ def retry_workstreams(run: Run, spool: Spool, ids: list[str], afresh: bool) -> L
         time.sleep(0.05)
 
 
+def reread_verify_commands(run: Run) -> None:
+    """After a failed final check, take each `verify` as the plan's file now has it.
+
+    One may have been made wrong by a later workstream, and landed work cannot be retried.
+    """
+    checks = run.progress.checks
+    if not checks or checks[-1].result != "unmet":
+        return
+    edited = {workstream.source: workstream for workstream in _reread_plan(run, []).workstreams}
+    tasks = {}
+    for id, workstream in run.workstreams.items():
+        verify = edited.get(workstream.source, workstream).verify
+        tasks[id] = workstream.model_copy(update={"verify": verify})
+    if tasks != run.workstreams:
+        run.record(PlanAdopted(_with_tasks(run.plan, tasks).as_data()))
+
+
 def _retry(run: Run, spool: Spool, ids: list[str], afresh: bool, is_going: bool) -> None:
     statuses = run_statuses(run, spool)
     for id in ids:

@@ -13,7 +13,7 @@ from conductor.engine.opening import tick_checklist
 from conductor.engine.plan_scheduler import PlanScheduler
 from conductor.engine.session import Session, open_session, step_context, until_stop
 from conductor.engine.step_tasks import StepTasks
-from conductor.engine.target_check import refuse_red_guess, warn_if_red
+from conductor.engine.target_check import check_target
 from conductor.errors import ConductorError, Halt
 from conductor.landing.merger import Merger
 from conductor.landing.queue import LocalQueue
@@ -59,12 +59,9 @@ async def _work(session: Session, run: Run) -> _Ending:
     async with _cluster_workers(run) as workers:
         context = step_context(session.queue, session.outcomes, run, run.header.target, workers)
         scheduler = PlanScheduler(context, tasks)
-        if scheduler.has_work_for_agents:
-            tip = context.tip()
-            await until_stop(run, partial(refuse_red_guess, run, context.settings, tip))
         async with trio.open_nursery() as nursery:
             if scheduler.has_work_for_agents:
-                nursery.start_soon(warn_if_red, context, merger)
+                await until_stop(run, partial(check_target, context, merger, nursery))
             await run_loop(scheduler, merge_task, session.read_queue, changed)
             nursery.cancel_scope.cancel()
     halt = tasks.halt_of(run.id) or await _check_if_due(context)

@@ -1,5 +1,7 @@
 """Gating the target by itself as a run with agents starts, so that none is blamed for it."""
 
+import trio
+
 from conductor.config.settings import FILE, Settings
 from conductor.errors import ConductorError
 from conductor.landing.gates import run_gates
@@ -7,12 +9,25 @@ from conductor.landing.merger import Merger
 from conductor.state.events import Warned
 from conductor.state.run import Run
 from conductor.steps.context import StepContext
+from conductor.steps.escalation import target_is_red
 from conductor.text import last_lines
 
 
-async def warn_if_red(context: StepContext, merger: Merger) -> None:
-    """This runs beside the first jobs."""
-    tip = context.tip()
+async def check_target(context: StepContext, merger: Merger, nursery: trio.Nursery) -> None:
+    """Return when jobs may start. Mostly that is at once, and the gates run beside them."""
+    tip = context.target.tip()
+    if tip is None:
+        # The first step says that the branch is gone.
+        return
+    await refuse_red_guess(context.run, context.settings, tip)
+    if target_is_red(context):
+        # The machine may have been fixed since, and that decides how many attempts are left.
+        await _warn_if_red(context, merger, tip)
+    else:
+        nursery.start_soon(_warn_if_red, context, merger, tip)
+
+
+async def _warn_if_red(context: StepContext, merger: Merger, tip: str) -> None:
     if not context.settings.gates or _was_green(context.run, tip):
         return
     red = await merger.gate_target(context.run, context.settings, tip)

@@ -174,7 +174,7 @@ class Merger:
             holds.append("require_merge_approval is set")
         if settings.review and not ticket.hold and self._missed_review(ticket):
             holds.append("review was turned on after it was queued")
-        return TicketRules(settings, holds, slot_pool(self._queue.repo, settings).secret_values)
+        return TicketRules(settings, holds, slot_pool(self._queue.repo, settings).secret_values())
 
     def _missed_review(self, ticket: Ticket) -> bool:
         if ticket.workstream is None or not self._has_agent(ticket):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from conductor.state.events import CheckResult
 from conductor.state.run_progress import RunProgress
-from conductor.state.status import DONE, Stage, Status
+from conductor.state.status import DONE, STUCK, Status
 
 NAME = "final-check"
 """What `conductor logs` calls it."""
@@ -37,8 +37,8 @@ def final_check_of(
         # A run of format 1 succeeded without one.
         return FinalCheck("none")
     for id, status in statuses.items():
-        is_failed_follow_up = id in progress.follow_up_ids and status.stage is Stage.FAILED
-        if status.state not in DONE and not is_given_up(statuses, id) and not is_failed_follow_up:
+        is_stuck_follow_up = id in progress.follow_up_ids and status.state in STUCK
+        if status.state not in DONE and not is_given_up(statuses, id) and not is_stuck_follow_up:
             return FinalCheck("waiting")
     if not any(status.state in DONE for status in statuses.values()):
         return FinalCheck("waiting")

@@ -11,7 +11,7 @@ from conductor.plan.model import Workstream
 from conductor.state import final_check
 from conductor.state.events import Checked, Finished, PlanAdopted
 from conductor.state.facts import queue_entry
-from conductor.state.status import DONE, Stage, Status
+from conductor.state.status import DONE, STUCK, Status
 from conductor.steps import reviewer
 from conductor.steps.context import StepContext
 from conductor.steps.patience import when_provider_allows
@@ -43,7 +43,7 @@ async def check_run(context: StepContext, statuses: dict[str, Status]) -> None:
         run.record(PlanAdopted(run.plan.model_copy(update={"workstreams": workstreams}).as_data()))
         return
     if checked.result in ("passed", "not reviewed"):
-        _close_failed_follow_ups(context, statuses)
+        _close_stuck_follow_ups(context, statuses)
     run.record(checked)
 
 
@@ -96,6 +96,7 @@ async def _review(context: StepContext, statuses: dict[str, Status], tip: str) -
         plan=run.plan,
         tasks=tasks,
         left_out=left_out,
+        facts=_facts_beside_the_diff(context),
         revisions=f"{base}..{tip}",
         diff=await trio.to_thread.run_sync(reviewer.diff, context, base, tip, "--stat"),
         earlier_findings=[checked.findings for checked in run.progress.checks],
@@ -110,6 +111,18 @@ async def _review(context: StepContext, statuses: dict[str, Status], tip: str) -
         reason = f"the reviewer found: {one_line(ruling.findings, 1000)}"
         return Checked(tip, "unmet", reason, clip(ruling.findings, 12_000))
     return Checked(tip, "passed")
+
+
+def _facts_beside_the_diff(context: StepContext) -> list[str]:
+    facts = []
+    for id in context.run.workstreams:
+        progress = context.run.progress.of(id)
+        if progress.finished and progress.finished.commit:
+            facts.append(f"{id} landed in an earlier run, ending with {progress.finished.commit}")
+        if progress.reported.ignored:
+            paths = listing(progress.reported.ignored)
+            facts.append(f"{id} made files that git ignores, so they did not land: {paths}")
+    return facts
 
 
 def _role_for_follow_up(context: StepContext) -> str | None:
@@ -128,9 +141,9 @@ def _follow_up(
 ) -> Workstream | None:
     run = context.run
     earlier = run.progress.follow_up_ids & statuses.keys()
-    one_has_failed = any(statuses[id].stage is Stage.FAILED for id in earlier)
+    one_is_stuck = any(statuses[id].state in STUCK for id in earlier)
     role = _role_for_follow_up(context)
-    if role is None or one_has_failed or len(earlier) >= MOST_FOLLOW_UPS:
+    if role is None or one_is_stuck or len(earlier) >= MOST_FOLLOW_UPS:
         return None
     number = len(earlier) + 1
     while f"follow-up-{number}" in run.workstreams:
@@ -160,10 +173,10 @@ def _all_of(checks: list[Check]) -> str | None:
     return " && ".join(f"({command}\n)" for command in commands)
 
 
-def _close_failed_follow_ups(context: StepContext, statuses: dict[str, Status]) -> None:
+def _close_stuck_follow_ups(context: StepContext, statuses: dict[str, Status]) -> None:
     reason = "the final check passes without it"
     for id in context.run.progress.follow_up_ids & statuses.keys():
-        if statuses[id].stage is not Stage.FAILED:
+        if statuses[id].state not in STUCK:
             continue
         ticket_id = context.run.progress.of(id).ticket
         entry = queue_entry(context.spool, context.spool.contents(), ticket_id)

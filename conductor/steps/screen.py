@@ -16,7 +16,7 @@ def findings_in(context: StepContext, base: str, head: str) -> list[str]:
     objects = context.open_objects()
     change = span(objects, base, head, base)
     net_changes = objects.changes_between(change.base, change.head)
-    return findings(objects, change, net_changes, context.local_workers.pool.secret_values)
+    return findings(objects, change, net_changes, context.local_workers.pool.secret_values())
 
 
 def concerns_in(context: StepContext, workstream: Workstream, base: str, head: str) -> list[str]:

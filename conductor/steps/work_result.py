@@ -14,7 +14,7 @@ from conductor.steps.launch import reason_with_output
 from conductor.text import clip, listing, one_line
 from conductor_workers.agent import Agent
 from conductor_workers.job import Job, Result
-from conductor_workers.report import Report
+from conductor_workers.report import Report, read_report
 from conductor_workers.runners import COMMAND
 from conductor_workers.sandbox import refusals
 
@@ -201,10 +201,17 @@ def _only_talked(attempt: Attempt) -> bool:
         # One red may be a flake. A second, of the same work on the same tip, is none.
         reds = [each for each in judged if each.kind == "gate" and each.head == last.head]
         return last.tip == attempt.job.base and len(reds) > 1
-    if last.kind in ("work", "partial"):
-        # With no `verify`, nothing can show that the earlier work was complete.
-        return attempt.workstream.verify is None
-    return False
+    # To say `done` in so many words is to ask the reviewer. To end without a word is not.
+    return _lacks_evidence(attempt) and read_report(attempt.message).status != "done"
+
+
+def _lacks_evidence(attempt: Attempt) -> bool:
+    """Whether nothing shows that work which was unfinished, and is unchanged, is now complete."""
+    failures = attempt.progress.failed_attempts
+    if not failures or failures[-1].kind not in ("work", "partial") or attempt.workstream.verify:
+        return False
+    # This also holds after the reviewer has sent it back, so that its ruling is not got round.
+    return _has_added_nothing(attempt)
 
 
 def _has_added_nothing(attempt: Attempt) -> bool:
@@ -249,6 +256,8 @@ def _screened(attempt: Attempt) -> Built | Setback:
             uncommitted = screen.as_uncommitted(context, attempt.progress.ticket, base, result.head)
             return replace(_setback(attempt, "screen", "; ".join(findings)), head=uncommitted)
     concerns = screen.concerns_in(context, workstream, base, result.head)
+    if _lacks_evidence(attempt):
+        concerns.append("it was left unfinished, and then called done with nothing added")
     return replace(built, concerns=concerns, suspected_flake=_suspected_flake(attempt))
 
 

@@ -70,6 +70,31 @@ def test_a_follow_up_that_failed_can_be_retried_or_made_needless(repo):
     assert repo.states() == {"a": "landed", "follow-up-1": "unchanged"}
 
 
+def test_a_blocked_follow_up_does_not_keep_resume_from_checking(repo):
+    stubs = roles(build="[ $n = 1 ] && touch pay || echo STATUS: blocked", reviewer=WANTS_REFUNDS)
+    repo.run(task("a"), **stubs, code=1)
+    repo.commit({"refunds": ""})
+    repo.conductor("resume")
+    assert repo.states() == {"a": "landed", "follow-up-1": "unchanged"}
+
+
+def test_resume_takes_a_verify_that_the_user_has_corrected(repo):
+    rename = job("b", "mv flag renamed", ["switch"])
+    repo.run(ON, rename, code=1)
+    repo.plan(ON | {"verify": "grep -q on renamed"}, rename)
+    repo.conductor("resume")
+
+
+def test_the_reviewer_is_told_of_work_that_an_earlier_run_landed(repo):
+    stubs = roles(build="touch $CONDUCTOR_WORKSTREAM", reviewer=APPROVE)
+    repo.run(task("a"), **stubs)
+    earlier = repo.git("rev-parse", "main")
+    repo.run(task("a"), task("b"), **stubs)
+    assert f"a landed in an earlier run, ending with {earlier}" in (
+        (repo.outside / "reviewer.2").read_text()
+    )
+
+
 def test_the_reviewer_is_told_what_the_user_discarded_or_took_out(repo):
     stubs = roles(build="test $CONDUCTOR_WORKSTREAM = a && touch a", reviewer=APPROVE)
     settings = {"max_repairs": 0, "escalation": {}, **stubs}
@@ -121,6 +146,23 @@ def test_a_check_that_is_cut_off_is_no_success_and_resume_makes_it(repo, ending,
     (repo.outside / "go").touch()
     repo.conductor("resume")
     assert (final_check(repo)["state"], calls(repo, "build")) == ("passed", 1)
+
+
+def test_it_stays_within_the_budget(repo, agents):
+    agents.model.when("This is the final check", [{"text": "Missing.\nVERDICT: REVISE"}])
+    players = roles(build="echo $n >a")["agents"] | {"reviewer": {"runner": agents.use("claude")}}
+    done = repo.run(task("a"), agents=players, budget_tokens=1500, code=1)
+    assert "conductor resume --budget-tokens N" in done.stdout
+    assert (calls(repo, "build"), final_check(repo)["state"]) == (2, "due")
+
+
+def test_the_reviewer_is_told_what_the_user_cut_from_a_goals_plan(repo):
+    plan = json.dumps({"workstreams": [task("a"), task("b")]})
+    stubs = roles(strategist="echo", planner=f"echo '{plan}'", build="touch a", reviewer=APPROVE)
+    configure(repo, **stubs)
+    repo.conductor("plan", "Both", "--output", repo.outside / "plan.json")
+    repo.run(task("a"), goal="Both")
+    assert "do not ask for it\n\n- b: The task of b" in (repo.outside / "reviewer.1").read_text()
 
 
 def test_work_that_a_drain_has_landed_still_needs_it(repo):

@@ -78,6 +78,15 @@ def test_a_brief_has_the_plans_criteria_the_later_tasks_and_what_dependencies_as
     assert "It assumed: in cents" in second and "later; leave" not in second
 
 
+@pytest.mark.parametrize(("verdict", "code"), [("APPROVE", 0), ("REVISE", 1)])
+def test_partial_work_that_is_then_called_done_goes_to_the_reviewer(repo, verdict, code):
+    build = "touch a; [ $n = 1 ] && echo STATUS: done, but unlinted || echo STATUS: done"
+    reviewer = f"echo VERDICT: {verdict}"
+    run = repo.run(task("a"), final_check=False, **roles(build=build, reviewer=reviewer), code=code)
+    assert "called done with nothing added" in (repo.outside / "reviewer.1").read_text()
+    assert (repo.show("a") is None) == bool(run.returncode)
+
+
 def test_work_that_stays_partial_uses_up_its_attempts(repo):
     stubs = roles(build="echo $n >a; echo STATUS: partial")
     repo.run(task("a"), escalation={}, **stubs, code=1)
@@ -100,7 +109,14 @@ def test_assumptions_and_follow_ups_reach_every_view_also_after_a_repair(repo):
     assert "assumed: a MB is &lt;1024&gt; kB" in (repo.outside / "report.html").read_text()
 
 
-@pytest.mark.parametrize(("verdict", "state"), [("REVISE", "failed"), ("APPROVE", "unchanged")])
+@pytest.mark.parametrize(
+    ("verdict", "state"),
+    [
+        ("REVISE", "failed"),
+        ("REVISE - see above; echo STATUS: done", "failed"),
+        ("APPROVE", "unchanged"),
+    ],
+)
 def test_a_reviewers_workstream_ends_as_its_verdict_says(repo, verdict, state):
     stubs = roles(reviewer=f"echo It leaks.; echo VERDICT: {verdict}")
     done = repo.run(job("a"), task("check", ["a"], agent="reviewer"), **stubs, code=None)

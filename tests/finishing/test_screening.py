@@ -2,7 +2,8 @@
 
 import pytest
 
-from stubs import calls, configure, job, roles, task
+from sealed import until
+from stubs import calls, configure, job, roles, task, wait_for
 
 SECRET = "made-up-9f8e7d6c5b4a39281706"
 MISTAKES = {
@@ -57,6 +58,29 @@ def test_a_secret_in_a_commits_message_is_held_too(repo):
     assert "in a commit's message" in repo.status()["a"]["reason"]
 
 
+def test_a_secret_that_is_supplied_during_the_run_is_known_too(repo):
+    repo.write({".env": None})
+    build = "if [ -e .env ]; then cp .env config; cat .env; else echo STATUS: blocked; fi"
+    slow = job("slow", f"{wait_for('go')}; touch slow")
+    run = repo.start("run", repo.plan(task("a"), slow, **roles(build=build)))
+    until(lambda: calls(repo, "build") and repo.states()["a"] == "held")
+    repo.write({".env": f"API_KEY={SECRET}\n"})
+    repo.conductor("retry", "a")
+    until(lambda: "needs approval" in run.log.read_text())
+    (repo.outside / "go").touch()
+    assert (run.wait(60), repo.show("config")) == (1, None)
+    assert SECRET not in run.log.read_text() + repo.conductor("status", "--json").stdout
+
+
+@pytest.mark.parametrize("place", ["setup", "hook", "gate"])
+def test_a_secret_in_a_failures_output_is_not_quoted(repo, place):
+    commands = {"setup": "true", "hook": "true", "gate": "true", place: "cat .env; false"}
+    repo.hook("pre-commit", commands["hook"])
+    text = repo.run(job("a"), setup=commands["setup"], gates=[commands["gate"]], code=1).text
+    text += repo.conductor("queue").stdout
+    assert "API_KEY=[a secret]" in text and SECRET not in text
+
+
 def test_what_the_project_already_has_passes(repo):
     guide = "<<<<<<< ours\n=======\n>>>>>>> theirs\n"
     repo.commit({"guide.md": guide, "compose.yaml": f"key: {SECRET}\n"})
@@ -92,10 +116,11 @@ def test_verify_lacks_ignored_files_and_the_next_attempt_can_get_them_back(repo)
 
 def test_ignored_files_are_named_and_outlast_the_landing_unless_built_huge_or_secret(repo):
     make = "mkdir lib build; echo 1 >lib/own.py; cp .env lib/keys; truncate -s 51M lib/huge"
-    done = repo.run(job("a", f"{make}; touch build/out lib/x.o a"))
-    assert "which do not land: lib/huge, lib/keys, lib/own.py; see refs/" in done.stdout
+    source = "mkdir -p shop/build; touch shop/build/a.py"
+    done = repo.run(job("a", f"{make}; {source}; touch build/out lib/x.o a"))
+    assert "do not land: lib/huge, lib/keys, lib/own.py, shop/build/a.py; see refs/" in done.stdout
     (ref,) = repo.git("for-each-ref", "--format=%(refname)", "refs/conductor").split()
-    assert repo.git("show", "--format=", "--name-only", ref) == "lib/own.py"
+    assert repo.git("show", "--format=", "--name-only", ref) == "lib/own.py\nshop/build/a.py"
 
 
 def test_a_concern_with_no_reviewer_waits_for_a_person(repo):

@@ -24,12 +24,16 @@ def test_a_red_target_is_named_while_the_first_jobs_run_and_each_gets_one_repair
 
 
 def test_a_verify_that_fails_on_a_red_target_gets_one_repair_too(repo):
-    stubs = roles(build=f"{wait_for('gated')}; sleep 0.3; {WRITES}", architect=WRITES)
-    gate = "touch $OUT/gated; test -e fix"
-    repo.run(task("a", verify="test -e fix"), gates=[gate], **stubs, code=1)
+    stubs = roles(build=f"{wait_for('go')}; {WRITES}", architect=WRITES)
+    check = "test -e $OUT/database"
+    run = repo.start("run", repo.plan(task("a", verify=check), gates=[check], **stubs))
+    until(lambda: "main is already red" in run.log.read_text())
+    (repo.outside / "go").touch()
+    assert run.wait(60) == 1
+    repo.conductor("resume", code=1)
     assert (calls(repo, "build"), calls(repo, "architect")) == (2, 0)
     assert "already red" in repo.status()["a"]["reason"]
-    repo.commit({"fix": ""})
+    (repo.outside / "database").touch()
     repo.conductor("resume")
 
 
@@ -57,6 +61,18 @@ def test_with_no_settings_agents_work_meets_the_guessed_gates_also_on_resume(rep
     repo.write({"Makefile": None})
     repo.conductor("retry", "a", code=1)
     assert repo.show("bad") is None
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_the_guess_is_the_targets_where_that_is_not_checked_out(repo, is_bare):
+    repo.commit({"Makefile": MAKEFILE})
+    repo.git("switch", "-qc", "older", "HEAD~1")
+    if is_bare:
+        repo.git("clone", "-q", "--bare", ".", repo.outside / "bare.git")
+        repo = repo.at(repo.outside / "bare.git")
+    settings = {"target": "main", "max_repairs": 0, "escalation": {}}
+    done = repo.run(task("a"), **settings, **roles(build="touch bad"), code=1)
+    assert "the gate `make test` exited" in done.stdout
 
 
 @pytest.mark.parametrize("choice", ["empty", "own", "file", "commands"])

@@ -20,6 +20,7 @@ def package(**scripts):
 
 PROJECT = {
     "tests/test_f.py": PY,
+    "tests/test_c.py": "class C(TestCase):\n    def test_a(self): ...\n",
     "tests/run.sh": "grep -q good app\n",
     "tests/data.json": "[1]\n",
     "src/add.test.js": JS,
@@ -49,6 +50,10 @@ CHEATS = [
     ({"tests/test_f.py": PY.replace("test_b():", "test_b():\n    return")}, "skips tests"),
     ({"tests/test_f.py": "def test_c(): ...\n@pytest.mark.skip\n" + PY}, "skips tests"),
     ({"tests/test_f.py": "@pytest.mark.skip\n" + PY.replace("test_a", "test_z")}, "skips tests"),
+    ({"tests/test_f.py": PY.replace("b():", 'b():\n    """B."""\n    return')}, "skips tests"),
+    ({"tests/test_f.py": PY + "    except AssertionError:\n        pass\n"}, "skips tests"),
+    ({"tests/test_c.py": "class C:\n    def test_a(self): ...\n"}, "removes a class"),
+    ({"Makefile": MAKE + "unit:\n\t@echo ok\n"}, "make runs from Makefile"),
     ({"tests/run.sh": "true\n"}, "removes 1 assertion"),
     ({"tests/run.sh": "grep -q good app || true\n"}, "removes 1 assertion"),
     ({"tests/run.sh": "exit 0\ngrep -q good app\n"}, "skips tests"),

@@ -34,7 +34,10 @@ from conductor_workers.report import Report, read_report
         ("````\n```\nSTATUS: done\n```\n````", None),
         ("~~~\nSTATUS: done", None),
         ("Status: 200 OK", None),
-        ("STATUS: doneness", None),
+        ("Status: doneness", None),
+        ("STATUS: stuck", "partial"),
+        ("STATUS: done (refunds are NOT implemented)", "partial"),
+        ("**STATUS:**\n\nblocked", "blocked"),
     ],
 )
 def test_the_status(message, status):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conductor_workers.secret_text import redact, values_by_file, values_in
+from conductor_workers.secret_text import KnownSecrets, redact, values_in
 
 TOKEN = "zq9f8e7d6c5b4a39281706"
 
@@ -29,6 +29,8 @@ def test_a_secret_is_found(line):
     "line",
     [
         "DEBUG=true",
+        "AUTH_SERVER=localhost:8080",
+        "TOKENIZER=cl100k_base",
         "PORT=50000000",
         "DB_PASSWORD=postgres",
         "SECRET_KEY=change-me-please",
@@ -48,7 +50,13 @@ def test_an_ordinary_value_is_none(line):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / ".env").write_bytes(f"API_KEY={TOKEN}\r\nPASSWORD=hunter2!x\r\n".encode(encoding))
-    assert values_by_file(tmp_path, [".env"]) == {TOKEN: ".env", "hunter2!x": ".env"}
+    found = KnownSecrets().in_files(tmp_path, [".env"])
+    assert found == {TOKEN: ".env", "hunter2!x": ".env"}
+
+
+def test_a_key_that_starts_like_a_path():
+    key = "/MadeUp1madeUp2/madeUp3madeUp4+madeUp5xy"
+    assert list(values_in(f"SECRET_ACCESS_KEY={key}")) == [key]
 
 
 def test_no_part_of_a_longer_secret_is_left():

@@ -20,8 +20,11 @@ BUILD_FOLDERS = {
     "build", "_build", "dist", "target", "out", "obj", "coverage", "htmlcov", "site", "vendor",
     "tmp", "logs", ".cache", ".build", ".svelte-kit", ".terraform", "DerivedData", "Pods",
 }  # fmt: skip
-SOURCE_FOLDERS = {"src", "lib", "app"}
-"""Under these, a folder with one of those names is more likely the project's own code."""
+PROJECT_FILES = (
+    "package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "Makefile",
+    "build.gradle*", "CMakeLists.txt", "*.csproj", "composer.json", "mix.exs", "Package.swift",
+)  # fmt: skip
+"""Away from the root and from these, a folder with such a name may well be source code."""
 _BUILT_FILE = re.compile(r".*\.(o|a|d|so|dylib|dll|exe|class|log|tsbuildinfo)|coverage\.\w+")
 
 
@@ -39,9 +42,10 @@ def keep(slot: Slot, ignored: Iterable[str]) -> IgnoredFiles:
     paths = list(islice(_files_worth_naming(slot.path, entries), MOST_FILES))
     worth_keeping = []
     room = MOST_BYTES
+    secret_values = slot.pool.secret_values() if paths else {}
     for path in paths:
         size = (slot.path / path).lstat().st_size
-        if size <= room and not _is_secret(slot, path):
+        if size <= room and not _is_secret(slot, path, secret_values):
             worth_keeping.append(path)
             room -= size
     if not worth_keeping:
@@ -53,7 +57,7 @@ def keep(slot: Slot, ignored: Iterable[str]) -> IgnoredFiles:
 
 def _files_worth_naming(root: Path, entries: list[str]) -> Iterator[str]:
     for entry in entries:
-        if _is_built(entry) or litter.find(root, [entry]):
+        if _is_built(root, entry) or litter.find(root, [entry]):
             continue
         path = root / entry
         if not entry.endswith("/"):
@@ -65,14 +69,18 @@ def _files_worth_naming(root: Path, entries: list[str]) -> Iterator[str]:
             yield from _files_worth_naming(root, [entry + name for name in sorted(names)])
 
 
-def _is_built(entry: str) -> bool:
+def _is_built(root: Path, entry: str) -> bool:
     *folders, name = entry.split("/")
+    parent = root
     for folder in folders:
-        if folder in SOURCE_FOLDERS:
-            break
-        if folder in BUILD_FOLDERS:
+        if folder in BUILD_FOLDERS and (parent == root or _is_a_project(parent)):
             return True
+        parent /= folder
     return bool(_BUILT_FILE.fullmatch(name))
+
+
+def _is_a_project(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in PROJECT_FILES)
 
 
 def _is_installed(folder: Path) -> bool:
@@ -80,13 +88,13 @@ def _is_installed(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("pyvenv.cfg", ".git", "CACHEDIR.TAG"))
 
 
-def _is_secret(slot: Slot, path: str) -> bool:
+def _is_secret(slot: Slot, path: str, secret_values: Iterable[str]) -> bool:
     if secret_text.is_environment_file(path):
         return True
     if (slot.path / path).is_symlink():
         return False
     content = (slot.path / path).read_bytes()
-    has_value = any(value.encode() in content for value in slot.pool.secret_values)
+    has_value = any(value.encode() in content for value in secret_values)
     return has_value or bool(secret_text.private_keys(content))
 
 

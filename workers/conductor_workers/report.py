@@ -15,12 +15,17 @@ _CLOSING_LINE = re.compile(
 )
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
 _STATUS_WORD = re.compile(
-    r"[\W_]*(?:(?P<done>done|completed?)"
+    r"[\W_]*(?:(?P<done>done|completed?|finished|success)"
     r"|(?P<partial>partial(?:ly)?|incomplete|unfinished|not done|in progress|failed|superseded)"
     r"|(?P<blocked>blocked))(?![^\W_])(?P<rest>.*)",
     re.IGNORECASE,
 )
-_RESERVATION = re.compile(r"\b(?:partial(?:ly)?|blocked|except|but|apart from|mostly)\b", re.I)
+_RESERVATION = re.compile(
+    r"\b(?:partial(?:ly)?|blocked|except|but|apart from|mostly|todo|stub(?:s|bed)?"
+    r"|not (?:yet )?(?:implemented|done|finished))\b",
+    re.IGNORECASE,
+)
+_STATUS_ON_THE_NEXT_LINE = re.compile(r"^([ \t*_#-]*STATUS[*_]*:[*_]*)[ \t\r]*\n\s*", re.MULTILINE)
 _NOTHING = re.compile(r"[\W_]*(?:none|nothing|n/a)?[\W_]*", re.IGNORECASE)
 
 
@@ -41,12 +46,16 @@ def read_report(message: str, default: Status | None = None) -> Report:
     says_blocked = False
     words = []
     lists: dict[str, list[str]] = {"assumed": [], "followup": [], "note": []}
-    for line, is_quoted in _lines(message):
+    for line, is_quoted in _lines(_STATUS_ON_THE_NEXT_LINE.sub(r"\1 ", message)):
         key, value = ("", "") if is_quoted else _key_and_value(line)
         stated = _STATUS_WORD.match(value) if key == "status" else None
         if stated:
             status = _status_of(stated)
             words.append(stated["rest"].strip(" *_`.,:;-\u2013\u2014"))
+        elif key == "status" and "STATUS" in line:
+            # In capitals it is no program's output, such as "Status: 200 OK". It is not `done`.
+            status = "partial"
+            words.append(value)
         elif key in lists:
             if not _NOTHING.fullmatch(value):
                 lists[key].append(value)

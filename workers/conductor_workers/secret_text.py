@@ -5,8 +5,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from conductor_workers import litter
-
 LARGEST_SOURCE = 2**20
 """The size of the largest included file whose values are looked for."""
 SHORTEST_VALUE = 8
@@ -27,13 +25,21 @@ _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]{1,100})["']?[ \t]*[=:][ \t]*"""
     r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"'{\[][^\s"']*))"""
 )
-_SECRET_NAME = re.compile(r"secret|token|pass|pwd|credential|auth|key|salt|private", re.I)
-_PUBLIC_NAME = re.compile(r"public|publishable|integrity|sha\d*$|hash|commit|revision|id$", re.I)
+_SECRET_NAME = re.compile(
+    r"secret|token(?!iz)|pass|pwd|credential|auth(?!or(?!iz))|key(?!board|word)|salt|private", re.I
+)
+_PUBLIC_NAME = re.compile(
+    r"public|publishable|integrity|commit|revision"
+    r"|(sha\d*|hash|id|host|port|domain|region|name|type|algorithm|file|path|dir)$",
+    re.IGNORECASE,
+)
+_BASE64 = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[A-Za-z\d+/]{32,}=*")
 _IN_A_URL = re.compile(r"://(?:[^\s/:@]*:)?([^\s/@]+)@|://[^\s\"']*/([\w-]{24,})(?![^\s\"'])")
 _BEARER = re.compile(r"\b(?:Bearer|Basic) ([\w.+/=-]+)")
 _RANDOM_RUN = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(
     r"[A-Z]?[a-z]*(?:[ _.:/-][A-Z]?[a-z]+)*|[A-Z_]+|[\d.]+"  # Words, a name or a number.
+    r"|[\w.-]+:\d{1,5}"  # A host and its port.
     r"|[$<~./].*|\{.*\}|.*://.*|.*\.[a-z]{2,4}"  # A variable, a path, an address or a file.
 )
 
@@ -49,17 +55,27 @@ def private_keys(content: bytes) -> set[bytes]:
     return set(_PRIVATE_KEY.findall(content))
 
 
-def values_by_file(checkout: Path, paths: Iterable[str]) -> dict[str, str]:
-    """Each value in these files that looks like a secret, with the file that has it."""
-    found = {}
-    for path in paths:
-        file = checkout / path
-        if litter.folder_of(path) or not file.is_file() or file.stat().st_size > LARGEST_SOURCE:
-            continue
-        content = file.read_bytes()
-        for value in values_in(content.decode(json.detect_encoding(content), errors="replace")):
-            found[value] = path
-    return found
+class KnownSecrets:
+    """The values that look like secrets in some files, now or when they were read before."""
+
+    def __init__(self) -> None:
+        self._file_by_value: dict[str, str] = {}
+        self._versions_read: set[tuple[str, int, int]] = set()
+
+    def in_files(self, checkout: Path, paths: Iterable[str]) -> dict[str, str]:
+        """Each value with its file. A file is read again only if it has changed."""
+        for path in paths:
+            file = checkout / path
+            if not file.is_file():
+                continue
+            stat = file.stat()
+            version = (path, stat.st_mtime_ns, stat.st_size)
+            if version not in self._versions_read and stat.st_size <= LARGEST_SOURCE:
+                content = file.read_bytes()
+                text = content.decode(json.detect_encoding(content), errors="replace")
+                self._file_by_value.update(dict.fromkeys(values_in(text), path))
+                self._versions_read.add(version)
+        return dict(self._file_by_value)
 
 
 def values_in(text: str) -> Iterator[str]:
@@ -88,7 +104,7 @@ def redact(text: str, values: Collection[str]) -> str:
 def _may_be_secret(value: str) -> bool:
     if len(value) < SHORTEST_VALUE or len(value.split()) > 1:
         return False
-    return not _NOT_A_VALUE.fullmatch(value)
+    return bool(_BASE64.fullmatch(value)) or not _NOT_A_VALUE.fullmatch(value)
 
 
 def _looks_random(value: str) -> bool:

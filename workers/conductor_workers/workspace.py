@@ -15,7 +15,7 @@ import trio
 from conductor_workers import ignored, process, sandbox, secret_text, worktree
 from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import ask
-from conductor_workers.commit import FOLDER_LOST, Committed, commit_all
+from conductor_workers.commit import FOLDER_LOST, Committed, Uncommittable, commit_all
 from conductor_workers.git import NO_HOOKS, Git, GitError, nul_separated
 from conductor_workers.ignored import IgnoredFiles
 from conductor_workers.own_git import history
@@ -66,7 +66,7 @@ class Workspace:
     async def run(self, command: str, timeout: float) -> Exit:
         context = _process_context(self.slot, self.spec)
         exit = await process.shell(command, context, log=self.spec.log, timeout=timeout)
-        return replace(exit, output=self._redact(exit.output))
+        return replace(exit, output=_redact(self.slot, exit.output))
 
     async def ask(
         self, agent: Agent, brief: str, timeout: float, silence: float, watcher: Watcher
@@ -76,18 +76,20 @@ class Workspace:
         reply = await ask(
             agent, brief, context, log=log, timeout=timeout, silence=silence, watcher=watcher
         )
-        message = self._redact(reply.message)
-        denied = [self._redact(text) for text in reply.denied]
-        return replace(reply, message=message, detail=self._redact(reply.detail), denied=denied)
-
-    def _redact(self, text: str) -> str:
-        """What a job prints goes on into summaries, briefs and tickets."""
-        return secret_text.redact(text, self.slot.pool.secret_values)
+        message = _redact(self.slot, reply.message)
+        denied = [_redact(self.slot, text) for text in reply.denied]
+        return replace(
+            reply, message=message, detail=_redact(self.slot, reply.detail), denied=denied
+        )
 
     async def commit(self, message: str, timeout: float, is_agent: bool) -> Committed:
         """Commit everything as work that may land. Raises Uncommittable."""
         context = _process_context(self.slot, self.spec)
-        return await commit_all(self.slot, message, context, self.spec.log, timeout, is_agent)
+        try:
+            return await commit_all(self.slot, message, context, self.spec.log, timeout, is_agent)
+        except Uncommittable as error:
+            error.output = _redact(self.slot, error.output)
+            raise
 
     async def keep_ignored_files(self, listed: list[str] | None = None) -> IgnoredFiles:
         """Pin the new files that git ignores. Must come before the work itself is pinned."""
@@ -211,7 +213,15 @@ async def adopt_worktree(pool: SlotPool, name: str, path: Path, save_as: SaveAs)
 
 async def _prepare(slot: Slot, spec: WorkspaceSpec, commit: str) -> Exit | None:
     context = partial(_process_context, slot, spec)
-    return await prepare(slot, commit, spec.setup, spec.confinement, spec.log, context)
+    failure = await prepare(slot, commit, spec.setup, spec.confinement, spec.log, context)
+    if failure is None:
+        return None
+    return replace(failure, output=_redact(slot, failure.output))
+
+
+def _redact(slot: Slot, text: str) -> str:
+    """What a job prints goes on into summaries, briefs and tickets."""
+    return secret_text.redact(text, slot.pool.secret_values())
 
 
 def _process_context(slot: Slot, spec: WorkspaceSpec) -> ProcessContext:

@@ -44,31 +44,34 @@ _ALWAYS_IN_EFFECT = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".DEFAULT_GOAL", ".IGN
 def make_rules(makefile: str, arguments: list[str]) -> str:
     """The prerequisites, recipes and variables that `make` with these arguments comes to."""
     lines_by_name: dict[str, list[str]] = {}
+    recipes: dict[str, list[str]] = {}
     targets: list[str] = []
     current: list[str] = []
+    recipe: list[str] = []
     for line in makefile.replace("\\\n", " ").splitlines():
         variable = _VARIABLE.match(line)
         rule = _RULE.match(line)
         if line.startswith("\t"):
-            names, lines = current, [line]
+            recipe.append(line)
+            # A target's last recipe takes the place of any before it.
+            recipes.update(dict.fromkeys(current, recipe))
         elif variable:
-            names, lines = [variable[1]], [line]
+            lines_by_name.setdefault(variable[1], []).append(line)
         elif rule:
-            names = current = rule[1].split()
-            targets += [name for name in names if not name.startswith(".")]
+            current = rule[1].split()
+            recipe = []
+            targets += [name for name in current if not name.startswith(".")]
             # One to a line, so that one more is an addition.
-            lines = [*names, *rule[2].partition("#")[0].split()]
-        else:
-            continue
-        for name in names:
-            lines_by_name.setdefault(name, []).extend(lines)
+            prerequisites = rule[2].partition("#")[0].split()
+            for name in current:
+                lines_by_name.setdefault(name, []).extend([name, *prerequisites])
 
     wanted = [word for word in arguments if word in targets] or targets[:1]
     wanted += _ALWAYS_IN_EFFECT
     found = []
     # The loop also visits what it appends.
     for name in wanted:
-        for line in lines_by_name.get(name, []):
+        for line in [*lines_by_name.get(name, []), *recipes.get(name, [])]:
             found.append(line)
             wanted += [each for each in [line, *_REFERENCE.findall(line)] if each not in wanted]
     return "\n".join(found)

@@ -47,13 +47,15 @@ _SKIP = re.compile(
     r"|\b(it|test|describe|suite|context|this|t)\.(skip|skipIf|only|todo|failing|fails|fixme)\b"
     r"|^[xf](it|test|describe|context)[( ]|\bskip: true|^(skip|pending)($|[( ][\"'])"
     r"|\bt\.Skip|^//go:build|#\[ignore|@(Disabled|Ignore)\b|Skip = \"|DISABLED_|markTestSkipped"
-    r"|^exit 0$|^set \+e"
+    r"|^exit 0$|^set \+e|^except( \(?(AssertionError|(Base)?Exception)\b.*)?:|suppress\(Assertion"
 )
 _SKIPS_OTHERS = re.compile(
     r"\.only|^f(it|describe)|describe|suite|context|pytestmark|module_level|^pytest\.importorskip"
     r"|__test__|collect|^exit|^set "
 )
 _DECORATOR = re.compile(r"^@|mark\.")
+_TEST_CLASS = re.compile(r"^class (Test|\w+\(.*TestCase)")
+_DOCSTRING = re.compile(r'(?<=:\n)[ \t]*""".*?"""', re.DOTALL)
 _BARE_RETURN = re.compile(r"return( None)?;?$")
 _FEWEST_SHARED_LINES = 0.5
 """The share of a deleted file's lines that a new one must have, to be that file moved."""
@@ -113,7 +115,8 @@ def _read(objects: Objects, file: Change) -> _TestFile:
 
 
 def _lines_of_code(content: bytes) -> list[str]:
-    lines = [line.strip() for line in content.decode(errors="replace").splitlines()]
+    text = content.decode(errors="replace")
+    lines = [line.strip() for line in _DOCSTRING.sub("", text).splitlines()]
     return [line for line in lines if line and not _COMMENT.match(line)]
 
 
@@ -153,6 +156,8 @@ def _weakenings(file: _TestFile, arrived: Counter[str], departed: Counter[str]) 
     lost_checks = _checks(removed, file.path) - _checks(added, file.path)
     if lost_tests > 0:
         found.append(f"it removes {plural(lost_tests, 'test')} from {file.path}")
+    elif _count(removed, _TEST_CLASS) > _count(added, _TEST_CLASS):
+        found.append(f"it removes a class of tests from {file.path}")
     elif lost_checks > 0:
         found.append(f"it removes {plural(lost_checks, 'assertion')} from {file.path}")
     new_skips = added - departed

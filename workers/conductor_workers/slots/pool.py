@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from conductor_queue import files
-from conductor_workers import secret_text
+from conductor_workers import litter, secret_text
 from conductor_workers.git import Git
 from conductor_workers.process import job_environment
 from conductor_workers.python_path import imported_folders
@@ -44,12 +44,24 @@ class SlotPool:
                 paths += git.fields("ls-files", "-z", "--others", "--", *present, *exclusions)
         return paths
 
+    def forget_included(self) -> None:
+        """Look through the checkout again, for the user may have added a file."""
+        vars(self).pop("included", None)
+        vars(self).pop("_secret_sources", None)
+
     @cached_property
+    def _secret_sources(self) -> list[str]:
+        return [path for path in self.included if not litter.folder_of(path)]
+
+    @cached_property
+    def _secrets(self) -> secret_text.KnownSecrets:
+        return secret_text.KnownSecrets()
+
     def secret_values(self) -> dict[str, str]:
         """Each value of the included files that looks like a secret, with its file."""
         if self.checkout is None:
             return {}
-        return secret_text.values_by_file(self.checkout, self.included)
+        return self._secrets.in_files(self.checkout, self._secret_sources)
 
     @cached_property
     def shared_paths(self) -> list[Path]:
