@@ -14,9 +14,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from conductor_workers.sandbox import Sandbox
+if TYPE_CHECKING:
+    # It is slow to import, and an idle drain needs none.
+    from conductor_workers.sandbox import Sandbox
 
 # `git rev-parse --local-env-vars`, without the user's own settings. Inside a hook, these point at
 # the user's checkout.
@@ -81,7 +83,7 @@ class Git:
     holding: tuple[int, ...] = ()
     started: Callable[[subprocess.Popen[bytes]], None] | None = None
     """Told of each process, by a caller that may want to end it."""
-    sandbox: Sandbox | None = None
+    sandbox: "Sandbox | None" = None
 
     def __call__(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, timeout=timeout)).removesuffix("\n")
