@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import signal
 import sys
 from collections.abc import Iterator
 
@@ -21,6 +22,8 @@ DISK_IS_FULL = "Nothing is lost. Free some space, then `conductor resume` or `co
 def handling_errors() -> Iterator[None]:
     try:
         yield
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except Exception as error:
         _, unexpected = ExceptionGroup("", [error]).split(EXPECTED)
         if unexpected:

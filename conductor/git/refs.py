@@ -5,10 +5,12 @@ When the ticket lands, that becomes `refs/conductor/landed/TICKET/NAME`, since t
 rewound. Those grow with the runs on record, so nothing that happens for each job may list them all.
 """
 
+import contextlib
 import os
 from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
 
-from conductor_workers.git import Git
+from conductor_workers.git import Git, GitError
 from conductor_workers.side_refs import ASIDE, BORROWED_START, IGNORED, side_label
 
 PREFIX = "refs/conductor/work/"
@@ -90,14 +92,28 @@ def release_landed(git: Git, tickets: Collection[str]) -> None:
 
 
 def mark_landed(git: Git, tickets: Collection[str]) -> None:
-    """Move the refs of work that is on the target. Commits that are no part of it stay in view."""
+    """Move the refs of work that is on the target."""
+    _update(git, _moves_to_landed(git, tickets))
+
+
+def marking_landed(git: Git, tickets: Collection[str]) -> AbstractContextManager[None]:
+    """As `mark_landed`, while a block runs. If git fails, the refs stay for `conductor clean`."""
+    with contextlib.suppress(GitError):
+        moves = _moves_to_landed(git, tickets)
+        if moves:
+            return git.in_background("update-ref", "--stdin", stdin=_as_input(moves))
+    return contextlib.nullcontext()
+
+
+def _moves_to_landed(git: Git, tickets: Collection[str]) -> list[str]:
+    """Commits that are no part of the landed work stay in view."""
     commands = []
     for ref, commit in _commits_by_ref(git, tickets).items():
         new_name = LANDED_PREFIX + ref.removeprefix(PREFIX)
         if side_label(ref) in (ASIDE, IGNORED):
             new_name = f"{PREFIX}{aside_owner(ticket_of(ref))}/{ref.rpartition('/')[2]}"
         commands += [f"update {new_name} {commit}", f"delete {ref}"]
-    _update(git, commands)
+    return commands
 
 
 def mark_unlanded(git: Git, tickets: Collection[str]) -> None:
@@ -125,4 +141,8 @@ def _commits_by_ref(git: Git, tickets: Collection[str], prefix: str = PREFIX) ->
 
 def _update(git: Git, commands: list[str]) -> None:
     if commands:
-        git("update-ref", "--stdin", stdin="".join(f"{line}\n" for line in commands).encode())
+        git("update-ref", "--stdin", stdin=_as_input(commands))
+
+
+def _as_input(commands: list[str]) -> bytes:
+    return "".join(f"{line}\n" for line in commands).encode()

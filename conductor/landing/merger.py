@@ -298,10 +298,8 @@ class Merger:
 
     def _store(self, outcomes: list[Outcome]) -> list[Outcome]:
         done = {outcome.ticket.id for outcome in outcomes if outcome.kind in DONE}
-        # `conductor clean` moves any refs that are left.
-        with contextlib.suppress(GitError):
-            refs.mark_landed(self._queue.repo.git, done)
-        return self._queue.spool.settle(outcomes)
+        with refs.marking_landed(self._queue.repo.git, done):
+            return self._queue.spool.settle(outcomes)
 
     def _report(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:

@@ -10,7 +10,7 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -52,6 +52,7 @@ OLDEST_VERSION = (2, 39)
 
 Done = subprocess.CompletedProcess[bytes]
 Input = bytes | IO[bytes]
+_Stream = int | IO[bytes]
 
 
 class GitError(Exception):
@@ -156,6 +157,18 @@ class Git:
             out.seek(0)
             return subprocess.CompletedProcess(args, code, out.read(), errors)
 
+    @contextlib.contextmanager
+    def in_background(self, *args: str, stdin: bytes) -> Iterator[None]:
+        """Run git while the block runs, and ignore its result.
+
+        git has all of its input before the block starts, so it finishes if conductor is killed.
+        """
+        with scratch.small_file() as source:
+            source.write(stdin)
+            source.seek(0)
+            with self._start(args, source, subprocess.DEVNULL, subprocess.DEVNULL, terminal=False):
+                yield
+
     def _execute(
         self,
         args: tuple[str, ...],
@@ -165,27 +178,15 @@ class Git:
         terminal: bool,
     ) -> tuple[int, bytes]:
         """Return git's exit code and its stderr."""
-        source: int | IO[bytes] = subprocess.DEVNULL
+        source: _Stream = subprocess.DEVNULL
         text = None
         if not isinstance(stdin, bytes):
             source = stdin
         elif stdin:
             source = subprocess.PIPE
             text = stdin
-        popen = self.sandbox.popen if self.sandbox else subprocess.Popen
         with scratch.small_file() as err:
-            process = popen(
-                [_program(self.env.get("PATH")) or "git", *args],
-                cwd=self.cwd,
-                env=self.env,
-                stdin=source,
-                stdout=out,
-                stderr=err,
-                pass_fds=self.holding,
-                start_new_session=not terminal,
-            )
-            if self.started:
-                self.started(process)
+            process = self._start(args, source, out, err, terminal)
             try:
                 process.communicate(text, timeout)
             except subprocess.TimeoutExpired:
@@ -194,6 +195,24 @@ class Git:
                 err.write(f"no answer within {timeout:g} s".encode())
             err.seek(0)
             return process.returncode, err.read()
+
+    def _start(
+        self, args: tuple[str, ...], source: _Stream, out: _Stream, err: _Stream, terminal: bool
+    ) -> subprocess.Popen[bytes]:
+        popen = self.sandbox.popen if self.sandbox else subprocess.Popen
+        process = popen(
+            [_program(self.env.get("PATH")) or "git", *args],
+            cwd=self.cwd,
+            env=self.env,
+            stdin=source,
+            stdout=out,
+            stderr=err,
+            pass_fds=self.holding,
+            start_new_session=not terminal,
+        )
+        if self.started:
+            self.started(process)
+        return process
 
 
 def terminate(process: subprocess.Popen[bytes], with_group: bool = True) -> None:

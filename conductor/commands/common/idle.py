@@ -10,12 +10,10 @@ from conductor_queue.spool import Spool
 ANOTHER_MERGER = "another process is landing the queue"
 
 
-def answer_idle_drain(arguments: list[str]) -> bool:
-    """If these arguments are a plain drain, and that has nothing to do, say so and return True."""
-    if arguments not in (["drain"], ["drain", "--quiet"], ["drain", "-q"]):
-        return False
+def answer_if_idle(quiet: bool) -> bool:
+    """If a drain of the repository's own queue has nothing to do, say so and return True."""
     reason = why_idle(open_spool(own_repo()))
-    if reason and arguments == ["drain"]:
+    if reason and not quiet:
         say(reason)
     return reason is not None
 
