@@ -18,14 +18,17 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import ObjectType
 
+from conductor.git.recent import Recent
 from conductor_queue import sharing
 from conductor_workers import commit_encoding
 from conductor_workers.git import Git, GitError
 
 Tree = dict[bytes, bytes]
 """Each name with its whole entry: mode, name and id, as git stores them."""
+Differences = dict[bytes, tuple[bytes | None, bytes | None]]
+"""Each name for which two trees differ, with its entry in the old one and in the new."""
+_TreePair = tuple[str | None, str | None]
 FOLDER = b"40000 "
-TREES_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,12 @@ class Objects:
             self.odb = None
         is_sha1 = self.odb is not None or git("rev-parse", "--show-object-format") == "sha1"
         self.id_size = 20 if is_sha1 else 32
-        self._entry = re.compile(rb"(\d+ ([^\0]+)\0.{%d})" % self.id_size, re.DOTALL)
-        self._trees: dict[str, Tree] = {}
+        self._entry = re.compile(rb"[^\0]+\0.{%d}" % self.id_size, re.DOTALL)
         self._commits: dict[str, Commit] = {}
+        self._trees: Recent[str, Tree] = Recent()
+        # Tickets share their bases, and screening and picking compare the same trees.
+        self._entry_sets: Recent[str, set[bytes]] = Recent()
+        self._differences: Recent[_TreePair, Differences] = Recent()
 
     def limit_timeout(self, seconds: float) -> None:
         self.timeout = min(self.timeout, seconds)
@@ -116,21 +122,35 @@ class Objects:
         return commit_encoding.to_utf8(author, encoding), commit_encoding.to_utf8(message, encoding)
 
     def tree(self, id: str) -> Tree:
-        if (known := self._trees.pop(id, None)) is None:
-            known = {name: entry for entry, name in self._entry.findall(self.read("tree", id))}
-        return self._remember(id, known)
+        return self._trees.get(id, self._read_tree)
+
+    def _read_tree(self, id: str) -> Tree:
+        return {_name_of(entry): entry for entry in self._entry.findall(self.read("tree", id))}
 
     def write_tree(self, tree: Tree) -> str:
         """Its entries must be in git's order."""
         id = self.write(ObjectType.TREE, b"".join(tree.values()))
-        self._remember(id, tree)
+        self._trees.put(id, tree)
         return id
 
-    def _remember(self, id: str, tree: Tree) -> Tree:
-        self._trees[id] = tree
-        if len(self._trees) > TREES_KEPT:
-            del self._trees[next(iter(self._trees))]
-        return tree
+    def differences(self, old: str | None, new: str | None) -> Differences:
+        """Compare two trees, without entering their folders. None is the empty tree."""
+        return self._differences.get((old, new), self._compare)
+
+    def _compare(self, trees: _TreePair) -> Differences:
+        before, after = map(self._entries_of, trees)
+        removed = {_name_of(entry): entry for entry in before - after}
+        added = {_name_of(entry): entry for entry in after - before}
+        names = sorted({*removed, *added})
+        return {name: (removed.get(name), added.get(name)) for name in names}
+
+    def _entries_of(self, tree: str | None) -> set[bytes]:
+        if tree is None:
+            return set()
+        return self._entry_sets.get(tree, self._read_entries)
+
+    def _read_entries(self, tree: str) -> set[bytes]:
+        return set(self._entry.findall(self.read("tree", tree)))
 
     def id_of(self, entry: bytes) -> str:
         return entry[-self.id_size :].hex()
@@ -140,14 +160,12 @@ class Objects:
 
         Unlike libgit2's diff, this never enters an unchanged folder.
         """
-        before, after = (self.tree(id) if id else {} for id in (old, new))
-        for name in sorted({name for name, _ in before.items() ^ after.items()}):
-            entries = before.get(name), after.get(name)
+        for name, entries in self.differences(old, new).items():
             folders = [self._folder_id(entry) for entry in entries]
             was, now = (self._file_id(entry) for entry in entries)
             if was or now:
                 submodule = any(entry and entry.startswith(b"160000") for entry in entries)
-                is_link = after.get(name, b"").startswith(b"120000")
+                is_link = (entries[1] or b"").startswith(b"120000")
                 yield Change(os.fsdecode(prefix + name), was, now, submodule, is_link)
             if any(folders):
                 yield from self.changes(folders[0], folders[1], prefix + name + b"/")
@@ -236,6 +254,10 @@ class Objects:
         git takes `parent` as the base when it merges two such commits.
         """
         return self.write_commit(replace(self.commit(of), parents=(parent,)), sign=False)
+
+
+def _name_of(entry: bytes) -> bytes:
+    return entry[entry.index(b" ") + 1 : entry.index(b"\0")]
 
 
 def _split_identity(identity: bytes) -> tuple[str, str, str]:

@@ -38,10 +38,11 @@ def splice(objects: Objects, base: str, ours: str, theirs: str) -> str | None:
         return theirs if ours == base else ours
     if objects.odb is None:
         return None
-    before, after, merged = objects.tree(base), objects.tree(theirs), dict(objects.tree(ours))
+    merged = dict(objects.tree(ours))
     grew = False
-    for name in {name for name, _ in before.items() ^ after.items()}:
-        entries = was, mine, new = before.get(name), merged.get(name), after.get(name)
+    for name, (was, new) in objects.differences(base, theirs).items():
+        mine = merged.get(name)
+        entries = (was, mine, new)
         if mine == was:
             if new is None:
                 del merged[name]
