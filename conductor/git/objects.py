@@ -75,6 +75,7 @@ class Objects:
         self.id_size = 20 if is_sha1 else 32
         self._entry = re.compile(rb"[^\0]+\0.{%d}" % self.id_size, re.DOTALL)
         self._commits: dict[str, Commit] = {}
+        self._sizes: Recent[str, int] = Recent()
         self._trees: Recent[str, Tree] = Recent()
         # Tickets share their bases, and screening and picking compare the same trees.
         self._entry_sets: Recent[str, set[bytes]] = Recent()
@@ -91,6 +92,9 @@ class Objects:
         return self.git.raw("cat-file", kind, id)
 
     def size(self, id: str) -> int:
+        return self._sizes.get(id, self._read_size)
+
+    def _read_size(self, id: str) -> int:
         if self.odb is not None:
             with contextlib.suppress(KeyError, pygit2.GitError):
                 return self.odb.read_header(id)[1]
@@ -188,6 +192,10 @@ class Objects:
         return self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
 
     @cached_property
+    def _is_shared(self) -> bool:
+        return sharing.of(self._folder) is not None
+
+    @cached_property
     def _encoding(self) -> str:
         return self.git.optional("config", "i18n.commitEncoding") or "UTF-8"
 
@@ -228,9 +236,10 @@ class Objects:
             id = str(self.odb.write(kind, raw))
         except pygit2.GitError as error:
             raise OSError(f"cannot write to the repository: {error}") from None
-        # libgit2 ignores `core.sharedRepository` here.
-        sharing.share(f"{self._folder}/{id[:2]}")
-        sharing.share(f"{self._folder}/{id[:2]}/{id[2:]}")
+        if self._is_shared:
+            # libgit2 ignores `core.sharedRepository` here.
+            sharing.share(f"{self._folder}/{id[:2]}")
+            sharing.share(f"{self._folder}/{id[:2]}/{id[2:]}")
         return id
 
     def _write_signed(self, commit: Commit, text: _StoredText) -> str:

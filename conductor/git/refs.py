@@ -16,6 +16,8 @@ from conductor_workers.side_refs import ASIDE, BORROWED_START, IGNORED, side_lab
 PREFIX = "refs/conductor/work/"
 LANDED_PREFIX = "refs/conductor/landed/"
 _MOST_PATTERNS = 50
+# Otherwise git looks for six refs by the name of each commit that it is given.
+_UPDATE_REFS = ("-c", "core.warnAmbiguousRefs=false", "update-ref", "--stdin")
 
 
 def new_ref(ticket: str, label: str) -> str:
@@ -101,7 +103,7 @@ def marking_landed(git: Git, tickets: Collection[str]) -> AbstractContextManager
     with contextlib.suppress(GitError):
         moves = _moves_to_landed(git, tickets)
         if moves:
-            return git.in_background("update-ref", "--stdin", stdin=_as_input(moves))
+            return git.in_background(*_UPDATE_REFS, stdin=_as_input(moves))
     return contextlib.nullcontext()
 
 
@@ -141,7 +143,7 @@ def _commits_by_ref(git: Git, tickets: Collection[str], prefix: str = PREFIX) ->
 
 def _update(git: Git, commands: list[str]) -> None:
     if commands:
-        git("update-ref", "--stdin", stdin=_as_input(commands))
+        git(*_UPDATE_REFS, stdin=_as_input(commands))
 
 
 def _as_input(commands: list[str]) -> bytes:
