@@ -170,7 +170,12 @@ def choose_target(repo: Repo, named: str | None, default: str | None) -> str:
 
 
 def _settings_of(merged: Layer, default_model: str | None) -> Settings:
-    settings = validate(merged, "the settings")
+    is_anything_set = any(value not in ([], {}) for key, value in merged.items() if key != "target")
+    if is_anything_set:
+        settings = validate(merged, "the settings")
+    else:
+        # pydantic takes 20 ms to prepare its first validation.
+        settings = Settings.model_construct(**merged)
     if default_model and not settings.model and runner_class(settings.runner).takes_default_model:
         return settings.model_copy(update={"model": default_model})
     return settings

@@ -206,6 +206,9 @@ class Settings(Strict):
         return [command_of(gate) for gate in self.gates]
 
 
+DEFAULTS = Settings.model_construct()
+
+
 def parse(data: bytes, name: str) -> Layer:
     """Read the keys that one settings file sets."""
     try:

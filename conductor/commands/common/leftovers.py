@@ -1,6 +1,6 @@
 """What a command says of folders that it could not remove."""
 
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.git.repository import Repo
 from conductor.state.slots import slot_pool
 from conductor.views.terminal import say
@@ -8,5 +8,5 @@ from conductor_workers import slots
 
 
 def warn_of_undeletable_folders(repo: Repo) -> None:
-    for warning in slots.undeletable_folders(slot_pool(repo, Settings())):
+    for warning in slots.undeletable_folders(slot_pool(repo, DEFAULTS)):
         say(f"warning: {warning}", stderr=True)
