@@ -9,7 +9,7 @@ from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.queue import Queue
-from conductor.landing.screening.secrets import IncludedValues
+from conductor.landing.screening.secrets import SecretValues
 from conductor.state.dependencies import missing_dependencies
 from conductor.state.run import Run
 from conductor.state.slots import slot_pool
@@ -21,7 +21,7 @@ class TicketRules:
     settings: Settings
     holds: list[str]
     """Why it needs approval, whatever it changes."""
-    secret_values: IncludedValues
+    secret_values: SecretValues
     missing_dependencies: list[str]
     plan_path: str | None
     """In the repository, the file from which its run takes commands again when it is resumed."""

@@ -58,6 +58,20 @@ def test_a_secret_in_a_commits_message_is_held_too(repo):
     assert "in a commit's message" in repo.status()["a"]["reason"]
 
 
+def test_a_key_from_the_environment_and_a_token_of_a_known_form_are_held_and_not_shown(repo):
+    key = "made-up-0a1b2c3d4e5f"
+    token = "ghp_" + "zq9f8e7d6c5b4a3928" * 2
+    (repo.outside / "token").write_text(token)
+    workstreams = job("key", "printenv SHOP_API_KEY | tee a"), job("token", "tee b <$OUT/token")
+    env = {"SHOP_API_KEY": key}
+    text = repo.conductor("run", repo.plan(*workstreams), env=env, code=1).text
+    assert "from $SHOP_API_KEY in a" in text and "an API token in b" in text
+    assert not files_ever(repo) & {"a", "b"}
+    for id in ("key", "token"):
+        log = repo.conductor("logs", id, env=env).stdout
+        assert "[a secret]" in log and key not in log and token not in log
+
+
 def test_a_secret_that_is_supplied_during_the_run_is_known_too(repo):
     repo.write({".env": None})
     build = "if [ -e .env ]; then cp .env config; cat .env; else echo STATUS: blocked; fi"

@@ -1,8 +1,8 @@
-"""Which values of an included file are secrets. All of these are made up."""
+"""Which values are secrets. All of these are made up."""
 
 import pytest
 
-from conductor_workers.secret_text import KnownSecrets, redact, values_in
+from conductor_workers.secret_text import KnownSecrets, in_environment, redact, values_in
 
 TOKEN = "zq9f8e7d6c5b4a39281706"
 
@@ -61,3 +61,37 @@ def test_a_key_that_starts_like_a_path():
 
 def test_no_part_of_a_longer_secret_is_left():
     assert redact(f"a {TOKEN}-more b", [TOKEN, f"{TOKEN}-more"]) == "a [a secret] b"
+
+
+def test_the_secrets_of_an_environment_are_its_keys_and_passwords(tmp_path):
+    key_file = tmp_path / "Keys1"
+    key_file.touch()
+    env = {
+        "PROVIDER_API_KEY": TOKEN,
+        "PGPASSWORD": "hunter2!x",
+        "DATABASE_URL": "postgres://app:made-up-77@db.example.com/app",
+        "TEST_API_KEY": "not-a-key",
+        "SIGNING_KEY": str(key_file),
+        "DEPLOY_PUBLIC_KEY": f"{TOKEN}-public",
+        "PWD": "/Users/Me/projects/shop2/backend/service",
+        "GOPRIVATE": "example.com/shop/*",
+        "GIT_CONFIG_KEY_0": "core.hooksPath",
+        "TERM_SESSION_ID": f"{TOKEN}-session",
+    }
+    assert in_environment(env) == {
+        TOKEN: "$PROVIDER_API_KEY",
+        "hunter2!x": "$PGPASSWORD",
+        "made-up-77": "$DATABASE_URL",
+    }
+
+
+@pytest.mark.parametrize(
+    ("prefix", "length"),
+    [("ghp_", 36), ("github_pat_", 82), ("sk-ant-api03-", 95), ("sk_live_", 24), ("npm_", 36)],
+)
+def test_a_token_is_known_by_its_form_and_a_placeholder_is_not(prefix, length):
+    token = prefix + (TOKEN * 5)[:length]
+    assert redact(f'key = "{token}"', []) == 'key = "[a secret]"'
+    assert redact(f'"first line\\n{token}"', []) == '"first line\\n[a secret]"'
+    for harmless in (prefix + "x" * length, prefix + "short", f"in_a_name{token}"):
+        assert redact(harmless, []) == harmless

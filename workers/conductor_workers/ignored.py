@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from conductor_workers import litter, secret_text, worktree
+from conductor_workers import api_tokens, litter, secret_text, worktree
 from conductor_workers.side_refs import IGNORED
 from conductor_workers.slots import Slot, saving
 
@@ -95,7 +95,7 @@ def _is_secret(slot: Slot, path: str, secret_values: Iterable[str]) -> bool:
         return False
     content = (slot.path / path).read_bytes()
     has_value = any(value.encode() in content for value in secret_values)
-    return has_value or bool(secret_text.private_keys(content))
+    return has_value or bool(secret_text.private_keys(content) or api_tokens.found_in_file(content))
 
 
 def _commit(slot: Slot, paths: list[str]) -> str:

@@ -1,9 +1,12 @@
-"""Recognising secrets: by a file's name, as a private key, or as a value of an included file."""
+"""Recognising secrets: by a file's name, as a private key, or as a value that a job is given."""
 
 import json
+import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+
+from conductor_workers import api_tokens
 
 LARGEST_SOURCE = 2**20
 """The size of the largest included file whose values are looked for."""
@@ -28,6 +31,8 @@ _ASSIGNMENT = re.compile(
 _SECRET_NAME = re.compile(
     r"secret|token(?!iz)|pass|pwd|credential|auth(?!or(?!iz))|key(?!board|word)|salt|private", re.I
 )
+# Stricter, because the environment is full of names such as PWD, GOPRIVATE and GIT_CONFIG_KEY_0.
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS|_PWD|_PAT)$", re.I)
 _PUBLIC_NAME = re.compile(
     r"public|publishable|integrity|commit|revision"
     r"|(sha\d*|hash|id|host|port|domain|region|name|type|algorithm|file|path|dir)$",
@@ -94,9 +99,23 @@ def values_in(text: str) -> Iterator[str]:
         yield text.strip()
 
 
+def in_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Each value that looks like a secret, with its variable as `$NAME`."""
+    variable_by_value = {}
+    for name, value in env.items():
+        for password, _ in _IN_A_URL.findall(value):
+            if _may_be_secret(password):
+                variable_by_value[password] = f"${name}"
+        has_secret_name = _SECRET_VARIABLE.search(name) and not _PUBLIC_NAME.search(name)
+        if has_secret_name and _may_be_secret(value) and not os.path.exists(value):
+            variable_by_value[value] = f"${name}"
+    return variable_by_value
+
+
 def redact(text: str, values: Collection[str]) -> str:
+    """Blank out these values, and any API token."""
     # The longest go first, because one may hold another.
-    for value in sorted(values, key=len, reverse=True):
+    for value in sorted({*values, *api_tokens.found_in(text)}, key=len, reverse=True):
         text = text.replace(value, REDACTED)
     return text
 

@@ -8,7 +8,7 @@ from conductor.config.resolver import PROJECT_ROLES
 from conductor.config.settings import FILE
 from conductor.git.objects import Change, Objects
 from conductor.git.span import Span
-from conductor.landing.screening.secrets import IncludedValues, searchable, secrets_in_span
+from conductor.landing.screening.secrets import SecretValues, searchable, secrets_in_span
 from conductor.text import listing, unique
 
 LARGEST_FILE_MB = 50
@@ -17,14 +17,14 @@ _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: .*)?\r?$", re.MULTILINE)
 
 
 def findings(
-    objects: Objects, change: Span, net_changes: list[Change], included: IncludedValues
+    objects: Objects, change: Span, net_changes: list[Change], known: SecretValues
 ) -> list[str]:
     """Say what a change brings that is most likely a mistake."""
     steps = steps_of(objects, change, net_changes)
     huge = unique(file.path for changes in steps for file in changes if _is_huge(objects, file))
     links = [file.path for file in net_changes if _leaves_the_repository(objects, file)]
     found = {
-        "it adds": secrets_in_span(objects, change, steps, included),
+        "it adds": secrets_in_span(objects, change, steps, known),
         "it leaves conflict markers in": listing(_files_with_new_markers(objects, net_changes)),
         "it adds a link that leaves the repository:": listing(links),
         f"it adds a file of over {LARGEST_FILE_MB} MB:": listing(huge),

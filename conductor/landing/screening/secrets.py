@@ -1,37 +1,47 @@
 """The secrets that commits add. Only their files are named; their content is never quoted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from pathlib import Path
 
 from conductor.git.objects import Change, Objects
 from conductor.git.span import Span
 from conductor.text import listing, unique
-from conductor_workers import secret_text
+from conductor_workers import api_tokens, secret_text
 from conductor_workers.git import Git, GitError, complaint
 
 LARGEST_SEARCHED = 16 * 2**20
+_KINDS_OF_KEY: dict[str, Callable[[bytes], Set[object]]] = {
+    "a private key": secret_text.private_keys,
+    "an API token": api_tokens.found_in_file,
+}
 
-IncludedValues = Mapping[str, str]
-"""Each secret value of the included files, with its file."""
+SecretValues = Mapping[str, str]
+"""Each secret value that jobs are given, with its included file or its variable."""
 
 
 def secrets_in_span(
-    objects: Objects, change: Span, steps: list[list[Change]], included: IncludedValues
+    objects: Objects, change: Span, steps: list[list[Change]], known: SecretValues
 ) -> str:
     """Name the secrets that any step adds. One that is removed later is still in history."""
     names = [name for changes in steps for name in _files_and_keys(objects, changes)]
-    if included:
-        names += _included_values(objects, change, steps, included)
+    if known:
+        names += _known_values(objects, change, steps, known)
     return listing(unique(names))
 
 
 def secrets_in(git: Git, common: Path, commits: list[str]) -> str:
     """Name the secrets that commits add to their first parents. Asked before a cluster pushes."""
     objects = Objects(git, common)
+    of_this_machine = secret_text.in_environment(git.env)
     names: list[str] = []
-    for commit in map(objects.commit, commits):
-        parent_tree = objects.commit(commit.parents[0]).tree if commit.parents else None
-        names += _files_and_keys(objects, list(objects.changes(parent_tree, commit.tree)))
+    for id in commits:
+        commit = objects.commit(id)
+        parent = commit.parents[0] if commit.parents else None
+        parent_tree = objects.commit(parent).tree if parent else None
+        changes = list(objects.changes(parent_tree, commit.tree))
+        names += _files_and_keys(objects, changes)
+        if parent and of_this_machine:
+            names += _known_values(objects, Span(parent, [id]), [changes], of_this_machine)
     return listing(unique(names))
 
 
@@ -48,29 +58,30 @@ def _files_and_keys(objects: Objects, changes: list[Change]) -> Iterator[str]:
         is_new_file = change.old is None and not change.is_submodule
         if is_new_file and secret_text.is_environment_file(change.path):
             yield f"the environment file {change.path}"
-        elif change.new not in old_blobs and _adds_private_key(objects, change):
-            yield f"a private key in {change.path}"
+        elif change.new not in old_blobs:
+            yield from _new_keys(objects, change)
 
 
-def _adds_private_key(objects: Objects, change: Change) -> bool:
-    keys = secret_text.private_keys(searchable(objects, change, change.new))
-    if keys:
-        keys -= secret_text.private_keys(searchable(objects, change, change.old))
-    return bool(keys)
+def _new_keys(objects: Objects, change: Change) -> Iterator[str]:
+    content = searchable(objects, change, change.new)
+    for kind, find in _KINDS_OF_KEY.items():
+        keys = find(content)
+        if keys and keys - find(searchable(objects, change, change.old)):
+            yield f"{kind} in {change.path}"
 
 
-def _included_values(
-    objects: Objects, change: Span, steps: list[list[Change]], included: IncludedValues
+def _known_values(
+    objects: Objects, change: Span, steps: list[list[Change]], known: SecretValues
 ) -> list[str]:
     places_by_value: dict[str, list[str]] = {}
     for place, content in _texts(objects, change, steps):
-        for value in included:
+        for value in known:
             if value.encode() in content:
                 places_by_value.setdefault(value, []).append(place)
     names = []
     for value, places in places_by_value.items():
         if not _is_committed(objects.git, change.base, value):
-            names += [f"a secret value from {included[value]} in {place}" for place in places]
+            names += [f"a secret value from {known[value]} in {place}" for place in places]
     return names
 
 

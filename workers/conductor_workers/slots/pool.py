@@ -74,11 +74,15 @@ class SlotPool:
     def _secrets(self) -> secret_text.KnownSecrets:
         return secret_text.KnownSecrets()
 
+    @cached_property
+    def _secret_variables(self) -> dict[str, str]:
+        return secret_text.in_environment(self.git.env)
+
     def secret_values(self) -> dict[str, str]:
-        """Each value of the included files that looks like a secret, with its file."""
+        """Each secret of the environment and the included files, with its variable or file."""
         if self.checkout is None:
-            return {}
-        return self._secrets.in_files(self.checkout, self._secret_sources)
+            return self._secret_variables
+        return self._secret_variables | self._secrets.in_files(self.checkout, self._secret_sources)
 
     @cached_property
     def shared_paths(self) -> list[Path]:
