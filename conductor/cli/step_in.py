@@ -57,11 +57,12 @@ def retry(
         bool, typer.Option("--fresh", help="Start from the target, without the earlier work.")
     ] = False,
     run_id: InRun = None,
+    remote: Remote = None,
     detach: Detach = False,
     as_json: Json = False,
 ) -> int:
     """Try workstreams again, with any edits to the plan, and continue the run."""
-    return commands.retry.main(ids, run_id, fresh=fresh, detach=detach, as_json=as_json)
+    return commands.retry.main(ids, run_id, remote, fresh=fresh, detach=detach, as_json=as_json)
 
 
 @section.command("discard login")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from conductor.commands.common.queues import claim_work
+from conductor.commands.common.queues import claim_work, who_lands
 from conductor.commands.common.repository import own_repo
 from conductor.commands.common.running import carry_on, hand_over, say_edits
 from conductor.commands.drain import drain_queue
@@ -10,15 +10,56 @@ from conductor.engine.opening import reopen_run
 from conductor.engine.retry import retry_workstreams
 from conductor.errors import ConductorError
 from conductor.landing.queue import LocalQueue
+from conductor.landing.remote.queue import RemoteQueue
+from conductor.landing.remote.unreadable import is_unreadable
 from conductor.landing.requeue import dropped_tickets, queue_dropped_ticket
 from conductor.state import runs
 from conductor.state.lookup import Work
 from conductor.state.run import Run
-from conductor.views import preview
+from conductor.state.status import QueueEntry
+from conductor.views import preview, tickets
 from conductor.views.terminal import say, say_json
 
 
-def main(ids: list[str], run_id: str | None, fresh: bool, detach: bool, as_json: bool) -> int:
+def main(
+    ids: list[str], run_id: str | None, remote: str | None, fresh: bool, detach: bool, as_json: bool
+) -> int:
+    if remote is None:
+        return _retry_here(ids, run_id, fresh, detach, as_json)
+    for option, is_given in {"--run": run_id, "--fresh": fresh, "--detach": detach}.items():
+        if is_given:
+            hint = "A remote's tickets belong to no run, and its build machine lands them."
+            raise ConductorError(f"{option} does not go with --remote", hint)
+    return _retry_on_remote(RemoteQueue(own_repo(), remote), ids, as_json)
+
+
+def _retry_on_remote(queue: RemoteQueue, ids: list[str], as_json: bool) -> int:
+    # All are looked up first, so that a mistyped name retries nothing.
+    found = [queue.find(id) for id in ids]
+    works = {work.name: work for work in found}.values()
+    for work in works:
+        if is_unreadable(work.status.reason):
+            # The entry may be its withdrawal.
+            raise ConductorError(f"{work.name} cannot be retried: {work.status.reason}", code=1)
+    queued = []
+    for work in works:
+        assert work.entry
+        ticket = work.entry.ticket
+        if work.entry.outcome is None:
+            words = f"{work.name} is already queued"
+        else:
+            ticket = queue.retry(ticket)
+            words = f"queued {work.name} again, as {ticket.id}"
+        say(f"{words}; {who_lands(queue, work)}", stderr=as_json)
+        queued.append(QueueEntry(ticket))
+    if as_json:
+        say_json({"tickets": [tickets.as_json(entry, queue.remote_name) for entry in queued]})
+    return 0
+
+
+def _retry_here(
+    ids: list[str], run_id: str | None, fresh: bool, detach: bool, as_json: bool
+) -> int:
     queue = LocalQueue(own_repo())
     works = [queue.find(id, run_id) for id in ids]
     run = _the_one_run(works)

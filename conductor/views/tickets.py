@@ -101,9 +101,12 @@ def _next_command(entry: QueueEntry, remote: str | None) -> str | None:
         return f"use a conductor that can read it, or {discard}"
     if is_refused_move(status.reason):
         return _remedy_for_refusal(entry.ticket.target, remote)
-    if status.state in ("held", "failed") and status.stage is not Stage.NEEDS_APPROVAL:
-        # `retry` and `resolve` work on a local queue only.
-        return f"fix it and enqueue it again, or {discard}"
+    retry = f"conductor retry {entry.ticket.id} --remote {remote}"
+    if status.stage in (Stage.FAILED, Stage.NEEDS_RETRY):
+        return f"fix it and enqueue it again, or {retry}"
+    if status.stage in (Stage.ARCHITECT_UNAVAILABLE, Stage.NEEDS_MANUAL_RESOLUTION):
+        # `resolve` works on a local queue only.
+        return f"rebase it and enqueue it again, or {retry}"
     return in_turn([f"{command} --remote {remote}" for command in commands])
 
 

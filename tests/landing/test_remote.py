@@ -148,3 +148,42 @@ def test_the_submitter_learns_of_a_held_conflict(machines):
     submit(repo, "b", {"README": b"\0b"})
     builder.conductor("drain", "--remote", "origin", code=1)
     assert outcomes(repo)["b"]["state"] == "held"
+
+
+def test_anyone_retries_a_failed_ticket_and_its_approval_and_its_child_follow_it(machines):
+    repo, host, builder = machines
+    configure(repo, gates=[f"test ! -e parent || test -e {repo.outside}/mended"])
+    repo.git("push", "-q", "origin", "main")
+    submit(repo, "parent", {"parent": "", ".env": "A=1"}, "--allow-secrets")
+    repo.conductor("approve", "parent", "--remote", "origin")
+    repo.branch("child", {"child": ""}, start="parent")
+    repo.conductor("enqueue", "child", "--remote", "origin", "--allow-secrets")
+    drained = builder.conductor("drain", "--remote", "origin", code=1)
+    failed = outcomes(repo)["parent"]
+    retry = f"conductor retry {failed['id']} --remote origin"
+    assert failed["state"] == "failed" and retry in failed["next"] and retry in drained.stdout
+
+    other = repo.at(repo.outside / "other.git")
+    repo.git("clone", "-q", "--bare", host.path, other.path)
+    other.conductor("retry", "parent", "--remote", "origin", "--fresh", code=2)
+    other.conductor("retry", "parent", "mistyped", "--remote", "origin", code=2)
+    other.conductor("retry", "parent", failed["id"], "--remote", "origin")
+    log = host.git("rev-parse", "refs/conductor/inbox/log")
+    other.conductor("retry", "parent", "--remote", "origin")
+    assert host.git("rev-parse", "refs/conductor/inbox/log") == log
+    (repo.outside / "mended").touch()
+    builder.conductor("drain", "--remote", "origin")
+    assert host.subjects()[-2:] == ["parent", "child"]
+    assert host.git("for-each-ref", "refs/conductor/inbox/work") == ""
+
+
+def test_a_retry_does_not_bring_back_a_ticket_that_is_withdrawn_in_that_moment(machines):
+    repo, host, builder = machines
+    submit(repo, "bad")
+    builder.conductor("drain", "--remote", "origin", code=1)
+    hook = f"#!/bin/sh\nrm $0; cd {builder.path}; {CONDUCTOR} discard bad --remote origin\n"
+    repo.write({".git/hooks/pre-push": hook})
+    (repo.path / ".git/hooks/pre-push").chmod(0o755)
+    repo.conductor("retry", "bad", "--remote", "origin", code=1)
+    assert outcomes(repo)["bad"]["state"] == "discarded"
+    assert host.git("for-each-ref", "refs/conductor/inbox/work") == ""

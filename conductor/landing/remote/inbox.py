@@ -6,6 +6,7 @@ its message: a ticket, an outcome or an approval. The chain is the order.
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +25,10 @@ RESOLVED_SUFFIX = ".resolved"
 MOST_REFUSED_PUSHES = 3
 # Nothing takes back a landing, and only a landing takes back a withdrawal.
 _FINALITY = {"landed": 2, "unchanged": 1, "discarded": 1, "superseded": 1}
+
+
+class ClosedMeanwhile(ConductorError):
+    """Someone else has closed the ticket since the log was read."""
 
 
 @dataclass
@@ -88,10 +93,22 @@ class Inbox:
         return self.tickets
 
     def submit(self, tickets: list[Ticket]) -> None:
-        refusal = self.remote.push(*(f"{ticket.head}:{WORK}/{ticket.id}" for ticket in tickets))
-        if refusal:
-            raise ConductorError(f"{self.remote.name} refused the commits: {refusal}", code=1)
+        self._push_work(tickets)
         self._append([{"ticket": vars(ticket)} for ticket in tickets])
+
+    def resubmit(self, retired: Outcome, successor: Ticket) -> None:
+        """Close a ticket and submit the same change again, both or neither, with any approval."""
+        earlier = retired.ticket
+        records: list[dict[str, Any]] = [{"outcome": retired.record()}, {"ticket": vars(successor)}]
+        if self.tickets[earlier.id].approved == successor.head:
+            records.append({"approve": successor.id, "head": successor.head})
+        self._push_work([successor])
+        try:
+            self._append(records, check=lambda: self._refuse_if_closed(earlier))
+        except ClosedMeanwhile:
+            self.remote.push(f":{WORK}/{successor.id}", options=("--no-verify",))
+            raise
+        self._remove_closed_work()
 
     def approve(self, ticket: Ticket) -> None:
         self._append([{"approve": ticket.id, "head": ticket.head}])
@@ -108,6 +125,17 @@ class Inbox:
             public = [replace(outcome, gates="") for outcome in outcomes]
             self._append([{"outcome": outcome.record()} for outcome in public])
         self._remove_closed_work()
+
+    def _push_work(self, tickets: list[Ticket]) -> None:
+        refusal = self.remote.push(*(f"{ticket.head}:{WORK}/{ticket.id}" for ticket in tickets))
+        if refusal:
+            raise ConductorError(f"{self.remote.name} refused the commits: {refusal}", code=1)
+
+    def _refuse_if_closed(self, ticket: Ticket) -> None:
+        remote_ticket = self.tickets.get(ticket.id)
+        if remote_ticket is None or remote_ticket.is_closed:
+            hint = f"`conductor queue --remote {self.remote.name}` says how."
+            raise ClosedMeanwhile(f"{ticket.id} has just been closed", hint, code=1)
 
     def _take_in(self, *selection: str) -> None:
         options = ["--reverse", "--no-commit-header", "--format=%H %ct %s"]
@@ -152,10 +180,16 @@ class Inbox:
         else:
             raise files.Damaged("it is not an approval")
 
-    def _append(self, records: list[dict[str, Any]]) -> None:
-        """Add records to the log as last read. A push that loses a race is made again."""
+    def _append(
+        self, records: list[dict[str, Any]], check: Callable[[], None] = lambda: None
+    ) -> None:
+        """Add records to the log as last read. A push that loses a race is made again.
+
+        `check` is called before each try, and raises if the log no longer allows these records.
+        """
         refused_pushes = 0
         while True:
+            check()
             old_head = self._head
             new_head = self._commit(records, old_head)
             refusal = self.remote.push(f"{new_head}:{LOG}", options=("--no-verify",))

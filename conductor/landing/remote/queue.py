@@ -5,7 +5,9 @@ ones, and publishes what became of them.
 """
 
 import hashlib
+import os
 import re
+import time
 from dataclasses import replace
 from functools import cached_property
 
@@ -27,7 +29,7 @@ from conductor.state.facts import queue_entry
 from conductor.state.lookup import Work, find_ticket
 from conductor.state.status import QueueEntry
 from conductor_queue.spool import Spool
-from conductor_queue.ticket import Outcome, Ticket
+from conductor_queue.ticket import Outcome, Ticket, branch_key, new_id, prefix_of
 from conductor_workers.git import GitError
 
 _COMMIT_ID = re.compile(r"\b[0-9a-f]{7,64}\b")
@@ -59,8 +61,8 @@ class RemoteQueue:
 
     @cached_property
     def spool(self) -> Spool:
-        branch_key = hashlib.sha256(self._branch.name.encode()).hexdigest()[:8]
-        return Spool(paths.remote_spool(self.repo, self._remote.key, branch_key))
+        digest = hashlib.sha256(self._branch.name.encode()).hexdigest()[:8]
+        return Spool(paths.remote_spool(self.repo, self._remote.key, digest))
 
     def target(self, name: str) -> Target:
         """The spool has tickets for one branch only."""
@@ -128,6 +130,18 @@ class RemoteQueue:
     def retire(self, ticket: Ticket, successor: Ticket) -> None:
         self._inbox.publish([replaced_by(ticket, successor)])
 
+    def retry(self, ticket: Ticket) -> Ticket:
+        """Queue its change as it was submitted, and return the ticket that replaces it.
+
+        With a new id, no build machine can take what it has stored of the old ticket for a result
+        of this one, and the log needs no entry that an older conductor cannot read.
+        """
+        submitted = self._inbox.tickets[ticket.id].ticket
+        successor = replace(submitted, id=_next_id(submitted.id), created=time.time())
+        retired = Outcome(submitted, "superseded", f"it was retried, as {successor.id}")
+        self._inbox.resubmit(retired, successor)
+        return successor
+
     def sync(self) -> None:
         """Either side may be ahead of the other, after a crash or another machine's drain."""
         remote_tickets = self._inbox.read(self._branch.ref)
@@ -171,6 +185,14 @@ class RemoteQueue:
         waiting = self.spool.contents().waiting
         known = [remote_tickets[id] for id in waiting if id in remote_tickets]
         return not any(remote.is_closed or remote.unreadable for remote in known)
+
+
+def _next_id(ticket_id: str) -> str:
+    """A new id for the same branch, which stays its owner's whoever retries it."""
+    key = branch_key(ticket_id)
+    if key:
+        return key + os.urandom(4).hex()
+    return new_id(prefix_of(ticket_id))
 
 
 def _has_work(spool: Spool) -> bool:
