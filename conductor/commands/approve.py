@@ -1,6 +1,7 @@
 """`conductor approve`."""
 
 from conductor.commands.common.queues import (
+    command_on,
     open_queue,
     refuse_if_changed_since_shown,
     ticket_to_approve,
@@ -11,6 +12,7 @@ from conductor.errors import ConductorError
 from conductor.landing.new_tickets import ticket_for_work
 from conductor.landing.outcomes import Outcomes
 from conductor.landing.queue import Queue
+from conductor.landing.remote.queue import RemoteQueue
 from conductor.state.events import Built, Queued, Ruled
 from conductor.state.lookup import Work
 from conductor.state.open_runs import OpenRuns
@@ -36,8 +38,8 @@ def main(ids: list[str], remote: str | None) -> int:
             message = f"{work.name} is not waiting for approval"
             if status.reason:
                 message += f": {status.reason}"
-            raise ConductorError(message, "`conductor queue` lists what is.")
-        refuse_if_changed_since_shown(queue.repo, ticket)
+            raise ConductorError(message, f"`{command_on(queue, 'queue')}` lists what is.")
+        refuse_if_changed_since_shown(queue, ticket)
         if status.stage is Stage.NEEDS_RESOLUTION_APPROVAL:
             _record_ruling(work)
             if ticket == work.open_ticket:
@@ -55,6 +57,11 @@ def _record_ruling(work: Work) -> None:
 
 
 def _close_as_superseded(queue: Queue, ticket: Ticket) -> None:
+    if isinstance(queue, RemoteQueue):
+        # Others read this reason too, and a remote keeps no closed ticket's commits.
+        queue.close(superseded(ticket, "a person has agreed"))
+        say(f"closed {ticket.name} as unchanged; it was at {ticket.head}")
+        return
     with OpenRuns(queue.repo) as runs:
         Outcomes(queue.spool, runs).settle(superseded(ticket, "you have agreed"))
     say(f"closed {ticket.name} as unchanged; its work, {ticket.head[:10]}, is kept")
@@ -69,7 +76,7 @@ def _queue_blocked_work(queue: Queue, work: Work) -> None:
         raise ConductorError(f"{work.name} has no work that could land", hint)
     built = Built(work.name, question.base, question.head, reviewed=True, summary=question.words)
     ticket = ticket_for_work(run, run.workstreams[work.name], built)
-    refuse_if_changed_since_shown(queue.repo, ticket)
+    refuse_if_changed_since_shown(queue, ticket)
     # The ticket goes first, so that a live run finds it queued when it hears of the work.
     queue.approve(ticket)
     run.record(built)

@@ -187,3 +187,20 @@ def test_a_retry_does_not_bring_back_a_ticket_that_is_withdrawn_in_that_moment(m
     repo.conductor("retry", "bad", "--remote", "origin", code=1)
     assert outcomes(repo)["bad"]["state"] == "discarded"
     assert host.git("for-each-ref", "refs/conductor/inbox/work") == ""
+
+
+def test_approving_a_superseded_ticket_closes_it_and_an_earlier_approval_does_not(machines):
+    repo, host, builder = machines
+    configure(repo, **architect("echo STATUS: superseded"))
+    repo.git("push", "-q", "origin", "main")
+    submit(repo, "a", {"README": "a\n"})
+    submit(repo, "b", {"README": "b\n"})
+    repo.conductor("approve", "b", "--remote", "origin")
+    builder.conductor("drain", "--remote", "origin", code=1)
+    assert "conductor approve" in outcomes(repo)["b"]["next"]
+    assert "+b" in repo.conductor("diff", "b", "--remote", "origin").stdout
+    repo.conductor("approve", "b", "--remote", "origin")
+    builder.conductor("drain", "--remote", "origin")
+    assert outcomes(repo)["b"]["state"] == "unchanged"
+    assert (host.show("README"), calls(repo, "architect")) == ("a\n", 1)
+    assert host.git("for-each-ref", "refs/conductor/inbox/work") == ""

@@ -25,6 +25,13 @@ def open_queue(repo: Repo, remote: str | None, target: str | None = None) -> Que
     return LocalQueue(repo, target)
 
 
+def command_on(queue: Queue, arguments: str) -> str:
+    """A command for a hint, with `--remote` if the queue needs it."""
+    if queue.remote_name:
+        return f"conductor {arguments} --remote {queue.remote_name}"
+    return f"conductor {arguments}"
+
+
 def claim_work(spool: Spool, work: Work) -> AbstractContextManager[object]:
     """Keep agents off some work, or refuse if one is on it."""
     hint = "Wait for that to end, or `conductor stop`."
@@ -69,13 +76,15 @@ def remember_shown(repo: Repo, ticket: Ticket) -> None:
     files.write(_last_shown(repo, ticket), {"head": ticket.head})
 
 
-def refuse_if_changed_since_shown(repo: Repo, ticket: Ticket) -> None:
+def refuse_if_changed_since_shown(queue: Queue, ticket: Ticket) -> None:
     """What a person approves must be what they saw."""
-    shown = files.read_optional(_last_shown(repo, ticket))
+    last_shown = _last_shown(queue.repo, ticket)
+    shown = files.read_optional(last_shown)
     if shown and shown["head"] != ticket.head:
-        hint = f"Look again with `conductor diff {ticket.name}`."
+        command = command_on(queue, f"diff {ticket.name}")
+        hint = f"Look again with `{command}`."
         raise ConductorError(f"{ticket.name} has changed since it was last shown", hint, code=1)
-    _last_shown(repo, ticket).unlink(missing_ok=True)
+    last_shown.unlink(missing_ok=True)
 
 
 def _last_shown(repo: Repo, ticket: Ticket) -> Path:

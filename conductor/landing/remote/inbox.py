@@ -13,7 +13,7 @@ from typing import Any
 from conductor.errors import ConductorError
 from conductor.landing.remote import refusals, unreadable
 from conductor.landing.remote.remote import Remote
-from conductor.state.status import QueueEntry
+from conductor.state.status import Facts, QueueEntry, Stage, status_of
 from conductor_queue import files
 from conductor_queue.ticket import CLOSED, Outcome, Ticket
 from conductor_workers.git import GitError
@@ -66,9 +66,17 @@ class RemoteTicket:
         if outcome is None or outcome.kind != "unapproved":
             return QueueEntry(self.ticket, outcome)
         # What needs approval may be a resolution, and not the change that was submitted.
-        if outcome.ticket.head == self.approved:
+        if self.approves(outcome):
             return QueueEntry(outcome.ticket)
         return QueueEntry(outcome.ticket, outcome)
+
+    def approves(self, outcome: Outcome) -> bool:
+        """Whether a person has given the approval that this outcome asks for.
+
+        To approve of a change is not to agree that it is superseded. That closes the ticket.
+        """
+        stage = status_of(Facts(entry=QueueEntry(outcome.ticket, outcome))).stage
+        return stage is Stage.NEEDS_APPROVAL and outcome.ticket.head == self.approved
 
 
 class Inbox:

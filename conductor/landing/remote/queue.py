@@ -130,6 +130,9 @@ class RemoteQueue:
     def retire(self, ticket: Ticket, successor: Ticket) -> None:
         self._inbox.publish([replaced_by(ticket, successor)])
 
+    def close(self, outcome: Outcome) -> None:
+        self._inbox.publish([outcome])
+
     def retry(self, ticket: Ticket) -> Ticket:
         """Queue its change as it was submitted, and return the ticket that replaces it.
 
@@ -163,7 +166,7 @@ class RemoteQueue:
                 refs.release(self.repo.git, {id})
             elif is_open_here and remote.unreadable:
                 self.spool.remove(local.ticket)
-            elif _has_been_approved(local, remote):
+            elif local.outcome and remote.approves(local.outcome):
                 to_queue.append(replace(local.ticket, approved=remote.approved))
             elif local.outcome and _is_unpublished(local.outcome, remote):
                 to_publish.append(local.outcome)
@@ -203,12 +206,6 @@ def _has_work(spool: Spool) -> bool:
 
 def _has_landed(remote: RemoteTicket) -> bool:
     return remote.outcome is not None and remote.outcome.kind in ("landed", "unchanged")
-
-
-def _has_been_approved(local: QueueEntry, remote: RemoteTicket) -> bool:
-    if local.outcome is None or local.outcome.kind != "unapproved":
-        return False
-    return remote.approved == local.ticket.head
 
 
 def _is_unpublished(outcome: Outcome, remote: RemoteTicket) -> bool:

@@ -9,7 +9,7 @@ from conductor.git.trees import merge_with_git
 from conductor.landing.conflict import files
 from conductor.landing.remote.branch import RemoteBranch
 from conductor.state.events import Resolved, Ruled
-from conductor.state.status import for_a_person, for_approval
+from conductor.state.status import for_approval
 from conductor.steps import reviewer, screen
 from conductor.steps.conflict import ahead, outcomes, sides
 from conductor.steps.conflict.outcomes import Refused
@@ -81,16 +81,13 @@ def _hold_for_approval(
     hold = "; ".join([*parts, why_undecided])
     held = replace(conflict, reason=outcomes.describe(context, conflict, hold))
 
-    # On a remote, a person can see and approve only a ticket.
-    is_remote = isinstance(context.target, RemoteBranch)
-    if is_remote and resolved.is_superseded:
-        context.outcomes.settle(for_a_person(held))
-    elif is_remote:
-        resolution = replace(conflict.ticket, base=resolved.tip, head=resolved.head, hold=hold)
-        context.spool.put_back(resolution)
-    elif resolved.is_superseded:
+    if resolved.is_superseded:
         reason = f"{held.reason}. Approving closes it with nothing landed"
         context.outcomes.settle(for_approval(replace(held, reason=reason), resolution=None))
+    elif isinstance(context.target, RemoteBranch):
+        # On a remote, a person can see and approve only a ticket.
+        resolution = replace(conflict.ticket, base=resolved.tip, head=resolved.head, hold=hold)
+        context.spool.put_back(resolution)
     else:
         context.outcomes.settle(for_approval(held, resolved.head))
 
