@@ -41,6 +41,7 @@ class EarlyStarts:
         queued: Mapping[str, Ticket],
         unlanded: Collection[str],
         progress: RunProgress,
+        busy_elsewhere: Collection[str] = (),
     ) -> dict[str, list[Ticket]]:
         """Take workstreams from the schedule, each with the tickets that it starts on."""
         # Ready work that has not started is waiting for its files, and gets them first.
@@ -51,6 +52,8 @@ class EarlyStarts:
                 break
             tickets = self.tickets_beneath(id, queued)
             if tickets is None or self._shares_files(id, rivals, tickets):
+                continue
+            if overlap(self._workstreams[id].files, list(busy_elsewhere)):
                 continue
             offer = (len(progress.of(id).launches), tickets)
             if self._last_offers.get(id) == offer:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from conductor.plan import graph
@@ -73,15 +74,21 @@ class Schedule:
         self._offer([id])
 
     def take(
-        self, free_slots: int, unlanded: Collection[str], landing: Collection[str] = ()
+        self,
+        free_slots: int,
+        unlanded: Collection[str],
+        landing: Collection[str] = (),
+        busy_elsewhere: Collection[str] = (),
     ) -> list[Workstream]:
         """Take workstreams whose files overlap neither each other's nor those of the `unlanded`.
+
+        Nor do they overlap the patterns that are `busy_elsewhere`, in other runs.
 
         A slot is left free for each workstream that will be ready once the `landing` have landed,
         if it outranks the one that would get the slot now.
         """
         soon_ready = self._ready_after(landing)
-        busy_files = [pattern for id in unlanded for pattern in self._workstreams[id].files]
+        busy_files = [*self._files_of(unlanded), *busy_elsewhere]
         self._recall_first(list(self._passed_over), busy_files)
         taken: list[Workstream] = []
         while self._ready:
@@ -99,6 +106,26 @@ class Schedule:
                 busy_files += workstream.files
             self._recall_first(workstream.files, busy_files)
         return taken
+
+    def first_waiting_for(
+        self, patterns: list[str], unlanded: Collection[str], most: int
+    ) -> list[str]:
+        """Of those that `take` has passed over, the next to go when these patterns are free.
+
+        Those that also have to wait for the `unlanded` are left out.
+        """
+        firsts = {
+            waiting[0]
+            for pattern, waiting in self._passed_over.items()
+            if overlap([pattern], patterns)
+        }
+        busy_files = self._files_of(unlanded)
+        ids = (priority.id for priority in sorted(firsts))
+        only_for_these = (id for id in ids if not overlap(self._workstreams[id].files, busy_files))
+        return list(islice(only_for_these, most))
+
+    def _files_of(self, ids: Collection[str]) -> list[str]:
+        return [pattern for id in ids for pattern in self._workstreams[id].files]
 
     def _recall_first(self, patterns: list[str], busy_files: list[str]) -> None:
         """For each pattern that is free, make ready the first workstream that waits for it.

@@ -14,6 +14,9 @@ MOST_COMPARED = 200
 
 def reasons_for_waiting(run: Run, statuses: Mapping[str, Status]) -> dict[str, str]:
     """These take the place of the reasons from earlier attempts, which are stale."""
+    from conductor.state import turns  # A drain loads this module, and has no use for that one.
+
+    rivals = turns.rivals_of(run, turns.read_entries(run.repo))
     workstreams = run.workstreams
     at_work = [id for id in workstreams if statuses[id].state in _AT_WORK and workstreams[id].files]
     reasons: dict[str, str] = {}
@@ -28,9 +31,11 @@ def reasons_for_waiting(run: Run, statuses: Mapping[str, Status]) -> dict[str, s
         if run.progress.request:
             reason = "it waits for `conductor resume`"
         elif workstream.files and len(reasons) < MOST_COMPARED:
-            for other in at_work:
-                if overlap(workstream.files, workstreams[other].files):
-                    reason = f"it waits for {other}, which changes the same files"
-                    break
+            own = [each for each in at_work if overlap(workstream.files, workstreams[each].files)]
+            rival = turns.first_in_the_way(workstream.files, rivals)
+            if own:
+                reason = f"it waits for {own[0]}, which changes the same files"
+            elif rival:
+                reason = f"it waits for {rival.describe()}"
         reasons[id] = reason
     return reasons

@@ -17,8 +17,9 @@ class Scene:
         self.early = EarlyStarts(self.schedule, {each.id: each for each in plan.workstreams})
         self.queued = {id: Ticket(id, "main", "", "", "", "", workstream=id) for id in queued}
 
-    def take(self, free_slots=5, unlanded=()):
-        taken = self.early.take(free_slots, self.queued, [*self.queued, *unlanded], RunProgress())
+    def take(self, free_slots=5, unlanded=(), busy_elsewhere=()):
+        unlanded = [*self.queued, *unlanded]
+        taken = self.early.take(free_slots, self.queued, unlanded, RunProgress(), busy_elsewhere)
         return {id: [ticket.name for ticket in tickets] for id, tickets in taken.items()}
 
 
@@ -78,3 +79,9 @@ def test_it_waits_above_too_many_tickets():
     workstreams = [*map(job, ids), job("top", after=ids)]
     assert Scene(*workstreams, queued=ids).take() == {}
     assert Scene(*workstreams, queued=ids[1:], done=ids[:1]).take() == {"top": ids[1:]}
+
+
+def test_it_waits_for_files_that_another_run_is_changing():
+    scene = Scene(job("a"), job("b", after=["a"], files=["src/x.py"]), queued=["a"])
+    assert scene.take(busy_elsewhere=["src/"]) == {}
+    assert scene.take(busy_elsewhere=["docs/"]) == {"b": ["a"]}

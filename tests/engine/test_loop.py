@@ -5,6 +5,7 @@ The journal, the spool and the state function are real. Jobs and the merger only
 
 import contextlib
 from dataclasses import replace
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -98,6 +99,9 @@ class Engine:
         """A ticket closes as `unchanged`, which is done without a commit in git."""
         for ticket in self.spool.contents().waiting.values():
             await trio.sleep(self.gate_seconds)
+            if not self.spool.is_waiting(ticket):
+                # Another run's merger has taken it. Real ones keep apart by a lock.
+                return MergeResult.TRIED_TICKETS
             scripted = self.outcomes.get(ticket.name)
             kind, paths = scripted.pop(0) if scripted else ("unchanged", [])
             self.session.outcomes.settle(Outcome(ticket, kind, paths=paths))
@@ -308,3 +312,55 @@ async def test_a_retry_between_reading_the_queue_and_the_journal_is_not_lost(mak
     engine.read_queue = read_queue_and_then_retry
     await engine.run_plan()
     assert engine.states() == {"a": "unchanged"}
+
+
+async def side_by_side(*engines):
+    """Each starts a second after the one before."""
+    async with trio.open_nursery() as nursery:
+        for engine in engines:
+            nursery.start_soon(engine.run_plan)
+            await trio.sleep(1)
+
+
+def order_of_starts(*engines):
+    return [name for _, name in sorted(start for engine in engines for start in engine.times())]
+
+
+async def test_runs_with_overlapping_files_take_turns_in_order_of_arrival(make, autojump_clock):
+    long = make(*(job(id, files=["src/"]) for id in ("a1", "a2", "a3")))
+    second = make(job("b", files=["src/x.py"]), job("free", files=["docs/"]))
+    third = make(job("c", files=["src/*.py"]))
+    await side_by_side(long, second, third)
+    assert order_of_starts(long, second, third) == ["a1", "free", "b", "c", "a2", "a3"]
+    times = sorted(
+        time for each in (long, second, third) for time, id in each.times() if id != "free"
+    )
+    assert all(later - earlier >= STEP_SECONDS for earlier, later in pairwise(times))
+
+
+async def test_runs_that_each_want_the_others_files_both_finish(make, autojump_clock):
+    one = make(job("a1", files=["x"]), job("a2", after=["a1"], files=["x", "y"]))
+    other = make(job("b1", files=["y"]), job("b2", after=["b1"], files=["x", "y"]))
+    await side_by_side(one, other)
+    assert set((one.states() | other.states()).values()) == {"unchanged"}
+
+
+async def test_work_keeps_its_files_through_a_repair_and_a_conflict(make, autojump_clock):
+    one, other = make(job("a", files=["x"])), make(job("b", files=["x"]))
+    one.script["a"] = [events.Setback("a", "verify", "it failed")]
+    one.outcomes["a"] = [("conflict", ["x"])]
+    other.outcomes = one.outcomes
+    await side_by_side(one, other)
+    assert (one.times(), other.times()) == ([(0, "a"), (10, "a")], [(30, "b")])
+
+
+@pytest.mark.parametrize("kind", ["unapproved", "failed", "conflict"])
+async def test_no_run_waits_for_work_that_stands_still(make, autojump_clock, kind):
+    # `busy` keeps the run alive, and the conflict's architect has to wait for its provider.
+    busy = job("busy1"), job("busy2", after=["busy1"]), job("busy3", after=["busy2"])
+    one, other = make(job("a", files=["x"]), *busy), make(job("b", files=["x"]))
+    one.script["a"] = [None, Later("a limit", 100)]
+    one.outcomes["a"] = [(kind, ["x"])]
+    other.outcomes = one.outcomes
+    await side_by_side(one, other)
+    assert other.times() == [(10, "b")]

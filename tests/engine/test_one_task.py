@@ -82,3 +82,21 @@ def test_options_that_do_not_go_together_are_refused(repo):
     assert "review = true" in repo.conductor("run", "--task", "x", "--review", code=2).stderr
     assert "wizard" in repo.conductor("run", "--task", "x", "--agent", "wizard", code=2).stderr
     assert repo.subjects() == []
+
+
+def test_a_task_waits_for_another_runs_files_unless_that_is_dead_or_for_another_branch(repo):
+    build = f"echo $n >>log; [ $n != 1 ] || {{ {wait_for('never')}; }}"
+    configure(repo, **roles(build=build), final_check=False)
+    first = repo.start("run", "--task", "first", "--files", "log")
+    until(lambda: calls(repo, "build"))
+    second = repo.start("run", "--task", "second", "--files", "log")
+    until(lambda: "waits for first" in second.log.read_text())
+    (row,) = repo.status().values()
+    assert re.fullmatch(
+        r"it waits for first-\w+ of run \S+, which changes the same files", row["reason"]
+    )
+    repo.conductor("run", "--task", "third", "--files", "log", "--target", "side")
+    assert (repo.show("log", "side"), calls(repo, "build")) == ("2\n", 2)
+    first.kill()
+    assert second.wait(60) == 0, second.log.read_text()
+    assert repo.show("log") == "3\n"
