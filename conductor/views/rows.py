@@ -1,13 +1,13 @@
 """A run's workstreams as the summary, the board, the report and the JSON show them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from conductor.git import refs
-from conductor.state.facts import run_check, run_statuses, subjects_without_plan
+from conductor.state.facts import open_entries, run_check, run_statuses, subjects_without_plan
 from conductor.state.final_check import FinalCheck
 from conductor.state.progress import Launch, Progress
 from conductor.state.run import Run
-from conductor.state.status import DONE, STUCK, Stage, State, Status
+from conductor.state.status import DONE, STUCK, Facts, QueueEntry, Stage, State, Status, status_of
 from conductor.views.next_command import (
     command_that_answers,
     command_that_resumes,
@@ -48,6 +48,8 @@ class Overview:
     rows: list[Row]
     check: FinalCheck
     is_published: bool = True
+    left_in_queue: list[Row] = field(default_factory=list)
+    """Enqueued work that was left when the run ended. It is not the run's, nor in its exit code."""
 
     @property
     def allows_success(self) -> bool:
@@ -56,7 +58,8 @@ class Overview:
 
 def overview_of(run: Run, spool: Spool) -> Overview:
     statuses = run_statuses(run, spool)
-    return Overview(_rows(run, spool, statuses), run_check(run, statuses), run.is_published)
+    rows = _rows(run, spool, statuses)
+    return Overview(rows, run_check(run, statuses), run.is_published, _left_in_queue(run, spool))
 
 
 def rows_of(run: Run, spool: Spool) -> list[Row]:
@@ -100,6 +103,32 @@ def _rows(run: Run, spool: Spool, statuses: dict[str, Status]) -> list[Row]:
         )
         rows.append(row)
     return rows
+
+
+def _left_in_queue(run: Run, spool: Spool) -> list[Row]:
+    """A run's merger tries enqueued branches too, so a person may take it to have landed them."""
+    if run.progress.closed is None or not _merges_by_itself(run):
+        return []
+    entries = open_entries(spool, spool.contents())
+    return [_row_of_ticket(entry) for entry in entries if _was_left_by(run, entry)]
+
+
+def _was_left_by(run: Run, entry: QueueEntry) -> bool:
+    if entry.ticket.run or entry.ticket.created > run.progress.updated_at:
+        return False
+    if entry.outcome is None or entry.outcome.kind == "delayed":
+        return True
+    return run.progress.opened_at <= entry.outcome.time <= run.progress.updated_at
+
+
+def _row_of_ticket(entry: QueueEntry) -> Row:
+    ticket = entry.ticket
+    if entry.outcome and entry.outcome.kind == "red":
+        # It has no agent to repair it, which is all that a drain would find.
+        entry = QueueEntry(ticket, replace(entry.outcome, kind="failed"))
+    status = status_of(Facts(entry=entry))
+    command = in_turn(commands_for(status.stage, ticket.id))
+    return Row(ticket.id, ticket.title, status.state, status.reason, next=command, ticket=ticket.id)
 
 
 def _worktree_of(progress: Progress) -> str | None:

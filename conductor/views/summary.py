@@ -19,6 +19,7 @@ from conductor.views.rows import Overview, Row
 
 STATE_WIDTH = 10
 INDENT = " " * STATE_WIDTH
+MOST_LEFT_IN_QUEUE = 5
 MOST_URGENT_FIRST: list[State] = [
     "held", "failed", "blocked", "resolving", "running", "queued", "waiting", "unchanged", "landed",
 ]  # fmt: skip
@@ -47,6 +48,7 @@ def as_json(run: Run, overview: Overview) -> dict[str, Any]:
         **run_as_json(run),
         "final_check": asdict(overview.check),
         "workstreams": [_row_as_json(row) for row in overview.rows],
+        "left_in_queue": [_row_as_json(row) for row in overview.left_in_queue],
     }
 
 
@@ -56,6 +58,7 @@ def as_text(run: Run, overview: Overview, everything: bool = False) -> str:
     for row in sorted(overview.rows, key=lambda row: MOST_URGENT_FIRST.index(row.state)):
         if everything or _needs_a_line(row):
             lines += _lines_of_row(run, row)
+    lines += _lines_of_queue(overview.left_in_queue)
     lines += _lines_of_check(run, overview.check)
     lines += _lines_of_advice(run)
     lines.append(_total_line(run, overview.rows))
@@ -130,6 +133,17 @@ def _pointers(run: Run, row: Row) -> list[str]:
     if row.next and not row.question:
         pointers.append(f"continue: {row.next}")
     return pointers
+
+
+def _lines_of_queue(left: list[Row]) -> list[str]:
+    lines = []
+    for row in left[:MOST_LEFT_IN_QUEUE]:
+        reason = one_line(row.reason, 600) or "it is still queued"
+        heading = f"{row.id}, which is not part of this run, has not landed: {reason}"
+        lines += [f"{'enqueued':<{STATE_WIDTH}}{heading}", f"{INDENT}continue: {row.next}"]
+    if len(left) > MOST_LEFT_IN_QUEUE:
+        lines.append(f"{INDENT}and {len(left) - MOST_LEFT_IN_QUEUE} more; see `conductor queue`")
+    return lines
 
 
 def _total_line(run: Run, rows: list[Row]) -> str:
