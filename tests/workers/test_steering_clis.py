@@ -5,7 +5,9 @@ import re
 import pytest
 
 from agent_clis import CLIS
+from conductor_queue.locks import is_held
 from conductor_workers.agent import Agent
+from sealed import until
 from steered import BRIEF, User, local_workers, new_job
 
 STEP_TOKENS = 1100
@@ -124,3 +126,26 @@ async def test_a_roles_args_hold_in_every_turn(repo, agents, cli):
         assert requests[-1].text.count("from-args") == 2
     else:
         assert {request.model for request in requests} == {"from-args"}
+
+
+@pytest.mark.parametrize("cli", ["opencode2", "claude", "codex"])
+def test_the_conversation_of_a_killed_run_is_deleted_by_the_next_command(repo, agents, cli):
+    runner = agents.use(cli)
+    agents.model.in_order(long_command("started"))
+    # The command that clears up does not have this variable.
+    elsewhere = {"CLAUDE_CONFIG_DIR": str(repo.home / "elsewhere")}
+
+    def is_stored():
+        if cli == "opencode2":
+            return "ses_" in repo.call("opencode", "session", "list", "--standalone").stdout
+        return bool([*repo.home.glob("elsewhere/projects/*/*.jsonl"), *stored_conversations(repo)])
+
+    plan = repo.plan({"id": "a", "description": "Do it."}, runner=runner)
+    run = repo.start("run", plan, env=elsewhere)
+    until(lambda: list(repo.home.glob(".local/state/conductor/*/*/started")))
+    run.kill()
+    until(lambda: not is_held(repo.path / ".git/conductor/locks/slot-1"))
+    assert is_stored()
+    repo.conductor("clean")
+    assert not is_stored()
+    assert not list(repo.path.glob(".git/conductor/slots/session*"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,24 @@ class Reply:
 
 Watcher = Callable[[Reply], bool]
 """Sees the reply so far whenever its usage grows. Returns True to have the agent stopped."""
+
+
+@dataclass(frozen=True)
+class StoredSession:
+    """A conversation that a CLI stores, and that must not outlive its job."""
+
+    runner: str
+    id: str
+    variables: dict[str, str]
+    """Those of the runner's `session_variables` that the job had."""
+
+
+class SessionKeeper(Protocol):
+    """Keeps open sessions on record, so that another process can delete them after a kill."""
+
+    def note_session(self, session: StoredSession) -> None: ...
+
+    def forget_session(self, session: StoredSession) -> None: ...
 
 
 class Unusable(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from conductor_workers.agent import Agent, Reply, Unusable, Watcher
+from conductor_workers.agent import Agent, Reply, SessionKeeper, Unusable, Watcher
 from conductor_workers.process import ProcessContext, job_environment
 from conductor_workers.runners import cli_runners, runner_class
 from conductor_workers.runners.base import MESSAGE_LIMIT, Runner
@@ -33,6 +33,7 @@ async def ask(
     watcher: Watcher | None = None,
     inbox: Inbox | None = None,
     after_interruption: Callable[[], None] | None = None,
+    keeper: SessionKeeper | None = None,
 ) -> Reply:
     """Run an agent on a brief. Each message from `inbox` interrupts it and starts a new turn.
 
@@ -51,6 +52,7 @@ async def ask(
         watcher=watcher,
         inbox=inbox,
         after_interruption=after_interruption,
+        keeper=keeper,
     )
     last_turn = await turns.run(brief)
     reply = _final_reply(last_turn.runner, last_turn.diagnosis)

@@ -1,5 +1,6 @@
 """An agent's turns on one brief: the first, and one more each time that the user interrupts."""
 
+import contextlib
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 import trio
 
 from conductor_workers import steering
-from conductor_workers.agent import Agent, Reply, Unusable, Watcher
+from conductor_workers.agent import Agent, Reply, SessionKeeper, StoredSession, Unusable, Watcher
 from conductor_workers.process import ProcessContext, log_line
 from conductor_workers.runners import runner_class
 from conductor_workers.runners.base import Runner
@@ -60,6 +61,7 @@ class Turns:
         watcher: Watcher | None,
         inbox: Inbox | None,
         after_interruption: Callable[[], None] | None,
+        keeper: SessionKeeper | None,
     ) -> None:
         self._agent = agent
         self._context = context
@@ -75,6 +77,8 @@ class Turns:
         """The replies of the turns before the current one."""
         self._session_owner: Runner | None = None
         """The latest runner of the conversation that has yet to be closed."""
+        self._keeper = keeper
+        self._noted_session: StoredSession | None = None
 
     async def run(self, brief: str) -> Turn:
         """Take turns until the agent ends with no message waiting, and return the last."""
@@ -136,8 +140,14 @@ class Turns:
             except (Unusable, OSError) as error:
                 return Turn(runner, Diagnosis("unusable", str(error)))
             self._session_owner = runner
+            self._note_session()
             conversation = Conversation(
-                runner, self._timeout, self._silence, self._watch, self._words.wait_for_next
+                runner,
+                self._timeout,
+                self._silence,
+                self._watch,
+                self._words.wait_for_next,
+                self._note_session,
             )
             try:
                 diagnosis = await conversation.run(command_line, self._log)
@@ -188,8 +198,24 @@ class Turns:
             total.cost = sum(costs)
         return total
 
+    def _note_session(self) -> None:
+        runner = self._session_owner
+        if not self._keeper or not runner or not runner.session:
+            return
+        if self._noted_session or not runner.must_delete_session():
+            return
+        env = self._context.env
+        variables = {name: env[name] for name in runner.session_variables if name in env}
+        self._noted_session = StoredSession(runner.name, runner.session, variables)
+        self._keeper.note_session(self._noted_session)
+
     async def _close_session(self) -> None:
         runner, self._session_owner = self._session_owner, None
-        if runner:
-            with trio.CancelScope(shield=True):
-                await trio.to_thread.run_sync(runner.close_session)
+        noted, self._noted_session = self._noted_session, None
+        if runner and runner.session and runner.must_delete_session():
+            with trio.CancelScope(shield=True), contextlib.suppress(Unusable):
+                await trio.to_thread.run_sync(
+                    runner.delete_session, runner.session, self._context.env
+                )
+        if self._keeper and noted:
+            self._keeper.forget_session(noted)

@@ -101,6 +101,7 @@ class Workspace:
             watcher=watcher,
             inbox=inbox,
             after_interruption=self._remove_stale_locks,
+            keeper=self.slot,
         )
         message = _redact(self.slot, reply.message)
         denied = [_redact(self.slot, text) for text in reply.denied]

@@ -68,6 +68,8 @@ class Runner:
     """What is left out of `included_paths`."""
     has_own_sandbox = False
     """It confines its tools itself, in a way that cannot start inside conductor's sandbox."""
+    session_variables: tuple[str, ...] = ()
+    """The environment variables that decide where `delete_session` finds a conversation."""
 
     @classmethod
     def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
@@ -122,6 +124,13 @@ class Runner:
         """Put an event in words. Return "" for noise, and None for another CLI's event."""
         return None
 
+    @classmethod
+    def delete_session(cls, session: str, env: Env) -> None:
+        """Delete a stored conversation. Raises `Unusable` if that takes a CLI that does not run.
+
+        May block.
+        """
+
     def __init__(self, agent: Agent, context: ProcessContext) -> None:
         self.agent = agent
         self.context = context
@@ -166,8 +175,9 @@ class Runner:
         """Return whether the prompt is certainly part of the conversation."""
         return self.reply.model_answered or bool(self.reply.tokens)
 
-    def close_session(self) -> None:
-        """Run when the conversation will not be resumed, however it ended. May block."""
+    def must_delete_session(self) -> bool:
+        """Return whether its conversation would have to be deleted, if the job ended now."""
+        return False
 
     def on_output(self, stream: Stream, text: str) -> None:
         *lines, rest = text.split("\n")

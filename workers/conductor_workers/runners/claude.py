@@ -47,6 +47,7 @@ class Claude(Runner):
     # Any CLAUDE.md hides every AGENTS.md from it, even one in a folder above the worktree.
     loads_root_agents_md = False
     loads_nested_agents_md = False
+    session_variables = ("CLAUDE_CONFIG_DIR", "HOME")
 
     @classmethod
     def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
@@ -86,6 +87,15 @@ class Claude(Runner):
             case {"session_id": _, "uuid": _} | {"type": "user", "message": _}:
                 return ""
         return None
+
+    @classmethod
+    def delete_session(cls, session: str, env: Env) -> None:
+        for transcript in _transcripts(session, env):
+            # This folder has the output of tools that was too long for the transcript.
+            shutil.rmtree(transcript.with_suffix(""), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                transcript.unlink()
+                transcript.parent.rmdir()
 
     def __init__(self, agent: Agent, context: ProcessContext) -> None:
         super().__init__(agent, context)
@@ -136,27 +146,17 @@ class Claude(Runner):
         self.session = str(uuid.uuid4())
         return f"--session-id={self.session}"
 
-    def _transcripts(self) -> list[Path]:
-        return list(_home(self.context.env).glob(f"projects/*/{self.session}.jsonl"))
-
     def _stored_cost(self) -> float:
         cost = 0.0
-        for record in stored_records(self._transcripts()):
+        for record in stored_records(_transcripts(str(self.session), self.context.env)):
             match record:
                 case {"type": "cost-state", "totalCostUSD": int(total) | float(total)}:
                     cost = total
         return cost
 
-    def close_session(self) -> None:
-        """Delete the transcript, which would otherwise be among the user's own conversations."""
-        if not self.session:
-            return
-        for transcript in self._transcripts():
-            # This folder has the output of tools that was too long for the transcript.
-            shutil.rmtree(transcript.with_suffix(""), ignore_errors=True)
-            with contextlib.suppress(OSError):
-                transcript.unlink()
-                transcript.parent.rmdir()
+    def must_delete_session(self) -> bool:
+        """It would otherwise be among the user's own conversations."""
+        return True
 
     def _variables(self) -> Env:
         # With a command in the background, it prints a result and later goes on working.
@@ -239,6 +239,10 @@ class Claude(Runner):
 
 def _home(env: Env) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or xdg.home(env) / ".claude")
+
+
+def _transcripts(session: str, env: Env) -> list[Path]:
+    return list(_home(env).glob(f"projects/*/{session}.jsonl"))
 
 
 def _describe_denial(denial: dict[str, Any], worktree: Path) -> str:

@@ -1,10 +1,9 @@
 """Codex. Its sandbox keeps git's own files read-only, so it cannot commit, stash or push."""
 
-import contextlib
 import uuid
 from pathlib import Path
 
-from conductor_workers.agent import Agent, Unusable
+from conductor_workers.agent import Agent
 from conductor_workers.process import ProcessContext
 from conductor_workers.runners.base import CommandLine, Runner
 from conductor_workers.runners.calls import Env, call
@@ -22,6 +21,7 @@ class Codex(Runner):
 
     loads_root_agents_md = True
     has_own_sandbox = True
+    session_variables = ("CODEX_HOME", "HOME")
 
     @classmethod
     def models(cls, env: Env) -> list[str]:
@@ -54,6 +54,10 @@ class Codex(Runner):
         if event["type"].startswith(("thread.", "turn.", "item.")):
             return ""
         return None
+
+    @classmethod
+    def delete_session(cls, session: str, env: Env) -> None:
+        call(["codex", "delete", "--force", session], env)
 
     def __init__(self, agent: Agent, context: ProcessContext) -> None:
         super().__init__(agent, context)
@@ -122,11 +126,9 @@ class Codex(Runner):
                     tokens = total
         return tokens
 
-    def close_session(self) -> None:
-        """Delete the conversation, which would otherwise be among the user's own."""
-        if self.session:
-            with contextlib.suppress(Unusable):
-                call(["codex", "delete", "--force", self.session], self.context.env)
+    def must_delete_session(self) -> bool:
+        """It would otherwise be among the user's own conversations."""
+        return True
 
 
 def _home(env: Env) -> Path:

@@ -35,8 +35,13 @@ class Conversation:
         silence: float,
         watcher: Watcher | None,
         wait_for_user: Callable[[], Awaitable[None]],
+        on_session: Callable[[], None],
     ) -> None:
-        """The agent is interrupted when `wait_for_user` returns."""
+        """The agent is interrupted when `wait_for_user` returns.
+
+        `on_session` is called if the CLI's output gives the id of its conversation.
+        """
+        self._on_session = on_session
         self._runner = runner
         self._timeout = timeout
         self._silence = silence
@@ -141,7 +146,10 @@ class Conversation:
 
         reply = self._runner.reply
         usage_before = (reply.tokens, reply.cost)
+        session_before = self._runner.session
         self._runner.on_output(stream, self._decoders[stream].decode(chunk))
+        if self._runner.session != session_before:
+            self._on_session()
 
         allowed_silence = self._silence
         if reply.finished:

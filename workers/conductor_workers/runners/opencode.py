@@ -52,6 +52,7 @@ class OpenCode(Runner):
     config_files = config.FILES
     included_paths = (".opencode", "opencode.json", "opencode.jsonc")
     excluded_paths = (".opencode/node_modules",)
+    session_variables = ("OPENCODE_DB", "XDG_DATA_HOME", "HOME")
 
     @classmethod
     def state_folders(cls, agent: Agent, env: Env) -> list[Path]:
@@ -96,6 +97,10 @@ class OpenCode(Runner):
             case {"sessionID": _}:
                 return ""
         return None
+
+    @classmethod
+    def delete_session(cls, session: str, env: Env) -> None:
+        call(["opencode", "session", "delete", setup.STANDALONE, session], env)
 
     def __init__(self, agent: Agent, context: ProcessContext) -> None:
         super().__init__(agent, context)
@@ -260,13 +265,10 @@ class OpenCode(Runner):
         # It prints neither a tool call nor its step's usage until the tool has ended.
         return self._has_started_step
 
-    def close_session(self) -> None:
-        if self._is_version_2 and self.session and not self.reply.finished:
-            # Its background service would resume an unfinished session, in a worktree that by
-            # then belongs to another job.
-            argv = ["opencode", "session", "delete", setup.STANDALONE, self.session]
-            with contextlib.suppress(Unusable):
-                call(argv, self.context.env)
+    def must_delete_session(self) -> bool:
+        # Version 2's background service would resume an unfinished session, in a worktree that by
+        # then belongs to another job.
+        return self._is_version_2 and not self.reply.finished
 
 
 def _diagnose_error(error: dict[str, Any]) -> Diagnosis:

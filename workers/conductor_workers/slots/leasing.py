@@ -35,6 +35,8 @@ async def lease(pool: SlotPool, *choices: str) -> AsyncIterator[Slot]:
         slot = _take_first_free(pool, names)
     with slot.lock:
         try:
+            if record.read_sessions(pool, slot.name):
+                await trio.to_thread.run_sync(slot.delete_left_sessions)
             yield slot
         finally:
             if slot.is_recycled and slot.record.ref:
@@ -56,6 +58,15 @@ async def recover(pool: SlotPool, run: str | None = None) -> None:
         if slot:
             with slot.lock:
                 await trio.to_thread.run_sync(_clear_up_after_kill, slot)
+    await _delete_left_sessions(pool)
+
+
+async def _delete_left_sessions(pool: SlotPool) -> None:
+    for name in record.slots_with_sessions(pool):
+        slot = _take_first_free(pool, [name])
+        if slot:
+            with slot.lock:
+                await trio.to_thread.run_sync(slot.delete_left_sessions)
 
 
 def _clear_up_after_kill(slot: Slot) -> None:
@@ -83,6 +94,8 @@ async def remove_idle(
                 recycling.remove(slot, patience)
 
     with trio.CancelScope(shield=True):
+        if not dry_run:
+            await _delete_left_sessions(pool)
         async with trio.open_nursery() as nursery:
             for folder in [] if dry_run else deleting.being_deleted(pool):
                 nursery.start_soon(

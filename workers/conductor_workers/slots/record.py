@@ -5,6 +5,7 @@ from pathlib import Path
 
 from conductor_queue import files
 from conductor_workers import folders
+from conductor_workers.agent import StoredSession
 from conductor_workers.own_git.directory import OwnGit, follow_move
 from conductor_workers.slots.pool import SlotPool
 
@@ -74,6 +75,24 @@ def recycled(pool: SlotPool) -> dict[str, SlotRecord]:
     return {name: record for name, record in records.items() if record.path}
 
 
+def write_session(pool: SlotPool, name: str, session: StoredSession) -> None:
+    """It has a file of its own, which outlasts a power cut and the slot's removal."""
+    files.write(_session_file(pool, name, session), vars(session), durable=True)
+
+
+def remove_session(pool: SlotPool, name: str, session: StoredSession) -> None:
+    _session_file(pool, name, session).unlink(missing_ok=True)
+
+
+def read_sessions(pool: SlotPool, name: str) -> list[StoredSession]:
+    records = map(files.read_optional, pool.slots_folder.glob(f"session.{name}.*.json"))
+    return [StoredSession(**record) for record in records if record]
+
+
+def slots_with_sessions(pool: SlotPool) -> set[str]:
+    return {path.name.split(".")[1] for path in pool.slots_folder.glob("session.*.json")}
+
+
 def commit_ref(pool: SlotPool, name: str) -> str:
     """Keeps the slot's commit from the user's `git gc`, which knows nothing of the slot."""
     return f"refs/conductor/slots{pool.user_suffix}/{name}"
@@ -81,3 +100,7 @@ def commit_ref(pool: SlotPool, name: str) -> str:
 
 def _file(pool: SlotPool, name: str) -> Path:
     return pool.slots_folder / f"{name}.json"
+
+
+def _session_file(pool: SlotPool, name: str, session: StoredSession) -> Path:
+    return pool.slots_folder / f"session.{name}.{session.id}.json"

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from conductor_queue.locks import Lock
+from conductor_workers.agent import StoredSession, Unusable
 from conductor_workers.folders import File
 from conductor_workers.git import Git
 from conductor_workers.own_git.snapshot import Snapshot
-from conductor_workers.process import strays
+from conductor_workers.process import job_environment, strays
+from conductor_workers.runners import runner_class
 from conductor_workers.sandbox import Sandbox
 from conductor_workers.sandbox.writable import expanded_paths
 from conductor_workers.slots import record
@@ -125,3 +127,26 @@ class Slot:
     def end_strays(self) -> None:
         if self.may_have_strays and self.record.mark:
             strays.end(self.record.mark)
+
+    def note_session(self, session: StoredSession) -> None:
+        record.write_session(self.pool, self.name, session)
+
+    def forget_session(self, session: StoredSession) -> None:
+        record.remove_session(self.pool, self.name, session)
+
+    def delete_left_sessions(self) -> None:
+        """Delete the conversations of the jobs that were killed here. Blocks."""
+        for session in record.read_sessions(self.pool, self.name):
+            # A CLI that is still running would store its conversation again.
+            self.end_strays()
+            runner = runner_class(session.runner)
+            env = job_environment()
+            for name in runner.session_variables:
+                env.pop(name, None)
+            try:
+                runner.delete_session(session.id, env | session.variables)
+            except Unusable:
+                if not runner.find_program(env):
+                    # As under cron. A later process may have it on its PATH.
+                    continue
+            self.forget_session(session)
