@@ -11,6 +11,7 @@ from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git import refs
 from conductor.git.repository import Repo
+from conductor.landing.parent_records import possible_parents
 from conductor.state import paths, runs
 from conductor.state.dropped import dropped_landings
 from conductor.state.queue_folder import open_spool
@@ -20,6 +21,7 @@ from conductor.steps import manual_resolution
 from conductor.text import plural
 from conductor.views.terminal import say, say_json
 from conductor_queue.spool import Spool
+from conductor_queue.ticket import Outcome
 from conductor_workers import slots
 
 SECONDS_IN_A_DAY = 86400
@@ -38,12 +40,17 @@ def main(days: float, dry_run: bool, as_json: bool) -> int:
     old_tickets = {id for run in old_runs for id in _ticket_ids(run)}
     # A ticket is in no journal if its merger was killed as it landed, or if it was started again.
     old_tickets |= {id for id in landed if _closed_by(spool, id, oldest_kept)}
+    # An earlier `clean` may have kept an enqueued branch's outcome, and removed its run.
+    enqueued = _outcomes_of_enqueued(spool)
+    old_enqueued = {outcome.ticket.id for outcome in enqueued if outcome.time <= oldest_kept}
+    old_tickets |= old_enqueued - latest_refs.keys()
     old_tickets -= on_record
     removed += [f"the record and logs of run {run.id}" for run in old_runs]
     if old_tickets & landed:
         removed.append(f"the refs of {plural(len(old_tickets & landed), 'landed ticket')}")
     if not dry_run:
-        _remove(repo, spool, old_runs, old_tickets)
+        parents = possible_parents(repo, [outcome.ticket for outcome in enqueued])
+        _remove(repo, spool, old_runs, old_tickets, parents)
 
     if as_json:
         say_json({"dry_run": dry_run, "removed": removed, "kept": latest_refs})
@@ -129,12 +136,21 @@ def _closed_by(spool: Spool, ticket_id: str, moment: float) -> bool:
     return outcome is None or outcome.time <= moment
 
 
-def _remove(repo: Repo, spool: Spool, old_runs: list[Run], ticket_ids: set[str]) -> None:
+def _outcomes_of_enqueued(spool: Spool) -> list[Outcome]:
+    outcomes = map(spool.closed, spool.closed_ids())
+    return [outcome for outcome in outcomes if outcome and not outcome.ticket.workstream]
+
+
+def _remove(
+    repo: Repo, spool: Spool, old_runs: list[Run], ticket_ids: set[str], parents: set[str]
+) -> None:
+    """The outcomes of the `parents` stay, for the branches that are stacked on them."""
     refs.release_landed(repo.git, ticket_ids)
     for run in old_runs:
         runs.remove(run)
     for id in ticket_ids:
-        spool.forget(id)
+        if id not in parents:
+            spool.forget(id)
         paths.ticket_lock(spool, id).unlink(missing_ok=True)
 
 

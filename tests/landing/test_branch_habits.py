@@ -5,7 +5,7 @@ import re
 import pytest
 
 from sealed import until
-from stubs import architect, calls, configure, resolver, roles, wait_for
+from stubs import architect, calls, configure, job, resolver, roles, wait_for
 
 
 def amend(repo, branch, files):
@@ -352,3 +352,23 @@ def test_a_reverted_branch_is_not_taken_for_squashed_when_its_lines_appear_elsew
     repo.enqueue("work")
     repo.conductor("drain")
     assert files_of(repo) == {"a", "b", "f"} and repo.show("f").count("}") == 2
+
+
+def test_clean_remembers_a_parent_for_as_long_as_a_branch_holds_its_commits(repo):
+    stack(repo)
+    repo.enqueue("parent")
+    repo.commit({"p": "conflicting\n"})
+    repo.conductor("drain", code=1)
+    repo.in_process("discard", "parent")
+    repo.git("branch", "-D", "parent")
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.run(job("later"))
+    repo.conductor("clean", "--days", "0")
+    repo.enqueue("child")
+    repo.conductor("drain", code=1)
+    assert repo.show("debug") is None
+
+    repo.in_process("discard", "child")
+    repo.git("branch", "-D", "child")
+    repo.conductor("clean", "--days", "0")
+    assert [path.name[:5] for path in repo.path.glob(".git/conductor/queue/closed/*")] == ["later"]
