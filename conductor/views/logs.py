@@ -58,6 +58,8 @@ def read_tail(log: Path, size: int) -> tuple[bytes, int]:
             return file.read(size), skipped
     except FileNotFoundError:
         return b"", 0
+    except PermissionError:
+        return b"(only the user who ran it can read this log)\n", 0
 
 
 def last_words(log: Path, is_stream: bool, secrets: Collection[str]) -> str:

@@ -47,6 +47,14 @@ def test_all_that_a_run_leaves_in_the_git_directory_is_the_groups(repo, private_
     assert mode(repo.path / "a.txt") == 0o600
 
 
+def test_logs_are_private_in_a_repository_that_is_not_shared(repo):
+    configure(repo, gates=["true"], **roles(build="touch built"))
+    plan = repo.plan(job("a"), task("b"), final_check=False)
+    done = repo.call("sh", "-c", 'umask 022; exec "$@"', "sh", CONDUCTOR, "run", plan)
+    assert done.returncode == 0, done.stdout
+    assert {mode(log) for log in repo.path.glob(".git/conductor/runs/*/logs/*")} == {0o600}
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files to another user")
 def test_a_second_user_enqueues_drains_and_reads_status(repo, private_umask):
     configure(repo, gates=["true"], cleanup_worktrees=False)

@@ -1,5 +1,6 @@
 """A program's output, in a log of bounded size."""
 
+import os
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -37,7 +38,19 @@ class BoundedLog:
             self._file.write(self.tail[-self._skipped :])
 
 
+def open_log(path: str | Path, flags: int) -> int:
+    """An `opener` that keeps a new log from other users, since a job may print secrets.
+
+    Those who share the repository can still read it.
+    """
+    is_new = not os.path.lexists(path)
+    fd = os.open(path, flags, 0o600)
+    if is_new:
+        sharing.share(path)
+    return fd
+
+
 def log_line(log: Path, line: str) -> None:
     make_folder(log.parent)
-    with open(log, "a", encoding="utf-8", errors="replace", opener=sharing.open_file) as file:
+    with open(log, "a", encoding="utf-8", errors="replace", opener=open_log) as file:
         print(line, file=file)

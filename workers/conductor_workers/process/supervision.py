@@ -6,12 +6,11 @@ from pathlib import Path
 
 import trio
 
-from conductor_queue import sharing
 from conductor_queue.files import make_folder
 from conductor_workers.process import shim_client
 from conductor_workers.process.clock import sleep_awake
 from conductor_workers.process.environment import ProcessContext
-from conductor_workers.process.output import BoundedLog, Stream, log_line
+from conductor_workers.process.output import BoundedLog, Stream, log_line, open_log
 from conductor_workers.process.shim_client import Program
 from conductor_workers.sandbox import refusals
 
@@ -91,7 +90,7 @@ async def supervise(
     # One pipe keeps stdout and stderr in order. Only a listener needs to tell them apart.
     merge_output = listener is None
     with (
-        open(log, "ab", buffering=0, opener=sharing.open_file) as file,
+        open(log, "ab", buffering=0, opener=open_log) as file,
         shim_client.start(argv, context, stdin, merge_output=merge_output) as program,
     ):
         output = BoundedLog(file)
