@@ -42,7 +42,9 @@ def as_listed(entry: QueueEntry, remote: str | None) -> str:
     status = _status(entry)
     name = f"{ticket.name} ({ticket.id})" if ticket.workstream else ticket.id
     about = f"{_age(time.time() - ticket.created)} old, for {ticket.target}"
-    lines = [f"{_state(entry):<{STATE_WIDTH}}{name}  {about}  {one_line(ticket.title, 72)}"]
+    # `superseded` fills the whole column.
+    state = f"{_state(entry)} "
+    lines = [f"{state:<{STATE_WIDTH}}{name}  {about}  {one_line(ticket.title, 72)}"]
     if status.commit:
         lines.append(f"as {status.commit[:10]}")
     if status.reason:

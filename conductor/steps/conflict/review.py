@@ -82,7 +82,7 @@ def _hold_for_approval(
     held = replace(conflict, reason=outcomes.describe(context, conflict, hold))
 
     if resolved.is_superseded:
-        reason = f"{held.reason}. Approving closes it with nothing landed"
+        reason = f"{held.reason.removesuffix('.')}. Approving closes it with nothing landed"
         context.outcomes.settle(for_approval(replace(held, reason=reason), resolution=None))
     elif isinstance(context.target, RemoteBranch):
         # On a remote, a person can see and approve only a ticket.
