@@ -24,10 +24,19 @@ class Cluster:
         self.options = [*LOOPBACK, "--protocol", protocol]
         self.processes = []
         self.workers = {}
+        options = ["--port", "0", "--scheduler-file", folder / "address"]
         self.scheduler = self._start(
-            "scheduler", "scheduler", "--port", "0", "--scheduler-file", folder / "address"
+            "scheduler", "scheduler", *options, env=self._without_conductor()
         )
         self.address = until(self._address)
+
+    def _without_conductor(self):
+        """Variables with which none of conductor's packages can be imported."""
+        folder = self.folder / "without-conductor"
+        folder.mkdir(parents=True)
+        for package in ("conductor", "conductor_workers", "conductor_queue"):
+            (folder / f"{package}.py").write_text("raise ImportError")
+        return {"PYTHONPATH": str(folder)}
 
     def _address(self):
         with contextlib.suppress(OSError, ValueError):

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import logging
+import pickle
 import re
 import threading
 import warnings
 from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -27,6 +29,17 @@ WorkerInfo = dict[str, Any]
 class _Client(distributed.Client):
     def __del__(self) -> None:
         """Do nothing. Dask's own finalizer waits for an event loop that has stopped by then."""
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A call that is made by unpickling it."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return self.function, self.args
 
 
 class Connection:
@@ -71,7 +84,10 @@ class Connection:
 
     def submit(self, address: str, key: str, function: Callable[..., Any], *args: Any) -> Any:
         """Start a task on one worker, and return Dask's future without waiting."""
-        return self._client.submit(function, *args, key=key, workers=[address])
+        # The scheduler unpickles each task, and would need the same build of conductor for that.
+        # In this form it sees only bytes.
+        call = pickle.dumps(_Call(function, args))
+        return self._client.submit(pickle.loads, call, key=key, workers=[address])
 
     def subscribe(self, topic: str, listener: Callable[[Any], None]) -> None:
         """Have `listener` called, in the connection's thread, with each message of a topic."""

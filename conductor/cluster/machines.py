@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
+from conductor.cluster import shared_code
 from conductor.cluster.connection import Connection, WorkerInfo, describe_error
 from conductor.cluster.origin import committed_agent_config, make_origin
 from conductor.config.settings import Settings
@@ -18,7 +19,7 @@ from conductor.text import listing, plural, unique
 from conductor_workers import sandbox
 from conductor_workers.agent import Agent, Unusable
 from conductor_workers.git import GitError
-from conductor_workers.remote import clone, dask_task
+from conductor_workers.remote import build, clone, dask_task
 
 DISTRIBUTION = "worktree-conductor"
 AGENT_CHECK_SECONDS = 300
@@ -144,17 +145,12 @@ class Cluster:
         candidates = _Candidates(listed)
         timeout = self.connection.timeout
 
-        # The first two calls are to the standard library, so they work without conductor.
+        # This call is to the standard library, so it works without conductor.
         answers = self.connection.call_on(candidates.names, timeout, platform.node)
         for address, host_name in candidates.reject_failed(answers).items():
             candidates.names[address] = _given_name(address, listed[address]) or host_name
 
-        own_version = metadata.version(DISTRIBUTION)
-        answers = self.connection.call_on(candidates.names, timeout, metadata.version, DISTRIBUTION)
-        for address, version in candidates.reject_failed(answers).items():
-            if version != own_version:
-                error = Unusable(f"it has conductor {version}, and this is {own_version}")
-                candidates.reject(address, error)
+        self._reject_other_builds(candidates)
 
         for agent in list(self._checked_agents):
             candidates.reject_failed(self._check_agent_on(candidates.names, agent, priced=False))
@@ -167,6 +163,23 @@ class Cluster:
             name = self._name_machine(machine_id, candidates.names[address])
             workers.append(Worker(address, name, machine_id, listed[address]["nthreads"]))
         return workers, candidates.rejections
+
+    def _reject_other_builds(self, candidates: _Candidates) -> None:
+        timeout = self.connection.timeout
+        own_version = metadata.version(DISTRIBUTION)
+        answers = self.connection.call_on(candidates.names, timeout, metadata.version, DISTRIBUTION)
+        for address, version in candidates.reject_failed(answers).items():
+            if version != own_version:
+                error = Unusable(f"it has conductor {version}, and this is {own_version}")
+                candidates.reject(address, error)
+
+        answers = self.call_in_thread(
+            candidates.names, timeout, build.unchanged_digests, shared_code.PATTERNS
+        )
+        for address, digests in candidates.reject_failed(answers).items():
+            difference = shared_code.describe_difference(digests)
+            if difference:
+                candidates.reject(address, Unusable(difference))
 
     def _name_machine(self, machine_id: str, wanted_name: str) -> str:
         """Return the machine's name. A new one gets `wanted_name`, with a suffix if it is taken."""
@@ -240,6 +253,8 @@ def _classify(error: BaseException) -> BaseException:
         return error
     if isinstance(error, metadata.PackageNotFoundError):
         return Unusable("conductor is not installed in its Python environment")
+    if isinstance(error, ImportError):
+        return Unusable(f"it has another build of conductor ({error}); {shared_code.REMEDY}")
     if isinstance(error, GitError):
         return Unusable(f"it cannot use the remote with its own login: {describe_error(error)}")
     if isinstance(error, OSError) and not error.filename:

@@ -1,12 +1,15 @@
 """What is refused at the start, and what never leaves a machine."""
 
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from conductor.cluster import with_cluster_flags
+import conductor_workers
+from conductor.cluster import shared_code, with_cluster_flags
 from conductor.cluster.origin import public_url
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -111,6 +114,35 @@ def test_another_version_of_conductor_is_left_out_of_a_run_and_stops_the_next(re
     wait_for_exit(repo, run, 0)
     done = repo.conductor("run", repo.plan(job("two")), *on(cluster), code=2)
     assert "c: it has conductor 0.0.1" in done.stderr
+
+
+def test_another_build_with_the_same_version_number(repo, cluster):
+    copy = repo.outside / "build/conductor_workers"
+    shutil.copytree(Path(conductor_workers.__file__).parent, copy)
+    source = (copy / "job.py").read_text()
+    (copy / "job.py").write_text(f"{source}# Edited.\n")
+    cluster.add("c", env={"PYTHONPATH": str(copy.parent)})
+    error = refused(repo, *on(cluster))
+    assert (
+        "c: it has another build of conductor, which differs in conductor_workers/job.py;" in error
+    )
+
+    (copy / "job.py").write_text(source)
+    assert "c: its conductor has changed since the worker loaded it" in refused(repo, *on(cluster))
+
+
+def test_all_the_code_that_a_worker_loads_is_compared(repo):
+    script = """if True:
+        import importlib, pkgutil, sys
+        import conductor.landing.screening.secrets, conductor_workers.remote as remote
+        for module in pkgutil.iter_modules(remote.__path__, f"{remote.__name__}."):
+            importlib.import_module(module.name)
+        print(*(name for name in sys.modules if name.startswith("conductor")))
+    """
+    loaded = set(repo.call(sys.executable, "-c", script).stdout.split())
+    paths = [path.removesuffix(".py").removesuffix("/__init__") for path in shared_code.OWN_DIGESTS]
+    assert loaded
+    assert loaded <= {path.replace("/", ".") for path in paths}
 
 
 def certificate(folder):
