@@ -19,6 +19,9 @@ class ClusterMachines(Machines, Protocol):
     def admit_workers(self) -> list[str]:
         """Check the workers that are there. Raises for an unusable one, and returns warnings."""
 
+    def role_warnings(self) -> list[str]:
+        """Name the machines that cannot run a role which has been checked."""
+
     def describe(self) -> str: ...
 
 

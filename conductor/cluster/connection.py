@@ -17,6 +17,7 @@ import distributed
 
 from conductor.errors import ConductorError
 from conductor.text import one_line
+from conductor_workers.remote import dask_task
 
 CONNECT_SECONDS = 10
 CLOSE_SECONDS = 2
@@ -76,6 +77,12 @@ class Connection:
 
         answers = self._wait(call_all, timeout=None)
         return dict(zip(addresses, answers, strict=True))
+
+    def call_in_thread(
+        self, addresses: Collection[str], timeout: float, function: Callable[..., Any], *args: Any
+    ) -> dict[str, Any]:
+        """As `call_on`, for a slow function, which must not hold up the workers' heartbeats."""
+        return self.call_on(addresses, timeout, dask_task.in_thread, function, *args)
 
     def start_call(self, address: str, function: Callable[..., Any], *args: Any) -> Future[Any]:
         """Call a function on one worker, without waiting for its answer."""

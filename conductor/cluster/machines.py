@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from conductor.cluster import shared_code
 from conductor.cluster.connection import Connection, WorkerInfo, describe_error
 from conductor.cluster.origin import committed_agent_config, make_origin
+from conductor.cluster.roles import Roles
+from conductor.cluster.worker import Worker, classify
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
@@ -18,21 +20,9 @@ from conductor.state.run import Header
 from conductor.text import listing, plural, unique
 from conductor_workers import sandbox
 from conductor_workers.agent import Agent, Unusable
-from conductor_workers.git import GitError
-from conductor_workers.remote import build, clone, dask_task
+from conductor_workers.remote import build, clone
 
 DISTRIBUTION = "worktree-conductor"
-AGENT_CHECK_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Worker:
-    """A Dask worker that has passed the checks. Workers that share a clone are one machine."""
-
-    address: str
-    machine_name: str
-    machine_id: str
-    threads: int
 
 
 @dataclass(frozen=True)
@@ -67,7 +57,7 @@ class _Candidates:
         """Reject each worker whose answer is an exception, and return the other answers."""
         for address, answer in answers.items():
             if isinstance(answer, BaseException):
-                self.reject(address, _classify(answer))
+                self.reject(address, classify(answer))
         return {address: answers[address] for address in self.names}
 
 
@@ -78,11 +68,11 @@ class Cluster:
         self.remote = Remote(repo, header.options.remote or "")
         self.origin = make_origin(self.remote, settings)
         self._agent_config = committed_agent_config(repo, repo.tip(header.target) or header.base)
-        self._checked_agents: set[Agent] = set()
         self._machine_names: dict[str, str] = {}
         # Other threads iterate over this, so it is replaced and never changed in place.
         self._workers: dict[str, Worker] = {}
         self.connection = Connection(header.options.cluster or "", settings.cluster_timeout_seconds)
+        self.roles = Roles(self.connection)
 
     def close(self) -> None:
         self.connection.close()
@@ -97,7 +87,7 @@ class Cluster:
 
     def remove_worker(self, address: str) -> None:
         remaining = dict(self._workers)
-        del remaining[address]
+        self.roles.forget(remaining.pop(address))
         self._workers = remaining
 
     @property
@@ -110,14 +100,6 @@ class Cluster:
     def describe(self) -> str:
         names = sorted({worker.machine_name for worker in self.workers.values()})
         return f"{plural(self.slots, 'slot')} on {plural(len(names), 'machine')} ({listing(names)})"
-
-    def call_in_thread(
-        self, addresses: Iterable[str], timeout: float, function: Callable[..., Any], *args: Any
-    ) -> dict[str, Any]:
-        """Call a slow function on workers, without holding up their heartbeats."""
-        return self.connection.call_on(
-            list(addresses), timeout, dask_task.in_thread, function, *args
-        )
 
     def admit_workers(self) -> list[str]:
         """Admit the workers that are there. Raises for an unusable one, and returns warnings."""
@@ -141,7 +123,7 @@ class Cluster:
         return [rejection.warning for rejection in rejections]
 
     def check_workers(self, listed: dict[str, WorkerInfo]) -> tuple[list[Worker], list[Rejection]]:
-        """Check that workers have this conductor, the run's agents, and access to the remote."""
+        """Check that workers have this conductor, and access to the remote."""
         candidates = _Candidates(listed)
         timeout = self.connection.timeout
 
@@ -152,10 +134,7 @@ class Cluster:
 
         self._reject_other_builds(candidates)
 
-        for agent in list(self._checked_agents):
-            candidates.reject_failed(self._check_agent_on(candidates.names, agent, priced=False))
-
-        answers = self.call_in_thread(
+        answers = self.connection.call_in_thread(
             candidates.names, 2 * timeout, clone.introduce, self.origin, timeout
         )
         workers = []
@@ -173,7 +152,7 @@ class Cluster:
                 error = Unusable(f"it has conductor {version}, and this is {own_version}")
                 candidates.reject(address, error)
 
-        answers = self.call_in_thread(
+        answers = self.connection.call_in_thread(
             candidates.names, timeout, build.unchanged_digests, shared_code.PATTERNS
         )
         for address, digests in candidates.reject_failed(answers).items():
@@ -189,54 +168,20 @@ class Cluster:
         return self._machine_names.setdefault(machine_id, name)
 
     def check(self, agent: Agent) -> Agent:
-        """Return the agent with the model that all machines agree on, or raise Unusable."""
-        answers = self._ask_machines_about(agent, priced=False)
-        choices = {name: choice for name, (choice, _) in answers.items()}
-        distinct_choices = set(choices.values())
-        if len(distinct_choices) > 1:
-            models = ", ".join(f"{choice.model} on {name}" for name, choice in choices.items())
-            raise Unusable(
-                f"the machines would choose different models ({models}). "
-                "Set `model` in conductor.toml."
-            )
-        checked = distinct_choices.pop()
-        # A worker that joins later must be able to run it too.
-        self._checked_agents.add(checked)
-        return checked
+        return self.roles.check(agent, self._agent_config, self.workers.values())
 
     def reports_cost(self, agent: Agent) -> bool:
-        answers = self._ask_machines_about(agent, priced=True)
-        return all(reports_cost for _, reports_cost in answers.values())
+        return self.roles.reports_cost(agent, self.workers.values())
+
+    def role_warnings(self) -> list[str]:
+        return self.roles.warnings(self.workers.values())
 
     def check_sandbox(self) -> None:
         workers = self.workers
-        answers = self.call_in_thread(workers, self.connection.timeout, sandbox.check)
+        answers = self.connection.call_in_thread(workers, self.connection.timeout, sandbox.check)
         for address, answer in answers.items():
             if isinstance(answer, Unusable):
                 raise Unusable(f"{workers[address].machine_name}: {answer}")
-
-    def _ask_machines_about(self, agent: Agent, priced: bool) -> dict[str, tuple[Agent, bool]]:
-        """Return the answers of `dask_task.check` by machine name, from those that are in reach."""
-        workers = self.workers
-        answers = {}
-        for address, answer in self._check_agent_on(workers, agent, priced).items():
-            name = workers[address].machine_name
-            if not isinstance(answer, BaseException):
-                answers[name] = answer
-                continue
-            error = _classify(answer)
-            if isinstance(error, Unusable):
-                raise Unusable(f"{name}: {error}")
-        if not answers:
-            raise ConductorError(f"no worker of the cluster at {self.connection.address} answers")
-        return answers
-
-    def _check_agent_on(
-        self, addresses: Iterable[str], agent: Agent, priced: bool
-    ) -> dict[str, Any]:
-        return self.call_in_thread(
-            addresses, AGENT_CHECK_SECONDS, dask_task.check, agent, self._agent_config, priced
-        )
 
 
 def _given_name(address: str, info: WorkerInfo) -> str | None:
@@ -245,19 +190,3 @@ def _given_name(address: str, info: WorkerInfo) -> str | None:
     if isinstance(name, str) and name != address:
         return name
     return None
-
-
-def _classify(error: BaseException) -> BaseException:
-    """Return `Unusable` if the worker answered with this error, and the error itself if not."""
-    if isinstance(error, Unusable):
-        return error
-    if isinstance(error, metadata.PackageNotFoundError):
-        return Unusable("conductor is not installed in its Python environment")
-    if isinstance(error, ImportError):
-        return Unusable(f"it has another build of conductor ({error}); {shared_code.REMEDY}")
-    if isinstance(error, GitError):
-        return Unusable(f"it cannot use the remote with its own login: {describe_error(error)}")
-    if isinstance(error, OSError) and not error.filename:
-        # A timeout or a broken connection. An error from the worker's disk would name a file.
-        return error
-    return Unusable(describe_error(error))

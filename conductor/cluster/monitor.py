@@ -9,6 +9,7 @@ import trio
 from conductor.cluster.connection import WorkerInfo
 from conductor.cluster.machines import Cluster
 from conductor.cluster.threads import in_own_thread
+from conductor.cluster.worker import Worker
 from conductor.errors import ConductorError
 
 POLL_SECONDS = 0.5
@@ -36,6 +37,7 @@ class Monitor:
         self._heartbeats: dict[str, _Heartbeat] = {}
         self._known = set(cluster.workers)
         """The addresses that are admitted, rejected or being checked."""
+        self._being_asked: set[Worker] = set()
         self.scheduler_failure = ""
         """Why the scheduler was given up, once it has been."""
 
@@ -77,6 +79,12 @@ class Monitor:
             for address in alive - self._known:
                 admissions.start_soon(self._admit, address, listed[address])
             self._known = alive
+            for worker in self._cluster.workers.values():
+                if worker not in self._being_asked and self._cluster.roles.has_questions_for(
+                    worker
+                ):
+                    self._being_asked.add(worker)
+                    admissions.start_soon(self._ask_about_roles, worker)
 
     def _update_heartbeats(self, listed: dict[str, WorkerInfo]) -> set[str]:
         """Record a poll, and return the addresses that have not been silent for too long."""
@@ -98,3 +106,10 @@ class Monitor:
                 # It was only out of reach, so a later poll checks it again.
                 await trio.sleep(self._cluster.connection.timeout)
                 self._known.discard(address)
+
+    async def _ask_about_roles(self, worker: Worker) -> None:
+        try:
+            for warning in await in_own_thread(self._cluster.roles.ask_open_questions, worker):
+                self._warn(warning)
+        finally:
+            self._being_asked.remove(worker)

@@ -13,10 +13,11 @@ import trio
 
 from conductor.cluster.connection import describe_error
 from conductor.cluster.courier import Courier
-from conductor.cluster.machines import Cluster, Worker
+from conductor.cluster.machines import Cluster
 from conductor.cluster.monitor import Monitor
 from conductor.cluster.threads import in_own_thread
 from conductor.cluster.transfer import name_on_remote
+from conductor.cluster.worker import Worker
 from conductor.errors import Halt
 from conductor_workers import process
 from conductor_workers.agent import Reply, Watcher
@@ -131,8 +132,6 @@ class Submitter:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._channels: dict[str, trio.MemorySendChannel[Event]] = {}
-        self.busy_workers: list[Worker] = []
-        """A worker is here once for each job that it has."""
         token = trio.lowlevel.current_trio_token()
         cluster.connection.subscribe(
             dask_task.topic(cluster.origin),
@@ -155,11 +154,9 @@ class Submitter:
             raise Halt(f"the scheduler at {connection.address} takes no jobs: {reason}") from None
         sender, receiver = trio.open_memory_channel[Event](math.inf)
         self._channels[key] = sender
-        self.busy_workers.append(worker)
         try:
             yield Submission(worker, future, receiver, listeners, courier)
         finally:
-            self.busy_workers.remove(worker)
             del self._channels[key]
 
     def _deliver(self, key: str, kind: str, payload: bytes | str) -> None:

@@ -1,8 +1,8 @@
 """Jobs on the cluster, behind the same interface as local ones."""
 
 import contextlib
-from collections import Counter
 from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,11 +10,13 @@ from pathlib import Path
 import trio
 
 from conductor.cluster.connection import describe_error
-from conductor.cluster.machines import Cluster, Worker
+from conductor.cluster.machines import Cluster
 from conductor.cluster.monitor import Monitor
+from conductor.cluster.placement import NoWorker, Placement
 from conductor.cluster.submission import Listeners, Submission, Submitter
 from conductor.cluster.threads import in_own_thread
 from conductor.cluster.transfer import Transfer
+from conductor.cluster.worker import Worker
 from conductor.errors import Halt
 from conductor.state.events import Warned
 from conductor.state.run import Run
@@ -25,10 +27,9 @@ from conductor_workers.job import Began, Job, Placed, Result
 from conductor_workers.remote import clone
 from conductor_workers.steering import Inbox
 
-POLL_SECONDS = 0.25
 MOST_LOSSES = 3
 MOST_TRANSFER_THREADS = 2
-RESUME_HINT = "bring it back, or give `conductor resume` another with --cluster"
+RESUME_HINT = "bring one back, or give `conductor resume` another cluster with --cluster"
 
 
 @contextlib.asynccontextmanager
@@ -62,10 +63,11 @@ class ClusterWorkers:
         self._cluster = cluster
         self._monitor = monitor
         self._submitter = Submitter(cluster)
+        self._placement = Placement(cluster, monitor)
         self._transfer = Transfer(cluster.remote, run)
         self._transfer_threads = trio.CapacityLimiter(MOST_TRANSFER_THREADS)
         self._lost_on: dict[str, list[str]] = {}
-        """By `_loss_key`, the id of the machine on which each lost job ran."""
+        """By `_key_of`, the id of the machine on which each lost job ran."""
 
     @property
     def capacity(self) -> int:
@@ -88,6 +90,14 @@ class ClusterWorkers:
     def check_sandbox(self) -> None:
         self._cluster.check_sandbox()
 
+    def reserve_slot(
+        self, run_id: str, workstream: str, agent: Agent | None
+    ) -> AbstractContextManager[None]:
+        if agent is None:
+            return contextlib.nullcontext()
+        key = _workstream_key(run_id, workstream)
+        return self._placement.reserve(key, agent, avoid=self._lost_on.get(key, []))
+
     async def work(
         self,
         job: Job,
@@ -107,11 +117,9 @@ class ClusterWorkers:
             )
             return Result(fault="environment", reason=reason, must_stay_here=True)
 
-        worker = await self._wait_for_free_worker(avoid=self._lost_on.get(_loss_key(job), []))
         listeners = Listeners(log, placed, watcher, began)
-        with self._submitter.submit(job, worker, listeners, inbox) as submission:
-            result = await self._finish_and_fetch(job, submission)
-
+        submission, result = await self._run_on_a_worker(job, listeners, inbox)
+        worker = submission.worker
         over_budget = submission.reply_over_budget
         if result.fault == "lost" and over_budget:
             # The worker cannot know why its task was withdrawn, and reports it as lost.
@@ -121,8 +129,7 @@ class ClusterWorkers:
                 f"{worker.machine_name} pushed to {self._cluster.origin.url}, "
                 f"but its work cannot be fetched from {self._cluster.remote.name}"
             )
-        if _should_name_machine(result):
-            result = replace(result, reason=f"{result.reason} (on {worker.machine_name})")
+        result = _naming_the_machine(result, worker)
         if result.fault == "lost":
             self._record_loss(job, worker, result.reason)
         return result
@@ -134,7 +141,11 @@ class ClusterWorkers:
         names = {worker.address: worker.machine_name for worker in one_per_machine.values()}
         arguments = (cluster.origin, self._run.id, wait, remove_worktrees)
         answers = await in_own_thread(
-            cluster.call_in_thread, names, cluster.connection.timeout, clone.settle, *arguments
+            cluster.connection.call_in_thread,
+            names,
+            cluster.connection.timeout,
+            clone.settle,
+            *arguments,
         )
         for address, answer in answers.items():
             if isinstance(answer, BaseException):
@@ -146,37 +157,19 @@ class ClusterWorkers:
         for warning in await trio.to_thread.run_sync(self._transfer.clean_remote):
             _warn(self._run, warning)
 
-    async def _wait_for_free_worker(self, avoid: list[str]) -> Worker:
-        """Raises Halt if the scheduler has gone, or there has been no worker for too long."""
-        connection = self._cluster.connection
-        seconds_without_workers = 0.0
-        while not self._monitor.scheduler_failure and seconds_without_workers < connection.timeout:
-            worker = self._choose_free_worker(avoid)
-            if worker:
-                return worker
-            await trio.sleep(POLL_SECONDS)
-            if self._cluster.workers:
-                seconds_without_workers = 0
-            else:
-                seconds_without_workers += POLL_SECONDS
-        no_workers = f"the cluster at {connection.address} has no workers left"
-        raise Halt(f"{self._monitor.scheduler_failure or no_workers}; {RESUME_HINT}")
-
-    def _choose_free_worker(self, avoid: list[str]) -> Worker | None:
-        """Choose a worker on the least busy machine, and if possible on none of `avoid`."""
-        busy_workers = self._submitter.busy_workers
-        jobs_by_machine = Counter(worker.machine_id for worker in busy_workers)
-
-        def is_free(worker: Worker) -> bool:
-            if jobs_by_machine[worker.machine_id] >= clone.SLOTS:
-                return False
-            return busy_workers.count(worker) < worker.threads
-
-        def rank(worker: Worker) -> tuple[bool, int]:
-            return worker.machine_id in avoid, jobs_by_machine[worker.machine_id]
-
-        free_workers = filter(is_free, self._cluster.workers.values())
-        return min(free_workers, key=rank, default=None)
+    async def _run_on_a_worker(
+        self, job: Job, listeners: Listeners, inbox: Inbox | None
+    ) -> tuple[Submission, Result]:
+        agent = job.task if isinstance(job.task, Agent) else None
+        if agent and not self._cluster.roles.is_checked(agent):
+            await in_own_thread(self.check, agent)
+        key = _key_of(job)
+        try:
+            async with self._placement.take(key, agent, self._lost_on.get(key, [])) as worker:
+                with self._submitter.submit(job, worker, listeners, inbox) as submission:
+                    return submission, await self._finish_and_fetch(job, submission)
+        except NoWorker as error:
+            raise Halt(f"{error}; {RESUME_HINT}") from None
 
     async def _finish_and_fetch(self, job: Job, submission: Submission) -> Result:
         """Wait for the job's result. If cancelled, stop the job and still fetch its work."""
@@ -196,7 +189,7 @@ class ClusterWorkers:
 
     def _record_loss(self, job: Job, worker: Worker, reason: str) -> None:
         """Warn that a job starts again, or raise Halt if that would not help."""
-        machines = self._lost_on.setdefault(_loss_key(job), [])
+        machines = self._lost_on.setdefault(_key_of(job), [])
         machines.append(worker.machine_id)
         if self._monitor.scheduler_failure:
             raise Halt(f"{self._monitor.scheduler_failure}; {RESUME_HINT}")
@@ -205,11 +198,15 @@ class ClusterWorkers:
         _warn(self._run, f"{_name_of(job)} starts again: {reason}")
 
 
-def _loss_key(job: Job) -> str:
-    """A workstream's attempts are counted together, and each gate run by itself."""
+def _key_of(job: Job) -> str:
+    """A workstream's attempts have one key, and each gate run has its own."""
     if isinstance(job.task, Checks):
         return job.ref
-    return job.workstream
+    return _workstream_key(job.run, job.workstream)
+
+
+def _workstream_key(run_id: str, workstream: str) -> str:
+    return f"{run_id}/{workstream}"
 
 
 def _name_of(job: Job) -> str:
@@ -218,11 +215,15 @@ def _name_of(job: Job) -> str:
     return job.workstream
 
 
-def _should_name_machine(result: Result) -> bool:
-    """Return whether the machine may be the cause of a failure, or may still hold the work."""
-    if result.fault in ("lost", "environment"):
-        return True
-    return result.fault is not None and not result.head
+def _naming_the_machine(result: Result, worker: Worker) -> Result:
+    """Name the machine where it may be the cause of a failure, or may still hold the work."""
+    place = f" (on {worker.machine_name})"
+    reply = result.reply
+    if reply and reply.trouble in ("login", "billing", "unusable"):
+        result = replace(result, reply=replace(reply, detail=reply.detail + place))
+    if result.fault in ("lost", "environment") or (result.fault and not result.head):
+        result = replace(result, reason=result.reason + place)
+    return result
 
 
 def _warn(run: Run, reason: str) -> None:

@@ -164,6 +164,7 @@ def with_checked_agents(prepared: PreparedRun) -> PreparedRun:
         if prepared.is_confined:
             machines.check_sandbox()
         agents += check_agents(machines, settings, workers)
+        warnings += machines.role_warnings()
         description = machines.describe()
     return replace(prepared, agents=agents, warnings=warnings, cluster_description=description)
 

@@ -18,7 +18,7 @@ from conductor.steps.context import Later
 from conductor.steps.subject import Subject, follows_at_once, workers_for
 from conductor_queue.locks import Lock
 from conductor_workers.git import GitError
-from conductor_workers.job import Workers
+from conductor_workers.job import NoFreeSlot, Workers
 
 FIRST_HALT_SECONDS = 10
 LONGEST_HALT_SECONDS = 900
@@ -62,6 +62,8 @@ class StepTasks:
         """The name of the workers whose slot each one takes."""
         self._scopes: dict[_Key, tuple[Subject, trio.CancelScope]] = {}
         self._postponed_until: dict[_Key, float] = {}
+        self._without_slot: dict[_Key, NoFreeSlot] = {}
+        """These stand back, so that work for other machines can start."""
         self._waiting_since: dict[_Key, float] = {}
         self._halted: dict[str, _Halted] = {}
 
@@ -72,6 +74,7 @@ class StepTasks:
         key = _key_of(subject)
         self._active[key] = workers.name
         self._postponed_until.pop(key, None)
+        self._without_slot.pop(key, None)
         nursery.start_soon(self._run, subject, claim)
 
     def stop_discarded(self) -> None:
@@ -89,6 +92,8 @@ class StepTasks:
 
     @property
     def any_to_try_later(self) -> bool:
+        if any(wait.is_still_so() for wait in self._without_slot.values()):
+            return True
         now = self._wall_clock()
         return any(now < until < math.inf for until in self._postponed_until.values())
 
@@ -99,7 +104,10 @@ class StepTasks:
         return _key_of(subject) in self._active
 
     def is_postponed(self, subject: Subject) -> bool:
-        return self._postponed_until.get(_key_of(subject), -math.inf) > self._wall_clock()
+        key = _key_of(subject)
+        if key in self._without_slot:
+            return self._without_slot[key].is_still_so()
+        return self._postponed_until.get(key, -math.inf) > self._wall_clock()
 
     def free_slots(self, workers: Workers) -> int:
         return workers.capacity - list(self._active.values()).count(workers.name)
@@ -127,6 +135,8 @@ class StepTasks:
                 self.lift_halt(key.run)
         except Later as later:
             self._postpone(subject, later)
+        except NoFreeSlot as wait:
+            self._without_slot[key] = wait
         except Halt as halt:
             self._halt(subject, halt)
         except (GitError, ConductorError) as error:

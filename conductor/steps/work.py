@@ -23,7 +23,7 @@ from conductor.steps.own_commits import refs_worth_naming, without_borrowed_comm
 from conductor.steps.work_result import Attempt, Judgement, judge, remarks_of, why_unsuccessful
 from conductor.text import one_line, plural
 from conductor_queue.ticket import new_id
-from conductor_workers.agent import Unusable
+from conductor_workers.agent import Agent, Unusable
 
 
 async def work(
@@ -38,7 +38,9 @@ async def work(
     """
     if not _attempts_are_used_up(context, workstream):
         try:
-            await _attempt(context, workstream, busy, early_base)
+            agent = await _agent_for_attempt(context, workstream)
+            with context.workers.reserve_slot(context.run.id, workstream.id, agent):
+                await _attempt(context, workstream, agent, busy, early_base)
         except Unusable as error:
             _record(context, _fail_or_halt(context, workstream, error), early_base)
     progress = context.run.progress.of(workstream.id)
@@ -82,19 +84,24 @@ def _fail_or_halt(context: StepContext, workstream: Workstream, error: Unusable)
     return Finished(workstream.id, "failed", reason)
 
 
+async def _agent_for_attempt(context: StepContext, workstream: Workstream) -> Agent | None:
+    """None for a workstream that is a command."""
+    if not workstream.role:
+        return None
+    failures = context.run.progress.of(workstream.id).failed_attempts
+    role = escalation.role_for_attempt(context, workstream.role, len(failures))
+    return await choose_agent(context, role, context.workers)
+
+
 async def _attempt(
     context: StepContext,
     workstream: Workstream,
+    agent: Agent | None,
     busy: Collection[str],
     early_base: EarlyBase | None,
 ) -> None:
     run = context.run
     progress = run.progress.of(workstream.id)
-    agent = None
-    if workstream.role:
-        role = escalation.role_for_attempt(context, workstream.role, len(progress.failed_attempts))
-        agent = await choose_agent(context, role, context.workers)
-
     base = start = early_base.commit if early_base else context.tip()
     if agent and not agent.read_only:
         base, start = await trio.to_thread.run_sync(_earlier_work_on_tip, context, progress, base)

@@ -81,10 +81,9 @@ def test_a_scheduler_that_never_answers(repo):
     assert f"cannot reach a scheduler at {address}" in error
 
 
-def test_a_missing_agent_cli(repo, cluster):
-    cluster.machine("a").script("claude", "exit 1")
+def test_an_agent_cli_that_no_machine_has(repo, cluster):
     error = refused(repo, "--runner", "claude", *on(cluster), workstream=task("one"))
-    assert "b: `claude` is not on PATH" in error
+    assert "no machine can run the role build. On a, b: `claude` is not on PATH" in error
 
 
 def test_machines_that_would_choose_different_models(repo, cluster):

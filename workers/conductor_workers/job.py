@@ -1,6 +1,7 @@
 """Job in, commit out."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -89,6 +90,14 @@ Began = Callable[[], None]
 """Is called when setup is over and the task starts."""
 
 
+class NoFreeSlot(Exception):
+    """Every machine that can run an agent is busy, although others may have room."""
+
+    def __init__(self, is_still_so: Callable[[], bool]) -> None:
+        super().__init__()
+        self.is_still_so = is_still_so
+
+
 class Machines(Protocol):
     """What can be asked before any job starts. The calls block."""
 
@@ -110,6 +119,11 @@ class Workers(Machines, Protocol):
 
     @property
     def capacity(self) -> int: ...
+
+    def reserve_slot(
+        self, run_id: str, workstream: str, agent: Agent | None
+    ) -> AbstractContextManager[None]:
+        """Keep a slot for a workstream's next job, whose agent is checked. Raises NoFreeSlot."""
 
     async def work(
         self,

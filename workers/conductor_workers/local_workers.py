@@ -3,6 +3,7 @@
 import platform
 import shutil
 import tempfile
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -46,6 +47,12 @@ class LocalWorkers:
 
     def check_sandbox(self) -> None:
         sandbox.check()
+
+    def reserve_slot(
+        self, run_id: str, workstream: str, agent: Agent | None
+    ) -> AbstractContextManager[None]:
+        """Any slot will do for any job, so `capacity` says it all."""
+        return nullcontext()
 
     async def work(
         self,

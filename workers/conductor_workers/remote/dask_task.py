@@ -21,10 +21,12 @@ from conductor_workers.git import GitError
 from conductor_workers.job import Job, Result
 from conductor_workers.local_workers import LocalWorkers
 from conductor_workers.process import job_environment
+from conductor_workers.programs import missing_program
 from conductor_workers.remote import clone
 from conductor_workers.remote.clone import Origin
 from conductor_workers.remote.dask_variables import without_dask_variables
 from conductor_workers.remote.mailbox import Mailbox, open_mailbox
+from conductor_workers.runners import COMMAND
 from conductor_workers.side_refs import side_label
 from conductor_workers.slots import SlotPool
 
@@ -146,8 +148,20 @@ async def _run_while_wanted(pool: SlotPool, job: Job, task: _Task) -> Result:
     return result
 
 
-def check(agent: Agent, project: dict[str, bytes], priced: bool) -> tuple[Agent, bool]:
-    """Return the agent with its model and, if `priced` asks for it, whether it reports its cost.
+@dataclass(frozen=True)
+class Ability:
+    """A worker's answer for an agent that it can run."""
+
+    agent: Agent
+    """With its model."""
+    reports_cost: bool
+    """False unless it was asked for."""
+    missing_program: str | None
+    """Of a role that is a command. `setup` may yet install it."""
+
+
+def check(agent: Agent, project: dict[str, bytes], priced: bool) -> Ability:
+    """Raise Unusable unless the agent can run here. `priced` asks whether it reports its cost.
 
     `project` holds the content of the project's committed config files, by path.
     """
@@ -158,7 +172,10 @@ def check(agent: Agent, project: dict[str, bytes], priced: bool) -> tuple[Agent,
             (folder / name).write_bytes(content)
         agent = ask.check(agent, folder, job_environment())
         reports_cost = priced and ask.reports_cost(agent, folder)
-    return agent, reports_cost
+    missing = None
+    if agent.runner == COMMAND and agent.command:
+        missing = missing_program(agent.command, job_environment())
+    return Ability(agent, reports_cost, missing)
 
 
 async def in_thread(function: Callable[..., Any], *args: Any) -> Any:
