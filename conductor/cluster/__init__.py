@@ -9,10 +9,11 @@ from typing import Protocol
 from conductor.cluster.options import with_cluster_flags
 from conductor.config.settings import Settings
 from conductor.git.repository import Repo
+from conductor.state.progress import Launch
 from conductor.state.run import Header, Run
 from conductor_workers.job import Machines, Workers
 
-__all__ = ["ClusterMachines", "connect", "open_workers", "with_cluster_flags"]
+__all__ = ["ClusterMachines", "connect", "open_workers", "patch_so_far", "with_cluster_flags"]
 
 
 class ClusterMachines(Machines, Protocol):
@@ -39,3 +40,13 @@ def open_workers(run: Run) -> AbstractAsyncContextManager[Workers]:
     from conductor.cluster.workers import open_cluster_workers
 
     return open_cluster_workers(run)
+
+
+def patch_so_far(run: Run, launch: Launch, base: str) -> tuple[str, str] | None:
+    """Ask for a running job's changes, less any secrets: the commit they apply to, and the patch.
+
+    None if no machine has the job any more.
+    """
+    from conductor.cluster.peeking import ask_for_patch
+
+    return ask_for_patch(run, launch, base)

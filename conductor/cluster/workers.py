@@ -12,6 +12,7 @@ import trio
 from conductor.cluster.connection import describe_error
 from conductor.cluster.machines import Cluster
 from conductor.cluster.monitor import Monitor
+from conductor.cluster.peeking import remember_cluster
 from conductor.cluster.placement import NoWorker, Placement
 from conductor.cluster.submission import Listeners, Submission, Submitter
 from conductor.cluster.threads import in_own_thread
@@ -39,6 +40,7 @@ async def open_cluster_workers(run: Run) -> AsyncIterator["ClusterWorkers"]:
     cluster = await in_own_thread(Cluster, run.repo, run.header, settings)
     with contextlib.closing(cluster):
         await in_own_thread(cluster.admit_workers)
+        remember_cluster(run, run.header.options)
         monitor = Monitor(cluster, partial(_warn, run))
         workers = ClusterWorkers(run, cluster, monitor)
         await workers.collect_leftovers(wait=True, remove_worktrees=False)

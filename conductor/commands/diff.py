@@ -1,7 +1,10 @@
 """`conductor diff`."""
 
+import platform
+
 import trio
 
+from conductor import cluster
 from conductor.commands.common.queues import open_queue, remember_shown, ticket_to_approve
 from conductor.config.settings import Settings
 from conductor.errors import ConductorError
@@ -56,18 +59,27 @@ def _diff_of_work(queue: Queue, work: Work) -> Diff:
 
 
 def _diff_so_far(repo: Repo, work: Work, launch: Launch) -> Diff | None:
-    """None once its work is committed."""
+    """None once its work is committed, and in this repository."""
     pool = slot_pool(repo, Settings())
     changes = slots.changes_so_far(pool, launch.ref)
     if changes:
-        so_far = "these are its changes so far" if changes.patch else "it has no changes yet"
-        heading = f"{work.name} is running in {changes.worktree}; {so_far}"
-        return Diff(changes.base, None, heading, changes.patch)
+        return _in_progress(work, f"in {changes.worktree}", changes.base, changes.patch)
     if repo.git.commit_of(launch.ref):
         return None
+    base = work.progress.saved_work[-1].base
+    if launch.machine in (None, platform.node()):
+        return Diff(base, None, f"{work.name} has no changes yet", "")
+
     assert work.run
-    if work.run.header.options.cluster and launch.machine:
-        hint = "Its changes come here when its attempt ends."
-        message = f"{work.name} is running on {launch.machine}, in {launch.worktree}"
-        raise ConductorError(message, hint, code=1)
-    return Diff(work.progress.saved_work[-1].base, None, f"{work.name} has no changes yet", "")
+    answer = cluster.patch_so_far(work.run, launch, base)
+    if answer:
+        return _in_progress(work, f"on {launch.machine}, in {launch.worktree}", *answer)
+    if repo.git.commit_of(launch.ref):
+        return None
+    message = f"{launch.machine} no longer has the work of {work.name}, and it has not arrived here"
+    raise ConductorError(message, "Try again in a moment.", code=1)
+
+
+def _in_progress(work: Work, place: str, base: str, patch: str) -> Diff:
+    so_far = "these are its changes so far" if patch else "it has no changes yet"
+    return Diff(base, None, f"{work.name} is running {place}; {so_far}", patch)

@@ -50,6 +50,8 @@ class RunPaths:
         self.detached_output = self.folder / "output.log"
         self.shown_questions = self.folder / "shown-questions.json"
         """The questions that `conductor wait` has returned for."""
+        self.cluster = self.folder / "cluster.json"
+        """The cluster that its jobs were last sent to, by itself or by a drain."""
         self.claim = self.folder / "lock"
         """Held by the process that runs it. A day's drains share theirs."""
         self.closing_lock = self.folder / "closing-lock"
