@@ -18,13 +18,13 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 class Cluster:
-    def __init__(self, folder, protocol="tcp", **settings):
+    def __init__(self, folder, protocol="tcp", port=0, **settings):
         self.folder = folder
         self.settings = settings
         self.options = [*LOOPBACK, "--protocol", protocol]
         self.processes = []
         self.workers = {}
-        options = ["--port", "0", "--scheduler-file", folder / "address"]
+        options = ["--port", port, "--scheduler-file", folder / "address"]
         self.scheduler = self._start(
             "scheduler", "scheduler", *options, env=self._without_conductor()
         )

@@ -6,13 +6,24 @@ import typer
 
 from conductor import commands
 from conductor.cli.help import Section
-from conductor.cli.options import Json, Remote, Target
+from conductor.cli.options import Insecure, Json, Remote, Target
 
 section = Section("Merge queue")
 
 RemoteTarget = Annotated[
     str | None,
     typer.Option(help="With --remote: the one branch that this drain lands on.", metavar="BRANCH"),
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option(help="Run gates and repairs on this Dask scheduler's workers.", metavar="ADDRESS"),
+]
+ClusterRemote = Annotated[
+    str | None,
+    typer.Option(
+        help="The git remote that carries commits to the cluster; by default that of --remote.",
+        metavar="NAME",
+    ),
 ]
 
 
@@ -26,10 +37,22 @@ def drain(
     ] = False,
     remote: Remote = None,
     target: RemoteTarget = None,
+    cluster: Cluster = None,
+    cluster_remote: ClusterRemote = None,
+    insecure: Insecure = False,
     as_json: Json = False,
 ) -> int:
     """Test and land the queued tickets, then exit."""
-    return commands.drain.main(remote, target, quiet=quiet, watch=watch, as_json=as_json)
+    return commands.drain.main(
+        remote,
+        target,
+        quiet=quiet,
+        watch=watch,
+        as_json=as_json,
+        cluster=cluster,
+        cluster_remote=cluster_remote,
+        insecure=insecure,
+    )
 
 
 @section.command("cron --every 5")
@@ -37,9 +60,12 @@ def cron(
     every: Annotated[int, typer.Option(help="Minutes between drains.", min=1, max=59)] = 1,
     remote: Remote = None,
     target: RemoteTarget = None,
+    cluster: Cluster = None,
+    cluster_remote: ClusterRemote = None,
+    insecure: Insecure = False,
 ) -> int:
     """Print a crontab line that drains this repository."""
-    return commands.cron.main(every, remote, target)
+    return commands.cron.main(every, remote, target, cluster, cluster_remote, insecure=insecure)
 
 
 @section.command("enqueue my-branch")

@@ -29,3 +29,6 @@ Remote = Annotated[
 ]
 Runner = Annotated[str | None, typer.Option(help=f"The agent CLI: {', '.join(CLI_NAMES)}.")]
 GoalFile = Annotated[Path | None, typer.Option(help="Read the goal from a file, or - for stdin.")]
+Insecure = Annotated[
+    bool, typer.Option("--insecure", help="Allow a cluster that is neither TLS nor loopback.")
+]

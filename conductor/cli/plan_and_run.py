@@ -7,7 +7,7 @@ import typer
 
 from conductor import commands
 from conductor.cli.help import Section
-from conductor.cli.options import Detach, GoalFile, Json, RunId, Runner, Target
+from conductor.cli.options import Detach, GoalFile, Insecure, Json, RunId, Runner, Target
 from conductor.commands.common.flags import ClusterFlags, PullRequestFlags, SettingFlags, TaskFlags
 
 section = Section("Plan and run")
@@ -31,9 +31,6 @@ Cluster = Annotated[
 ClusterRemote = Annotated[
     str | None,
     typer.Option(help="The git remote for --pr or --cluster.", metavar="NAME"),
-]
-Insecure = Annotated[
-    bool, typer.Option("--insecure", help="Allow a cluster that is neither TLS nor loopback.")
 ]
 Tag = Annotated[str | None, typer.Option(help="Which tag of a Task Master file to read.")]
 

@@ -6,14 +6,25 @@ Dask is optional and slow to import, so that happens only when a cluster is real
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing
 from typing import Protocol
 
-from conductor.cluster.options import with_cluster_flags
+from conductor.cluster.options import options_of_drain, with_cluster_flags
 from conductor.config.settings import Settings
 from conductor.git.repository import Repo
+from conductor.landing.target import Target
+from conductor.state.open_runs import OpenRuns
 from conductor.state.progress import Launch
-from conductor.state.run import Header, Run
+from conductor.state.run import Header, Options, Run
 from conductor_workers.job import Machines, Workers
 
-__all__ = ["ClusterMachines", "connect", "open_workers", "patch_so_far", "with_cluster_flags"]
+__all__ = [
+    "ClusterMachines",
+    "DrainCluster",
+    "connect",
+    "open_for_drain",
+    "open_workers",
+    "options_of_drain",
+    "patch_so_far",
+    "with_cluster_flags",
+]
 
 
 class ClusterMachines(Machines, Protocol):
@@ -26,13 +37,20 @@ class ClusterMachines(Machines, Protocol):
     def describe(self) -> str: ...
 
 
+class DrainCluster(Protocol):
+    @property
+    def for_gates(self) -> Workers: ...
+
+    def for_repairs(self, run: Run, target: Target) -> Workers: ...
+
+
 def connect(
     repo: Repo, header: Header, settings: Settings
 ) -> AbstractContextManager[ClusterMachines]:
     """Connect to look at the machines, before anything starts."""
-    from conductor.cluster.machines import Cluster
+    from conductor.cluster.machines import cluster_of_run
 
-    return closing(Cluster(repo, header, settings))
+    return closing(cluster_of_run(repo, header, settings))
 
 
 def open_workers(run: Run) -> AbstractAsyncContextManager[Workers]:
@@ -40,6 +58,15 @@ def open_workers(run: Run) -> AbstractAsyncContextManager[Workers]:
     from conductor.cluster.workers import open_cluster_workers
 
     return open_cluster_workers(run)
+
+
+def open_for_drain(
+    repo: Repo, open_runs: OpenRuns, options: Options, settings: Settings
+) -> AbstractAsyncContextManager[DrainCluster]:
+    """As `open_workers`, for the tickets of any run or of none."""
+    from conductor.cluster.draining import open_drain_workers
+
+    return open_drain_workers(repo, open_runs, options, settings)
 
 
 def patch_so_far(run: Run, launch: Launch, base: str) -> tuple[str, str] | None:

@@ -57,14 +57,28 @@ class Connection:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self._client = self._connect()
+        self._scheduler_id: str | None = None
+        self._listeners: dict[str, Callable[[Any], None]] = {}
+
+    def reconnect(self) -> None:
+        """Connect anew, with the same subscriptions. Raises ConductorError."""
+        self.close()
+        self._client = self._connect()
+        self._scheduler_id = None
+        for topic, listener in list(self._listeners.items()):
+            self.subscribe(topic, listener)
 
     def list_workers(self) -> dict[str, WorkerInfo]:
         """Return the scheduler's workers, by address."""
         try:
             identity = self._wait(lambda: self._client.scheduler.identity(), self.timeout)
-            return dict(identity["workers"])
         except Exception:
             raise ConductorError(f"the scheduler at {self.address} has stopped answering") from None
+        if self._scheduler_id not in (None, identity["id"]):
+            # Dask's client finds the new one by itself, but that knows of no task or subscription.
+            raise ConductorError(f"the scheduler at {self.address} was restarted")
+        self._scheduler_id = identity["id"]
+        return dict(identity["workers"])
 
     def call_on(
         self, addresses: Collection[str], timeout: float, function: Callable[..., Any], *args: Any
@@ -103,6 +117,7 @@ class Connection:
             _timestamp, message = event
             listener(message)
 
+        self._listeners[topic] = listener
         self._client.subscribe_topic(topic, on_event)
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
-from conductor.state.run import Header
+from conductor.state.run import Header, Options
 from conductor.text import listing, plural, unique
 from conductor_workers import sandbox
 from conductor_workers.agent import Agent, Unusable
@@ -64,14 +64,16 @@ class _Candidates:
 class Cluster:
     """A connection to a cluster, and the workers that have been admitted."""
 
-    def __init__(self, repo: Repo, header: Header, settings: Settings) -> None:
-        self.remote = Remote(repo, header.options.remote or "")
+    def __init__(self, repo: Repo, options: Options, settings: Settings, tip: str | None) -> None:
+        """`tip` is that of the run's target. A drain has no single target."""
+        self.options = options
+        self.remote = Remote(repo, options.remote or "")
         self.origin = make_origin(self.remote, settings)
-        self._agent_config = committed_agent_config(repo, repo.tip(header.target) or header.base)
+        self._agent_config = committed_agent_config(repo, tip)
         self._machine_names: dict[str, str] = {}
         # Other threads iterate over this, so it is replaced and never changed in place.
         self._workers: dict[str, Worker] = {}
-        self.connection = Connection(header.options.cluster or "", settings.cluster_timeout_seconds)
+        self.connection = Connection(options.cluster or "", settings.cluster_timeout_seconds)
         self.roles = Roles(self.connection)
 
     def close(self) -> None:
@@ -182,6 +184,10 @@ class Cluster:
         for address, answer in answers.items():
             if isinstance(answer, Unusable):
                 raise Unusable(f"{workers[address].machine_name}: {answer}")
+
+
+def cluster_of_run(repo: Repo, header: Header, settings: Settings) -> Cluster:
+    return Cluster(repo, header.options, settings, repo.tip(header.target) or header.base)
 
 
 def _given_name(address: str, info: WorkerInfo) -> str | None:

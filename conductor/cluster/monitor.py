@@ -13,6 +13,7 @@ from conductor.cluster.worker import Worker
 from conductor.errors import ConductorError
 
 POLL_SECONDS = 0.5
+RECONNECT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Monitor:
         """The addresses that are admitted, rejected or being checked."""
         self._being_asked: set[Worker] = set()
         self.scheduler_failure = ""
-        """Why the scheduler was given up, once it has been."""
+        """Why the scheduler was given up, for as long as it is."""
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -57,9 +58,22 @@ class Monitor:
 
     async def _poll_within(self, scope: trio.CancelScope) -> None:
         with scope:
-            async with trio.open_nursery() as admissions:
-                await self._poll_until_scheduler_fails(admissions)
-                admissions.cancel_scope.cancel()
+            while True:
+                async with trio.open_nursery() as admissions:
+                    await self._poll_until_scheduler_fails(admissions)
+                    admissions.cancel_scope.cancel()
+                await self._wait_for_scheduler()
+
+    async def _wait_for_scheduler(self) -> None:
+        """A run has ended long before, but a watching drain goes on when its cluster is back."""
+        connection = self._cluster.connection
+        while self.scheduler_failure:
+            await trio.sleep(RECONNECT_SECONDS)
+            with contextlib.suppress(ConductorError):
+                await in_own_thread(connection.reconnect)
+                self.scheduler_failure = ""
+        self._known = set()
+        self._warn(f"the scheduler at {connection.address} was lost, and is back")
 
     async def _poll_until_scheduler_fails(self, admissions: trio.Nursery) -> None:
         while True:

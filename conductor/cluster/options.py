@@ -42,6 +42,22 @@ def with_cluster_flags(
     return replace(options, cluster=address, remote=remote, insecure=insecure)
 
 
+def options_of_drain(
+    cluster: str | None, cluster_remote: str | None, queue_remote: str | None, insecure: bool
+) -> Options:
+    """Check a drain's flags. Its `--remote` is the queue's, which has the tickets already."""
+    if cluster is None:
+        raise ConductorError("--cluster-remote and --insecure go with --cluster")
+    remote = cluster_remote or queue_remote
+    if not remote:
+        raise ConductorError(
+            "--cluster needs --cluster-remote, the git remote through which commits travel",
+            "The tickets' commits and the target's are pushed there, under refs/conductor/. "
+            "Name one that every machine can push to, such as `--cluster-remote origin`.",
+        )
+    return with_cluster_flags(Options(), cluster, remote, insecure)
+
+
 def _checked_address(cluster: str, insecure: bool) -> str:
     parts = _ADDRESS.fullmatch(cluster)
     if not parts or not 0 < int(parts["port"]) < 2**16:

@@ -25,9 +25,11 @@ def make_origin(remote: Remote, settings: Settings) -> Origin:
     )
 
 
-def committed_agent_config(repo: Repo, commit: str) -> dict[str, bytes]:
+def committed_agent_config(repo: Repo, commit: str | None) -> dict[str, bytes]:
     """Return the agent CLIs' config files in a commit, by path."""
-    files = {}
+    files: dict[str, bytes] = {}
+    if commit is None:
+        return files
     for runner in cli_runners():
         for path in runner.config_files:
             content = read_file(Objects(repo.git, repo.common), commit, path)

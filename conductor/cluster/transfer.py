@@ -6,13 +6,14 @@ A ref is deleted from the remote only after it has been fetched, and its work pi
 import re
 import threading
 
+from conductor.config.settings import Settings
 from conductor.git import refs
 from conductor.landing.remote.remote import Remote
-from conductor.landing.screening.secrets import secrets_in
 from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
 from conductor_workers.git import GitError
+from conductor_workers.job import Job
 from conductor_workers.remote.clone import PREFIX as REMOTE_PREFIX
 
 LOCAL_PREFIX = "refs/conductor/"
@@ -23,6 +24,10 @@ def name_on_remote(run_id: str, local_ref: str) -> str:
     return f"{REMOTE_PREFIX}{run_id}/{local_ref.removeprefix(LOCAL_PREFIX)}"
 
 
+def _start_ref(job: Job) -> str:
+    return f"{REMOTE_PREFIX}{job.run}/start/{job.start}"
+
+
 def _local_name(remote_ref: str) -> str:
     _run_id, _, rest = remote_ref.removeprefix(REMOTE_PREFIX).partition("/")
     return LOCAL_PREFIX + rest
@@ -31,33 +36,38 @@ def _local_name(remote_ref: str) -> str:
 class Transfer:
     """Pushes the commits that a run's jobs start from, and fetches their work. Calls block."""
 
-    def __init__(self, remote: Remote, run: Run) -> None:
+    def __init__(self, remote: Remote, run: Run, settings: Settings) -> None:
+        """A drain's `run` also carries the jobs of runs that have ended."""
         self._remote = remote
         self._run = run
+        self._timeout = settings.cluster_timeout_seconds
         self._git = run.repo.git
         self._pushed: set[str] = set()
         self._push_lock = threading.Lock()
 
-    def push_start(self, base: str, start: str) -> str:
-        """Push the commit that a job starts from, or return the secrets that forbid it.
-
-        Earlier work that was done on this machine has not been screened for them yet.
-        """
-        secrets = self._secrets_between(base, start)
-        if secrets:
-            return secrets
+    def push_start(self, job: Job) -> None:
+        """Push the commit that a job starts from."""
+        ref = _start_ref(job)
         with self._push_lock:
-            if start in self._pushed:
-                return ""
-            refusal = self._remote.push(f"{start}:{REMOTE_PREFIX}{self._run.id}/start/{start}")
+            if ref in self._pushed:
+                return
+            refusal = self._remote.push(f"{job.start}:{ref}")
             if refusal:
                 raise GitError(f"cannot push to {REMOTE_PREFIX} on {self._remote.name}: {refusal}")
-            self._pushed.add(start)
-        return ""
+            self._pushed.add(ref)
 
-    def fetch_work(self, ref: str) -> None:
-        """Bring a job's work to `ref`, with the refs whose names start with it."""
-        pattern = f"{name_on_remote(self._run.id, ref)}*"
+    def doubt_start(self, job: Job) -> None:
+        """Have it pushed again next time. Another drain may have cleaned it off the remote."""
+        self._pushed.discard(_start_ref(job))
+
+    @property
+    def has_pushed(self) -> bool:
+        """Since the remote was last cleaned."""
+        return bool(self._pushed)
+
+    def fetch_work(self, job: Job) -> None:
+        """Bring a job's work to its ref, with the refs whose names start with that."""
+        pattern = f"{name_on_remote(job.run, job.ref)}*"
         self._remote.fetch(pattern)
         fetched = self._fetched(pattern)
         refs.pin(self._git, {_local_name(name): commit for name, commit in fetched.items()})
@@ -67,19 +77,12 @@ class Transfer:
 
         None of this run's jobs may be in progress. Returns warnings.
         """
+        self._pushed.clear()
         warnings = []
         for run in self._own_runs_on_remote():
             if run.id == self._run.id or not run.is_alive():
                 warnings += self._clean_run(run)
         return warnings
-
-    def _secrets_between(self, base: str, start: str) -> str:
-        if start == base:
-            return ""
-        commits = self._git("rev-list", f"{base}..{start}").split()
-        if not commits:
-            return ""
-        return secrets_in(self._git, self._run.repo.common, commits)
 
     def _fetched(self, pattern: str) -> dict[str, str]:
         """Return the commits that have been fetched, by their ref's name on the remote."""
@@ -95,9 +98,8 @@ class Transfer:
     def _own_runs_on_remote(self) -> list[Run]:
         """Other repositories may share the remote, and their runs are left out."""
         repo = self._run.repo
-        timeout = self._run.config.settings.cluster_timeout_seconds
         pattern = f"{REMOTE_PREFIX}*"
-        listed = self._git("ls-remote", "--", self._remote.name, pattern, timeout=timeout)
+        listed = self._git("ls-remote", "--", self._remote.name, pattern, timeout=self._timeout)
         ids_on_remote = set(re.findall(rf"\t{REMOTE_PREFIX}([^/]+)/", listed))
         own_ids = ids_on_remote.intersection(runs.ids(repo))
         return [Run(repo, run_id) for run_id in sorted(own_ids)]

@@ -1,7 +1,7 @@
 """Jobs on the cluster, behind the same interface as local ones."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -10,14 +10,16 @@ from pathlib import Path
 import trio
 
 from conductor.cluster.connection import describe_error
-from conductor.cluster.machines import Cluster
+from conductor.cluster.machines import Cluster, cluster_of_run
 from conductor.cluster.monitor import Monitor
+from conductor.cluster.outgoing import OutgoingScreen
 from conductor.cluster.peeking import remember_cluster
 from conductor.cluster.placement import NoWorker, Placement
 from conductor.cluster.submission import Listeners, Submission, Submitter
 from conductor.cluster.threads import in_own_thread
 from conductor.cluster.transfer import Transfer
 from conductor.cluster.worker import Worker
+from conductor.config.settings import Settings
 from conductor.errors import Halt
 from conductor.state.events import Warned
 from conductor.state.run import Run
@@ -30,44 +32,54 @@ from conductor_workers.steering import Inbox
 
 MOST_LOSSES = 3
 MOST_TRANSFER_THREADS = 2
-RESUME_HINT = "bring one back, or give `conductor resume` another cluster with --cluster"
 
 
 @contextlib.asynccontextmanager
 async def open_cluster_workers(run: Run) -> AsyncIterator["ClusterWorkers"]:
-    """Connect to the run's cluster. What its machines hold is collected before and after."""
+    """Connect to the run's cluster."""
     settings = run.config.settings
-    cluster = await in_own_thread(Cluster, run.repo, run.header, settings)
+    cluster = await in_own_thread(cluster_of_run, run.repo, run.header, settings)
     with contextlib.closing(cluster):
-        await in_own_thread(cluster.admit_workers)
-        remember_cluster(run, run.header.options)
-        monitor = Monitor(cluster, partial(_warn, run))
-        workers = ClusterWorkers(run, cluster, monitor)
-        await workers.collect_leftovers(wait=True, remove_worktrees=False)
-        async with monitor.running():
-            try:
-                yield workers
-            finally:
-                with trio.CancelScope(shield=True):
-                    try:
-                        await workers.collect_leftovers(
-                            wait=False, remove_worktrees=settings.cleanup_worktrees
-                        )
-                    except GitError as error:
-                        _warn(run, f"{cluster.remote.name} was not cleaned up: {error}")
+        remember_cluster(run, cluster.options)
+        async with working_on(cluster, run, settings) as workers:
+            yield workers
+
+
+@contextlib.asynccontextmanager
+async def working_on(
+    cluster: Cluster, run: Run, settings: Settings
+) -> AsyncIterator["ClusterWorkers"]:
+    """Admit the workers and follow them. What their machines hold is collected before and after."""
+    await in_own_thread(cluster.admit_workers)
+    monitor = Monitor(cluster, partial(_warn, run))
+    workers = ClusterWorkers(run, settings, cluster, monitor)
+    await workers.collect_leftovers(wait=True, remove_worktrees=False)
+    async with monitor.running():
+        try:
+            yield workers
+        finally:
+            with trio.CancelScope(shield=True), _warning_if_not_cleaned(run, cluster):
+                await workers.collect_leftovers(
+                    wait=False, remove_worktrees=settings.cleanup_worktrees
+                )
 
 
 class ClusterWorkers:
     name = "the cluster"
 
-    def __init__(self, run: Run, cluster: Cluster, monitor: Monitor) -> None:
+    def __init__(self, run: Run, settings: Settings, cluster: Cluster, monitor: Monitor) -> None:
         self._run = run
+        self._settings = settings
         self._cluster = cluster
         self._monitor = monitor
         self._submitter = Submitter(cluster)
         self._placement = Placement(cluster, monitor)
-        self._transfer = Transfer(cluster.remote, run)
+        self._screen = OutgoingScreen(cluster.remote, settings, covers_landed_tickets=run.is_drain)
+        self._reported_secrets: set[str] = set()
+        self._transfer = Transfer(cluster.remote, run, settings)
         self._transfer_threads = trio.CapacityLimiter(MOST_TRANSFER_THREADS)
+        self._jobs_in_progress = 0
+        self._cleaning = trio.Lock()
         self._lost_on: dict[str, list[str]] = {}
         """By `_key_of`, the id of the machine on which each lost job ran."""
 
@@ -75,7 +87,7 @@ class ClusterWorkers:
     def capacity(self) -> int:
         # Never 0, so that some job waits for a worker, and ends the run if none comes.
         slots = max(self._cluster.slots, 1)
-        settings = self._run.config.settings
+        settings = self._settings
         if settings.gates and settings.auto_merge:
             # Otherwise a ticket would wait for some agent to end before it could be gated.
             slots -= min(settings.gate_slots, slots // 2)
@@ -109,18 +121,21 @@ class ClusterWorkers:
         inbox: Inbox | None = None,
         began: Began | None = None,
     ) -> Result:
+        if isinstance(job.task, Checks):
+            # In a drain, the ticket's own run may be alive, and not clean up after this job.
+            job = replace(job, run=self._run.id)
         secrets = await trio.to_thread.run_sync(
-            self._transfer.push_start, job.base, job.start, limiter=self._transfer_threads
+            self._screen.secrets, job.base, job.start, limiter=self._transfer_threads
         )
         if secrets:
-            reason = (
-                f"its earlier work adds {secrets}, which must not reach the shared remote; "
-                "retry it with --fresh"
-            )
-            return Result(fault="environment", reason=reason, must_stay_here=True)
+            return self._keep_here(job, secrets)
 
         listeners = Listeners(log, placed, watcher, began)
-        submission, result = await self._run_on_a_worker(job, listeners, inbox)
+        async with self._in_progress():
+            await trio.to_thread.run_sync(
+                self._transfer.push_start, job, limiter=self._transfer_threads
+            )
+            submission, result = await self._run_on_a_worker(job, listeners, inbox)
         worker = submission.worker
         over_budget = submission.reply_over_budget
         if result.fault == "lost" and over_budget:
@@ -159,6 +174,40 @@ class ClusterWorkers:
         for warning in await trio.to_thread.run_sync(self._transfer.clean_remote):
             _warn(self._run, warning)
 
+    async def clean_remote_if_idle(self) -> None:
+        async with self._cleaning:
+            if self._jobs_in_progress or not self._transfer.has_pushed:
+                return
+            with _warning_if_not_cleaned(self._run, self._cluster):
+                await self.collect_leftovers(wait=False, remove_worktrees=False)
+
+    @contextlib.asynccontextmanager
+    async def _in_progress(self) -> AsyncIterator[None]:
+        """Count a job, so that its refs are not cleaned off the remote."""
+        async with self._cleaning:
+            self._jobs_in_progress += 1
+        try:
+            yield
+        finally:
+            self._jobs_in_progress -= 1
+
+    def _keep_here(self, job: Job, secrets: str) -> Result:
+        will_run_here = isinstance(job.task, Checks) or self._run.is_drain
+        if will_run_here and secrets not in self._reported_secrets:
+            self._reported_secrets.add(secrets)
+            remote = self._cluster.remote.name
+            _warn(self._run, f"jobs that would push {secrets} to {remote} run on this machine")
+        reason = (
+            f"its earlier work adds {secrets}, which must not reach the shared remote; "
+            "retry it with --fresh"
+        )
+        return Result(fault="environment", reason=reason, must_stay_here=True)
+
+    def _halt_for_lack_of_workers(self, reason: str) -> Halt:
+        command = "drain" if self._run.is_drain else "resume"
+        hint = f"bring one back, or give `conductor {command}` another cluster with --cluster"
+        return Halt(f"{reason}; {hint}")
+
     async def _run_on_a_worker(
         self, job: Job, listeners: Listeners, inbox: Inbox | None
     ) -> tuple[Submission, Result]:
@@ -171,7 +220,7 @@ class ClusterWorkers:
                 with self._submitter.submit(job, worker, listeners, inbox) as submission:
                     return submission, await self._finish_and_fetch(job, submission)
         except NoWorker as error:
-            raise Halt(f"{error}; {RESUME_HINT}") from None
+            raise self._halt_for_lack_of_workers(str(error)) from None
 
     async def _finish_and_fetch(self, job: Job, submission: Submission) -> Result:
         """Wait for the job's result. If cancelled, stop the job and still fetch its work."""
@@ -186,15 +235,16 @@ class ClusterWorkers:
                     # The worker pushes the unfinished work before it sends the result.
                     await submission.wait_for_result(self._cluster, self._monitor)
                 await trio.to_thread.run_sync(
-                    self._transfer.fetch_work, job.ref, limiter=self._transfer_threads
+                    self._transfer.fetch_work, job, limiter=self._transfer_threads
                 )
 
     def _record_loss(self, job: Job, worker: Worker, reason: str) -> None:
         """Warn that a job starts again, or raise Halt if that would not help."""
+        self._transfer.doubt_start(job)
         machines = self._lost_on.setdefault(_key_of(job), [])
         machines.append(worker.machine_id)
         if self._monitor.scheduler_failure:
-            raise Halt(f"{self._monitor.scheduler_failure}; {RESUME_HINT}")
+            raise self._halt_for_lack_of_workers(self._monitor.scheduler_failure)
         if len(machines) >= MOST_LOSSES:
             raise Halt(f"{_name_of(job)} was lost {MOST_LOSSES} times, last because: {reason}")
         _warn(self._run, f"{_name_of(job)} starts again: {reason}")
@@ -226,6 +276,14 @@ def _naming_the_machine(result: Result, worker: Worker) -> Result:
     if result.fault in ("lost", "environment") or (result.fault and not result.head):
         result = replace(result, reason=result.reason + place)
     return result
+
+
+@contextlib.contextmanager
+def _warning_if_not_cleaned(run: Run, cluster: Cluster) -> Iterator[None]:
+    try:
+        yield
+    except GitError as error:
+        _warn(run, f"{cluster.remote.name} was not cleaned up: {error}")
 
 
 def _warn(run: Run, reason: str) -> None:

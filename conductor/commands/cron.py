@@ -6,6 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from conductor.cluster import options_of_drain
 from conductor.commands.common.repository import own_repo
 from conductor.commands.common.running import OWN_COMMAND
 from conductor.errors import ConductorError
@@ -13,6 +14,7 @@ from conductor.git import branches
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.state import paths
+from conductor.state.run import Options
 from conductor.text import unique
 from conductor.views.terminal import say
 from conductor_queue import files
@@ -22,7 +24,14 @@ LONGEST_LINE = 990
 """In bytes. Vixie cron cuts a line at 1,000."""
 
 
-def main(every: int, remote: str | None, target: str | None) -> int:
+def main(
+    every: int,
+    remote: str | None,
+    target: str | None,
+    cluster: str | None,
+    cluster_remote: str | None,
+    insecure: bool,
+) -> int:
     repo = own_repo()
     if target and not remote:
         raise ConductorError("--target goes with --remote, as it does for `conductor drain`")
@@ -33,6 +42,8 @@ def main(every: int, remote: str | None, target: str | None) -> int:
         words += ["--remote", remote]
     if target:
         words += ["--target", target]
+    if cluster is not None or cluster_remote or insecure:
+        words += _cluster_flags(repo, options_of_drain(cluster, cluster_remote, remote, insecure))
     variables = [f"{name}={shlex.quote(value)}" for name, value in _variables(repo).items()]
     command = f"cd {shlex.quote(str(repo.git.cwd))} && {' '.join(variables)} {shlex.join(words)}"
     line = _crontab_line(every, command)
@@ -48,6 +59,15 @@ def main(every: int, remote: str | None, target: str | None) -> int:
         say(f"the command does not fit in a crontab line, so it is in {script}", stderr=True)
     say(line)
     return 0
+
+
+def _cluster_flags(repo: Repo, options: Options) -> list[str]:
+    assert options.cluster and options.remote
+    remote = Remote(repo, options.remote)
+    flags = ["--cluster", options.cluster, "--cluster-remote", remote.name]
+    if options.insecure:
+        flags.append("--insecure")
+    return flags
 
 
 def _crontab_line(every: int, command: str) -> str:

@@ -10,13 +10,14 @@ from conductor.config.settings import Settings
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.queue import Queue
-from conductor.state import runs
+from conductor.state import paths, runs
 from conductor.state.lookup import Work, base_and_head
 from conductor.state.progress import Launch
 from conductor.state.slots import slot_pool
 from conductor.views import diffs
 from conductor.views.diffs import Diff
 from conductor.views.terminal import say, say_json
+from conductor_queue.locks import is_held
 from conductor_workers import slots
 
 
@@ -45,7 +46,7 @@ def main(id: str | None, run_id: str | None, remote: str | None, as_json: bool) 
 def _diff_of_work(queue: Queue, work: Work) -> Diff:
     repo = queue.repo
     launches = work.progress.work_launches
-    if work.status.is_running and launches and launches[-1].is_open:
+    if launches and launches[-1].is_open and _is_being_worked_on(queue, work):
         diff = _diff_so_far(repo, work, launches[-1])
         if diff:
             return diff
@@ -56,6 +57,13 @@ def _diff_of_work(queue: Queue, work: Work) -> Diff:
     # The work of a run that was killed is still in its slots.
     trio.run(slots.recover, slot_pool(repo, Settings()))
     return diffs.between(repo, *base_and_head(repo, work))
+
+
+def _is_being_worked_on(queue: Queue, work: Work) -> bool:
+    """By its own run, or by a drain that repairs it."""
+    if work.status.is_running:
+        return True
+    return work.ticket_id is not None and is_held(paths.ticket_lock(queue.spool, work.ticket_id))
 
 
 def _diff_so_far(repo: Repo, work: Work, launch: Launch) -> Diff | None:

@@ -15,23 +15,40 @@ from conductor.landing.queue import Queue
 from conductor.landing.remote.refusals import is_refused_move
 from conductor.state import paths
 from conductor.state.events import Entry, Settled
-from conductor.state.run import Listener, Run
+from conductor.state.run import Listener, Options, Run
 from conductor.text import listing, plural
 from conductor.views import live, tickets
 from conductor.views.terminal import say, say_json
 from conductor_queue.locks import is_held
 
 
-def main(remote: str | None, target: str | None, quiet: bool, watch: bool, as_json: bool) -> int:
+def main(
+    remote: str | None,
+    target: str | None,
+    quiet: bool,
+    watch: bool,
+    as_json: bool,
+    cluster: str | None = None,
+    cluster_remote: str | None = None,
+    insecure: bool = False,
+) -> int:
     repo = own_repo()
     if target and not remote:
         raise ConductorError(
             "--target goes with --remote; a local drain follows each ticket's own target"
         )
+    cluster_options = None
+    if cluster is not None or cluster_remote or insecure:
+        # A drain without a cluster imports none of this.
+        from conductor.cluster import options_of_drain
+
+        cluster_options = options_of_drain(cluster, cluster_remote, remote, insecure)
     queue = open_queue(repo, remote, target)
     idle_reason = _why_idle(queue)
     if watch or idle_reason is None:
-        return drain_queue(queue, quiet=quiet, watch=watch, as_json=as_json)
+        return drain_queue(
+            queue, quiet=quiet, watch=watch, as_json=as_json, cluster=cluster_options
+        )
     if as_json:
         say_json({"tickets": [], "note": idle_reason})
     elif not quiet:
@@ -40,14 +57,18 @@ def main(remote: str | None, target: str | None, quiet: bool, watch: bool, as_js
 
 
 def drain_queue(
-    queue: Queue, quiet: bool = False, watch: bool = False, as_json: bool = False
+    queue: Queue,
+    quiet: bool = False,
+    watch: bool = False,
+    as_json: bool = False,
+    cluster: Options | None = None,
 ) -> int:
     with contextlib.ExitStack() as stack:
         listeners = []
         if not quiet:
             show = stack.enter_context(live.showing(queue.repo, queue.spool, None, as_json))
             listeners.append(_without_repeated_refusals(show, watch))
-        result = trio.run(drain, queue, watch, listeners, partial(say, stderr=True))
+        result = trio.run(drain, queue, watch, listeners, partial(say, stderr=True), cluster)
     warn_of_undeletable_folders(queue.repo)
 
     notes = _notes(queue, result)

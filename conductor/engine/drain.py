@@ -4,10 +4,14 @@ It lands what is queued, and takes up the returned tickets of any run that is no
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 
+from conductor.config.settings import Settings
 from conductor.engine.loop import TICK, MergeTask, Wakeup, run_loop
 from conductor.engine.returned_tickets import ReturnedTickets
 from conductor.engine.session import Session, open_session, step_context
@@ -17,12 +21,15 @@ from conductor.landing.merger import Merger, MergeResult
 from conductor.landing.queue import Queue
 from conductor.landing.remote.queue import RemoteQueue
 from conductor.state.facts import queue_entry
-from conductor.state.run import Listener
+from conductor.state.run import Listener, Options
 from conductor.state.status import INTERRUPTED, Facts, QueueEntry, exit_code, status_of
 from conductor.steps.context import StepContext
 from conductor_queue.spool import Contents
 from conductor_queue.ticket import CLOSED, Ticket
 from conductor_workers.git import GitError
+
+if TYPE_CHECKING:
+    from conductor.cluster import DrainCluster
 
 
 @dataclass(frozen=True)
@@ -44,11 +51,18 @@ class DrainResult:
 
 
 class DrainScheduler:
-    def __init__(self, session: Session, tasks: StepTasks, watch_seconds: float | None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        tasks: StepTasks,
+        watch_seconds: float | None,
+        cluster: "DrainCluster | None" = None,
+    ) -> None:
         """With `watch_seconds` it never ends, and looks for work that often."""
         self._session = session
         self._tasks = tasks
         self._watch_seconds = watch_seconds
+        self._cluster = cluster
         self._contexts: dict[tuple[str, str], StepContext] = {}
         spool = session.queue.spool
         self._returned = ReturnedTickets(spool, session.outcomes, tasks, self._context_of)
@@ -73,12 +87,21 @@ class DrainScheduler:
         run = session.runs.of_ticket(ticket)
         key = (run.id, ticket.target)
         if key not in self._contexts:
-            self._contexts[key] = step_context(session.queue, session.outcomes, run, ticket.target)
+            workers = None
+            if self._cluster:
+                workers = self._cluster.for_repairs(run, session.queue.target(ticket.target))
+            self._contexts[key] = step_context(
+                session.queue, session.outcomes, run, ticket.target, workers
+            )
         return self._contexts[key]
 
 
 async def drain(
-    queue: Queue, watch: bool, listeners: Sequence[Listener], warn: Callable[[str], object]
+    queue: Queue,
+    watch: bool,
+    listeners: Sequence[Listener],
+    warn: Callable[[str], object],
+    cluster_options: Options | None = None,
 ) -> DrainResult:
     """`warn` is told of trouble that a watching drain outlasts."""
     settings = queue.drain_settings()
@@ -100,7 +123,7 @@ async def drain(
         last_trouble = ""
         return True
 
-    async def sync_and_merge(due_by: float) -> MergeResult:
+    async def sync_and_merge(merger: Merger, due_by: float) -> MergeResult:
         if not await trio.to_thread.run_sync(sync):
             # The gates would run for a push that cannot be made.
             return MergeResult.NOTHING_DUE
@@ -113,20 +136,21 @@ async def drain(
                 warn(message)
         return contents
 
-    async with open_session(queue, settings, None, listeners) as session:
-        changed = Wakeup()
-        tasks = StepTasks(changed, never_gives_up=watch)
-        scheduler = DrainScheduler(session, tasks, poll_seconds if watch else None)
-        gatekeeper = Gatekeeper(session.runs)
-        merger = Merger(
-            queue, session.runs, session.outcomes, gatekeeper, lambda _: True, poll_seconds
-        )
-        merge_task = MergeTask(sync_and_merge, poll_seconds, changed)
+    changed = Wakeup()
+    tasks = StepTasks(changed, never_gives_up=watch)
 
-        async def work() -> bool:
+    async def work() -> bool:
+        async with _open_cluster(session, cluster_options, settings) as cluster:
+            scheduler = DrainScheduler(session, tasks, poll_seconds if watch else None, cluster)
+            gatekeeper = Gatekeeper(session.runs, cluster=cluster.for_gates if cluster else None)
+            merger = Merger(
+                queue, session.runs, session.outcomes, gatekeeper, lambda _: True, poll_seconds
+            )
+            merge_task = MergeTask(partial(sync_and_merge, merger), poll_seconds, changed)
             await run_loop(scheduler, merge_task, read_queue, changed)
-            return True
+        return True
 
+    async with open_session(queue, settings, None, listeners) as session:
         interrupted = await session.until_signal(work) is None
         sync()
         problems = queue.spool.set_aside_damaged() + [str(halt) for halt in tasks.halts()]
@@ -134,6 +158,17 @@ async def drain(
         if isinstance(queue, RemoteQueue):
             stuck += queue.unreadable_entries()
         return DrainResult(_closed(session), stuck, problems, interrupted)
+
+
+def _open_cluster(
+    session: Session, options: Options | None, settings: Settings
+) -> "AbstractAsyncContextManager[DrainCluster | None]":
+    if options is None:
+        return nullcontext()
+    # Cron may start a drain every minute, so one without a cluster imports none of this.
+    from conductor import cluster
+
+    return cluster.open_for_drain(session.queue.repo, session.runs, options, settings)
 
 
 def _closed(session: Session) -> list[QueueEntry]:

@@ -28,7 +28,7 @@ class Gatekeeper:
     def __init__(
         self, runs: OpenRuns, own_run: Run | None = None, cluster: Workers | None = None
     ) -> None:
-        """`cluster` is that of `own_run`. No other run's work is sent there."""
+        """A run sends only its own work to its `cluster`. A drain has no run, and sends any."""
         self._runs = runs
         self._own_run_id = own_run.id if own_run else None
         self._cluster = cluster
@@ -43,15 +43,14 @@ class Gatekeeper:
         last = picks[point - 1]
         names = tuple(ticket.name for ticket in tickets)
         tested = UnderTest(last.commit, tip, names, _changed(step, tip, last))
-        is_own = all(ticket.run == self._own_run_id for ticket in tickets)
-        run = self._runs.of_ticket(last.ticket)
-        return await run_gates(run, step.settings, tested, self._cluster if is_own else None)
+        cluster = self._cluster_for([ticket.run for ticket in tickets])
+        return await run_gates(self._runs.of_ticket(last.ticket), step.settings, tested, cluster)
 
     async def gate_target(
         self, run: Run, settings: Settings, tip: str, changed: tuple[str, ...] | None = None
     ) -> Red | None:
         """Test the target by itself, and go by the result for a while."""
-        cluster = self._cluster if run.id == self._own_run_id else None
+        cluster = self._cluster_for([run.id])
         red = await run_gates(run, settings, UnderTest(tip, tip, changed=changed), cluster)
         self._red_target = None
         if red:
@@ -74,6 +73,11 @@ class Gatekeeper:
         if known is None or (known.tip, known.gates) != (tip, step.gates):
             return None
         return known.red if known.red.command in (None, *gates_of(step, tip, first)) else None
+
+    def _cluster_for(self, run_ids: list[str | None]) -> Workers | None:
+        if self._own_run_id is None or set(run_ids) == {self._own_run_id}:
+            return self._cluster
+        return None
 
     def _trusted_red(self, step: Step, tip: str) -> bool:
         known = self._red_target

@@ -1,0 +1,107 @@
+"""A cluster as a drain uses it: for the tickets of any run, and perhaps for weeks."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from conductor.cluster.machines import Cluster
+from conductor.cluster.origin import committed_agent_config
+from conductor.cluster.peeking import remember_cluster
+from conductor.cluster.threads import in_own_thread
+from conductor.cluster.workers import ClusterWorkers, working_on
+from conductor.config.settings import Settings
+from conductor.git.repository import Repo
+from conductor.landing.target import Target
+from conductor.state import runs
+from conductor.state.open_runs import OpenRuns
+from conductor.state.run import Options, Run
+from conductor.state.slots import slot_pool
+from conductor_workers.agent import Agent, Watcher
+from conductor_workers.job import Began, Job, Placed, Result, Workers
+from conductor_workers.local_workers import LocalWorkers
+from conductor_workers.steering import Inbox
+
+SECONDS_BETWEEN_CLEANINGS = 60
+
+
+@contextlib.asynccontextmanager
+async def open_drain_workers(
+    repo: Repo, open_runs: OpenRuns, options: Options, settings: Settings
+) -> AsyncIterator["DrainWorkers"]:
+    """The gate runs' refs on the remote, and all warnings, belong to today's run of drains."""
+    cluster = await in_own_thread(Cluster, repo, options, settings, None)
+    run = open_runs.get(runs.todays_drain(repo).id)
+    with contextlib.closing(cluster), run.claim():
+        async with working_on(cluster, run, settings) as workers, trio.open_nursery() as nursery:
+            nursery.start_soon(_keep_remote_clean, workers)
+            yield DrainWorkers(cluster, workers, LocalWorkers(slot_pool(repo, settings)))
+            nursery.cancel_scope.cancel()
+
+
+async def _keep_remote_clean(workers: ClusterWorkers) -> None:
+    while True:
+        await trio.sleep(SECONDS_BETWEEN_CLEANINGS)
+        await workers.clean_remote_if_idle()
+
+
+@dataclass(frozen=True)
+class DrainWorkers:
+    cluster: Cluster
+    for_gates: ClusterWorkers
+    local_workers: LocalWorkers
+
+    def for_repairs(self, run: Run, target: Target) -> Workers:
+        return _RepairWorkers(self.cluster, self.for_gates, self.local_workers, run, target)
+
+
+@dataclass(frozen=True)
+class _RepairWorkers:
+    """For one run's tickets on one target. Work that holds a secret is repaired on this machine."""
+
+    cluster: Cluster
+    workers: ClusterWorkers
+    local_workers: LocalWorkers
+    run: Run
+    target: Target
+
+    @property
+    def name(self) -> str:
+        return self.workers.name
+
+    @property
+    def capacity(self) -> int:
+        return self.workers.capacity
+
+    def check(self, agent: Agent) -> Agent:
+        config = committed_agent_config(self.run.repo, self.target.tip())
+        return self.cluster.roles.check(agent, config, self.cluster.workers.values())
+
+    def reports_cost(self, agent: Agent) -> bool:
+        return self.workers.reports_cost(agent)
+
+    def check_sandbox(self) -> None:
+        self.workers.check_sandbox()
+
+    def reserve_slot(
+        self, run_id: str, workstream: str, agent: Agent | None
+    ) -> AbstractContextManager[None]:
+        return self.workers.reserve_slot(run_id, workstream, agent)
+
+    async def work(
+        self,
+        job: Job,
+        log: Path,
+        placed: Placed,
+        watcher: Watcher,
+        inbox: Inbox | None = None,
+        began: Began | None = None,
+    ) -> Result:
+        remember_cluster(self.run, self.cluster.options)
+        result = await self.workers.work(job, log, placed, watcher, inbox, began)
+        if result.must_stay_here:
+            return await self.local_workers.work(job, log, placed, watcher, inbox, began)
+        return result
