@@ -50,9 +50,10 @@ class Cluster:
             "TMPDIR": str(home.parent),
             "MACHINE": name,
         }
-        git_config = ""
+        # The tests' submodules are folders.
+        git_config = '[protocol "file"]\n allow = always\n'
         if name == "b":
-            git_config = "[user]\n name = Bea\n email = bea@example.com\n"
+            git_config += "[user]\n name = Bea\n email = bea@example.com\n"
         (home / ".gitconfig").write_text(git_config)
         return SealedRepo(home, env)
 

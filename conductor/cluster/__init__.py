@@ -9,6 +9,7 @@ from typing import Protocol
 from conductor.cluster.options import options_of_drain, with_cluster_flags
 from conductor.config.settings import Settings
 from conductor.git.repository import Repo
+from conductor.landing.queue import Queue
 from conductor.landing.target import Target
 from conductor.state.open_runs import OpenRuns
 from conductor.state.progress import Launch
@@ -61,12 +62,12 @@ def open_workers(run: Run) -> AbstractAsyncContextManager[Workers]:
 
 
 def open_for_drain(
-    repo: Repo, open_runs: OpenRuns, options: Options, settings: Settings
+    queue: Queue, open_runs: OpenRuns, options: Options, settings: Settings
 ) -> AbstractAsyncContextManager[DrainCluster]:
     """As `open_workers`, for the tickets of any run or of none."""
     from conductor.cluster.draining import open_drain_workers
 
-    return open_drain_workers(repo, open_runs, options, settings)
+    return open_drain_workers(queue, open_runs, options, settings)
 
 
 def patch_so_far(run: Run, launch: Launch, base: str) -> tuple[str, str] | None:

@@ -14,7 +14,7 @@ from conductor.cluster.peeking import remember_cluster
 from conductor.cluster.threads import in_own_thread
 from conductor.cluster.workers import ClusterWorkers, working_on
 from conductor.config.settings import Settings
-from conductor.git.repository import Repo
+from conductor.landing.queue import Queue
 from conductor.landing.target import Target
 from conductor.state import runs
 from conductor.state.open_runs import OpenRuns
@@ -30,16 +30,24 @@ SECONDS_BETWEEN_CLEANINGS = 60
 
 @contextlib.asynccontextmanager
 async def open_drain_workers(
-    repo: Repo, open_runs: OpenRuns, options: Options, settings: Settings
+    queue: Queue, open_runs: OpenRuns, options: Options, settings: Settings
 ) -> AsyncIterator["DrainWorkers"]:
     """The gate runs' refs on the remote, and all warnings, belong to today's run of drains."""
-    cluster = await in_own_thread(Cluster, repo, options, settings, None)
+    repo = queue.repo
+    cluster = await in_own_thread(Cluster, repo, options, settings, _tip_of_first_target(queue))
     run = open_runs.get(runs.todays_drain(repo).id)
     with contextlib.closing(cluster), run.claim():
         async with working_on(cluster, run, settings) as workers, trio.open_nursery() as nursery:
             nursery.start_soon(_keep_remote_clean, workers)
             yield DrainWorkers(cluster, workers, LocalWorkers(slot_pool(repo, settings)))
             nursery.cancel_scope.cancel()
+
+
+def _tip_of_first_target(queue: Queue) -> str | None:
+    """The workers are checked against it, as it also gives the drain its settings."""
+    tickets = queue.spool.contents().tickets()
+    name = tickets[0].target if tickets else queue.repo.default_branch()
+    return queue.target(name or "main").tip()
 
 
 async def _keep_remote_clean(workers: ClusterWorkers) -> None:

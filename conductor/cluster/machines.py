@@ -65,10 +65,10 @@ class Cluster:
     """A connection to a cluster, and the workers that have been admitted."""
 
     def __init__(self, repo: Repo, options: Options, settings: Settings, tip: str | None) -> None:
-        """`tip` is that of the run's target. A drain has no single target."""
+        """`tip` is that of the target, if there is one yet."""
         self.options = options
         self.remote = Remote(repo, options.remote or "")
-        self.origin = make_origin(self.remote, settings)
+        self.origin = make_origin(self.remote, settings, tip)
         self._agent_config = committed_agent_config(repo, tip)
         self._machine_names: dict[str, str] = {}
         # Other threads iterate over this, so it is replaced and never changed in place.

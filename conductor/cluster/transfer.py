@@ -6,9 +6,10 @@ A ref is deleted from the remote only after it has been fetched, and its work pi
 import re
 import threading
 
+from conductor.cluster.filters import uses_filter
 from conductor.config.settings import Settings
 from conductor.git import refs
-from conductor.landing.remote.remote import Remote
+from conductor.landing.remote.remote import TIMEOUT, Remote
 from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
@@ -33,14 +34,21 @@ def _local_name(remote_ref: str) -> str:
     return LOCAL_PREFIX + rest
 
 
+def _is_work_on_the_project(remote_ref: str) -> bool:
+    """False for a start, a claim, and work that was left in a submodule."""
+    ref = _local_name(remote_ref)
+    return ref.startswith(refs.PREFIX) and not re.search(r"-nested-\d+$", ref)
+
+
 class Transfer:
     """Pushes the commits that a run's jobs start from, and fetches their work. Calls block."""
 
-    def __init__(self, remote: Remote, run: Run, settings: Settings) -> None:
+    def __init__(self, remote: Remote, run: Run, settings: Settings, has_lfs: bool) -> None:
         """A drain's `run` also carries the jobs of runs that have ended."""
         self._remote = remote
         self._run = run
         self._timeout = settings.cluster_timeout_seconds
+        self._has_lfs = has_lfs
         self._git = run.repo.git
         self._pushed: set[str] = set()
         self._push_lock = threading.Lock()
@@ -51,6 +59,9 @@ class Transfer:
         with self._push_lock:
             if ref in self._pushed:
                 return
+            if self._uses_lfs(job.start):
+                # LFS's `pre-push` hook would do this, but need not be installed.
+                self._git("lfs", "push", self._remote.name, job.start, timeout=TIMEOUT)
             refusal = self._remote.push(f"{job.start}:{ref}")
             if refusal:
                 raise GitError(f"cannot push to {REMOTE_PREFIX} on {self._remote.name}: {refusal}")
@@ -71,6 +82,7 @@ class Transfer:
         self._remote.fetch(pattern)
         fetched = self._fetched(pattern)
         refs.pin(self._git, {_local_name(name): commit for name, commit in fetched.items()})
+        self._fetch_lfs_files(fetched)
 
     def clean_remote(self) -> list[str]:
         """Move this run's refs, and those of this repository's dead runs, off the remote.
@@ -83,6 +95,19 @@ class Transfer:
             if run.id == self._run.id or not run.is_alive():
                 warnings += self._clean_run(run)
         return warnings
+
+    def _uses_lfs(self, commit: str) -> bool:
+        return self._has_lfs and uses_filter(self._git, commit, "lfs")
+
+    def _fetch_lfs_files(self, fetched: dict[str, str]) -> None:
+        """A checkout would look for them on `origin`, and only those of the last commit."""
+        work = {commit for name, commit in fetched.items() if _is_work_on_the_project(name)}
+        heads = list(filter(self._uses_lfs, work))
+        if not heads:
+            return
+        commits = self._git("rev-list", *heads, "--not", "--branches", "--remotes", "--").split()
+        if commits:
+            self._git("lfs", "fetch", self._remote.name, *commits, timeout=TIMEOUT)
 
     def _fetched(self, pattern: str) -> dict[str, str]:
         """Return the commits that have been fetched, by their ref's name on the remote."""
@@ -110,6 +135,10 @@ class Transfer:
         self._remote.fetch(f"{folder}*")
         fetched = self._fetched(folder)
         warnings = self._pin_work(run, fetched, fetched_before)
+        try:
+            self._fetch_lfs_files(fetched)
+        except GitError as error:
+            return [*warnings, f"{folder} stays on {self._remote.name}: {error}"]
         refusal = self._delete_from_remote(fetched)
         if refusal:
             warnings.append(f"{folder} could not be removed from {self._remote.name}: {refusal}")

@@ -76,7 +76,7 @@ class ClusterWorkers:
         self._placement = Placement(cluster, monitor)
         self._screen = OutgoingScreen(cluster.remote, settings, covers_landed_tickets=run.is_drain)
         self._reported_secrets: set[str] = set()
-        self._transfer = Transfer(cluster.remote, run, settings)
+        self._transfer = Transfer(cluster.remote, run, settings, cluster.origin.has_lfs)
         self._transfer_threads = trio.CapacityLimiter(MOST_TRANSFER_THREADS)
         self._jobs_in_progress = 0
         self._cleaning = trio.Lock()

@@ -168,7 +168,7 @@ def _open_cluster(
     # Cron may start a drain every minute, so one without a cluster imports none of this.
     from conductor import cluster
 
-    return cluster.open_for_drain(session.queue.repo, session.runs, options, settings)
+    return cluster.open_for_drain(session.queue, session.runs, options, settings)
 
 
 def _closed(session: Session) -> list[QueueEntry]:

@@ -12,7 +12,11 @@ import trio
 from conductor_queue import files
 from conductor_queue.locks import lock
 from conductor_workers import slots, xdg
-from conductor_workers.git import Git, GitError, complaint
+from conductor_workers.agent import Unusable
+from conductor_workers.git import Done, Git, GitError, complaint
+from conductor_workers.own_git import config
+from conductor_workers.programs import missing_program
+from conductor_workers.remote import lfs
 from conductor_workers.slots import SlotPool
 
 PREFIX = "refs/conductor/cluster/"
@@ -25,6 +29,7 @@ PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 PUSH_DELAYS = (0, 0.5, 2)
 """Seconds before each attempt to push a job's work."""
 MACHINE_FILE = "machine.json"
+SUBMODULES_FILE = "submodules.config"
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,11 @@ class Origin:
     prefix: str
     screen: Callable[[Git, Path, list[str]], str]
     """Names the secrets that some commits add."""
+    has_lfs: bool
+    """Whether the coordinator has Git LFS set up."""
+    required_filters: tuple[str, ...]
+    submodule_urls: dict[str, str]
+    """By name, for those whose URL in `.gitmodules` is relative."""
 
     @property
     def key(self) -> str:
@@ -72,13 +82,38 @@ def slot_pool(origin: Origin) -> SlotPool:
 
 
 def introduce(origin: Origin, timeout: float) -> str:
-    """Check that the remote can be reached, and return the machine's id.
+    """Make the clone ready, check that the remote can be reached, and return the machine's id.
 
     Workers that share a clone are one machine.
     """
     pool = slot_pool(origin)
     pool.git("ls-remote", "origin", "HEAD", timeout=timeout)
+    with lock(pool.folder / "lock"):
+        if origin.has_lfs:
+            lfs.set_up(pool.git)
+        _write_submodule_urls(pool, origin.submodule_urls)
+    for name in origin.required_filters:
+        _check_filter(pool, name)
     return str(files.read(pool.common / MACHINE_FILE)["id"])
+
+
+def _write_submodule_urls(pool: SlotPool, urls: dict[str, str]) -> None:
+    entries = [config.Entry(f"submodule.{name}.url", url) for name, url in urls.items()]
+    files.replace(pool.common / SUBMODULES_FILE, config.as_file(entries))
+    pool.git("config", "--fixed-value", "include.path", SUBMODULES_FILE, SUBMODULES_FILE)
+
+
+def _check_filter(pool: SlotPool, name: str) -> None:
+    """git skips a filter that it does not know, and would commit plain what should be encrypted."""
+    process = pool.git.optional("config", f"filter.{name}.process")
+    command = process or pool.git.optional("config", f"filter.{name}.clean")
+    if name == "lfs" and (command is None or missing_program(command, pool.git.env)):
+        raise Unusable("the repository needs Git LFS, and `git-lfs` is not on PATH")
+    if command is None:
+        raise Unusable(f"the repository needs the git filter `{name}`; set it up in {pool.common}")
+    program = missing_program(command, pool.git.env)
+    if program:
+        raise Unusable(f"the git filter `{name}` needs `{program}`, which is not on PATH")
 
 
 def fetch_start(pool: SlotPool, run: str, commit: str) -> None:
@@ -100,6 +135,8 @@ def fetch_start(pool: SlotPool, run: str, commit: str) -> None:
             f"{PREFIX}{run}/start/{commit}:{local_ref}",
             timeout=TIMEOUT,
         )
+        # A bare repository has its `.lfsconfig` only from HEAD.
+        pool.git.maybe("update-ref", "--no-deref", "HEAD", commit)
 
 
 def claim(git: Git, start: str, ref: str) -> bool:
@@ -111,7 +148,7 @@ def claim(git: Git, start: str, ref: str) -> bool:
     message = f"Claim {os.urandom(8).hex()}"
     commit = git("commit-tree", "--no-gpg-sign", "-m", message, "-p", start, f"{start}^{{tree}}")
     only_if_absent = f"--force-with-lease={ref}:"
-    done = git.run(*PUSH, only_if_absent, "origin", f"{commit}:{ref}", timeout=TIMEOUT)
+    done = _push(git, only_if_absent, "origin", f"{commit}:{ref}")
     if done.returncode == 0:
         return True
     if b"(stale info)" in done.stdout:
@@ -122,20 +159,19 @@ def claim(git: Git, start: str, ref: str) -> bool:
 def push_work(pool: SlotPool, origin: Origin, pattern: str) -> list[UnpushedWork]:
     """Push the refs that match `pattern` and delete them here. Return those that have to stay."""
     git = pool.git
-    if (pool.common / "lfs/objects").is_dir():
-        # Its `pre-push` hook uploads the files that the commits point to.
-        git.maybe("lfs", "update")
     unpushed = []
     for line in git("for-each-ref", "--format=%(refname) %(objectname)", pattern).splitlines():
         ref, commit = line.split()
         where = f"its work is kept in {pool.common} at {ref}"
-        new_commits = git("rev-list", commit, "--not", f"--glob={FETCHED}*").split()
+        what_is_new = [commit, "--not", f"--glob={FETCHED}*"]
+        new_commits = git("rev-list", *what_is_new).split()
         secrets = origin.screen(git, pool.common, new_commits)
         if secrets:
             reason = f"it adds {secrets}, which must not reach the shared remote; {where}"
             unpushed.append(UnpushedWork(ref, reason, has_secrets=True))
             continue
         try:
+            lfs.upload(git, what_is_new)
             _push_with_retries(git, commit, ref)
         except GitError as error:
             unpushed.append(UnpushedWork(ref, f"{error}; {where}", has_secrets=False))
@@ -147,10 +183,15 @@ def push_work(pool: SlotPool, origin: Origin, pattern: str) -> list[UnpushedWork
 def _push_with_retries(git: Git, commit: str, ref: str) -> None:
     for delay in PUSH_DELAYS:
         time.sleep(delay)
-        done = git.run(*PUSH, "origin", f"+{commit}:{ref}", timeout=TIMEOUT)
+        done = _push(git, "origin", f"+{commit}:{ref}")
         if done.returncode == 0:
             return
     raise GitError(complaint(done))
+
+
+def _push(git: Git, *args: str) -> Done:
+    """LFS's hook is left out, because `lfs.upload` does its work."""
+    return git.using(GIT_LFS_SKIP_PUSH="1").run(*PUSH, *args, timeout=TIMEOUT)
 
 
 def settle(origin: Origin, run: str, wait: bool, remove_worktrees: bool) -> list[str]:
