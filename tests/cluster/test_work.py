@@ -224,3 +224,20 @@ def test_diff_shows_a_running_jobs_changes_and_none_of_its_secrets(repo, cluster
     (repo.outside / "end").touch()
     wait_for_exit(repo, run, 0)
     assert repo.show("notes") == "draft\n"
+
+
+def test_a_private_project_on_a_git_host_is_reached_with_each_machines_own_login(
+    repo, cluster, gitea
+):
+    project = gitea.create_project(repo, "host", is_private=True)
+    repo.git("remote", "set-url", "host", project.url_for("maintainer"))
+    plan = repo.plan(job("one", "echo $MACHINE >one"), gates=["test -e one"])
+    command = "run", plan, "--cluster", cluster.address, "--remote", "host"
+    assert "cannot use the remote with its own login" in repo.conductor(*command, code=2).stderr
+
+    for name in "ab":
+        login = f"machine 127.0.0.1 login writer password {gitea.tokens['writer']}\n"
+        (cluster.machine(name).home / ".netrc").write_text(login)
+    repo.conductor(*command)
+    assert repo.show("one") in ("a\n", "b\n")
+    assert repo.git("ls-remote", "host", "refs/conductor/*") == ""
