@@ -4,9 +4,9 @@ import os
 import re
 
 from conductor.cluster import submodules
-from conductor.cluster.filters import required_filters
 from conductor.config.settings import Settings
 from conductor.git.committed import read_file
+from conductor.git.filters import required_filters
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote

@@ -6,9 +6,9 @@ A ref is deleted from the remote only after it has been fetched, and its work pi
 import re
 import threading
 
-from conductor.cluster.filters import uses_filter
 from conductor.config.settings import Settings
 from conductor.git import refs
+from conductor.git.filters import uses_filter
 from conductor.landing.remote.remote import TIMEOUT, Remote
 from conductor.state import runs
 from conductor.state.queue_folder import open_spool

@@ -3,6 +3,7 @@
 import os
 
 from conductor.errors import ConductorError
+from conductor.git.filters import uses_filter
 from conductor.git.repository import Repo
 from conductor_workers.git import OLDEST_VERSION, installed_version
 from conductor_workers.programs import missing_program
@@ -39,8 +40,7 @@ def _check_filter(repo: Repo, tip: str, name: str, command: str) -> None:
     program = missing_program(command, os.environ)
     if program is None:
         return
-    search = ["grep", "-qwF", f"filter={name}", tip, "--", "*.gitattributes"]
-    if repo.git.maybe(*search) is not None:
+    if uses_filter(repo.git, tip, name):
         message = f"the git filter `{name}` needs `{program}`, which is not on PATH"
         raise ConductorError(message, "Install it first.")
 

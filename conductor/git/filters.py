@@ -1,4 +1,4 @@
-"""Which git filters the repository uses, for the workers must have them too."""
+"""Which git filters a repository uses."""
 
 from conductor_workers.git import Git
 
