@@ -40,8 +40,8 @@ class OutgoingScreen:
             f"--remotes={self._remote.name}",
             f"--glob={self._remote.copy_of('refs/heads/*')}",
         ]
-        landed = "--grep=^Conductor-Ticket: "
-        return self._repo.git("rev-list", landed, tip, "--not", *published, "--").split()
+        landed = ["--basic-regexp", "--grep=^Conductor-Ticket: "]
+        return self._repo.git("rev-list", *landed, tip, "--not", *published, "--").split()
 
     def _added_by(self, objects: Objects, commit: str) -> str:
         parents = objects.commit(commit).parents

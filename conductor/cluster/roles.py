@@ -35,6 +35,8 @@ class _Role:
     needs_program: bool
     """For a role that is a command. A program that no machine has may come from `setup`."""
     answers: Answers = field(default_factory=dict)
+    priced: set[tuple[Worker, str | None]] = field(default_factory=set)
+    """Each worker with a model whose cost it reports. Finding that out can take seconds."""
 
     def add(self, answers: Answers) -> None:
         for worker, answer in answers.items():
@@ -88,8 +90,13 @@ class Roles:
         role = self._roles[_key_of(agent)]
         # With none left that can run it, the others' answers say why.
         asked = self.able_workers(agent, workers) or workers
+        if asked and all((worker, agent.model) in role.priced for worker in asked):
+            return True
         answers = self._ask(asked, agent, role.config, priced=True)
         abilities = self._at_least_one_ability(agent, answers)
+        for worker, ability in abilities.items():
+            if ability.reports_cost:
+                role.priced.add((worker, agent.model))
         return all(ability.reports_cost for ability in abilities.values())
 
     def is_checked(self, agent: Agent) -> bool:

@@ -25,8 +25,10 @@ def classify(error: BaseException) -> BaseException:
         return error
     if isinstance(error, metadata.PackageNotFoundError):
         return Unusable("conductor is not installed in its Python environment")
-    if isinstance(error, ImportError):
-        return Unusable(f"it has another build of conductor ({error}); {shared_code.REMEDY}")
+    # Of an error in loading the function that was called, Dask passes on only the text.
+    if isinstance(error, ImportError) or str(error).startswith("ModuleNotFoundError("):
+        reason = f"it has another build of conductor, or an incomplete one: {describe_error(error)}"
+        return Unusable(f"{reason}; {shared_code.REMEDY}")
     if isinstance(error, GitError):
         return Unusable(f"it cannot use the remote with its own login: {describe_error(error)}")
     if isinstance(error, OSError) and not error.filename:

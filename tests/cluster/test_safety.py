@@ -120,7 +120,11 @@ def test_another_build_with_the_same_version_number(repo, cluster):
     shutil.copytree(Path(conductor_workers.__file__).parent, copy)
     source = (copy / "job.py").read_text()
     (copy / "job.py").write_text(f"{source}# Edited.\n")
+    (copy / "remote/build.py").rename(repo.outside / "build.py")
     cluster.add("c", env={"PYTHONPATH": str(copy.parent)})
+    assert "c: it has another build of conductor" in refused(repo, *on(cluster))
+
+    (repo.outside / "build.py").rename(copy / "remote/build.py")
     error = refused(repo, *on(cluster))
     assert (
         "c: it has another build of conductor, which differs in conductor_workers/job.py;" in error
