@@ -202,20 +202,24 @@ def test_jobs_get_neither_the_variables_that_dask_sets_nor_hidden_ones(repo, tmp
 
 
 def test_diff_shows_a_running_jobs_changes_and_none_of_its_secrets(repo, cluster):
+    cluster.kill("a")
+    cluster.kill("b")
+    cluster.add("c", env={"API_KEY": "hunter2hunter2"})
     key = "-----BEGIN PRIVATE KEY-----\\nhunter2\\n"
-    secrets = f"mkdir é; echo hunter2 >é/.env; printf -- '{key}' >id"
+    secrets = f"mkdir é; echo hunter2 >é/.env; echo $API_KEY >é/copy; printf -- '{key}' >id"
     work = f"echo draft >notes; {secrets}; touch $OUT/made; {wait_for('go')}; rm -r é id"
     verify = f"touch $OUT/verifying; {wait_for('end')}"
     run = repo.start("run", repo.plan(job("one", work, verify=verify)), *on(cluster))
     until((repo.outside / "made").exists)
-    machine = until(lambda: repo.status()["one"]["attempts"][0]["machine"])
+    until(lambda: repo.status()["one"]["attempts"][0]["machine"])
     refs_before = remote_refs(repo)
 
     shown = repo.conductor("diff", "one").stdout
-    assert f"one is running on {machine}, in " in shown
+    assert "one is running on c, in " in shown
     assert "+draft" in shown
     assert "hunter2" not in shown
     assert shown.count("Not shown") == 2
+    assert "+[a secret]" in shown
     assert remote_refs(repo) == refs_before
 
     (repo.outside / "go").touch()

@@ -1,6 +1,7 @@
 """What a job on this machine has changed so far, in a form that may leave the machine."""
 
 import re
+from collections.abc import Collection
 
 from conductor_workers import secret_text, slots
 from conductor_workers.remote import clone
@@ -15,21 +16,22 @@ def patch_so_far(origin: Origin, ref: str, base: str) -> tuple[str, str] | None:
     pool = clone.slot_pool(origin)
     changes = slots.changes_so_far(pool, ref)
     if changes:
-        return changes.base, without_secrets(changes.patch)
+        return changes.base, _without_secrets(changes.patch, pool.secret_values())
     # While `verify` runs, the work is committed and has not been pushed yet.
     head = pool.git.commit_at(ref)
     if head is None:
         return None
     patch = pool.git.raw("diff-tree", "-p", "-M", base, head, "--")
-    return base, without_secrets(patch.decode(errors="replace"))
+    return base, _without_secrets(patch.decode(errors="replace"), pool.secret_values())
 
 
-def without_secrets(patch: str) -> str:
-    """Keep only the name of each environment file, and of each file that shows a private key.
+def _without_secrets(patch: str, values: Collection[str]) -> str:
+    """Leave out environment files and files with a private key, and blank out values and tokens.
 
     It is the patch that is searched, because the job may have changed its files again by now.
     """
-    return "".join(map(_one_file_without_secrets, _START_OF_A_FILE.split(patch)))
+    files = map(_one_file_without_secrets, _START_OF_A_FILE.split(patch))
+    return secret_text.redact("".join(files), values)
 
 
 def _one_file_without_secrets(patch: str) -> str:
