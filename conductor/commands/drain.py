@@ -101,7 +101,7 @@ def _without_repeated_refusals(show: Listener, watch: bool) -> Listener:
 
 def _why_idle(queue: Queue) -> str | None:
     if queue.remote_name is None:
-        return why_idle(queue.spool)
+        return why_idle(queue.repo, queue.spool)
     # An empty spool says nothing of a remote's queue.
     if is_held(paths.merger_lock(queue.spool)):
         return ANOTHER_MERGER

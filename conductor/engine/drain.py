@@ -20,10 +20,12 @@ from conductor.landing.gatekeeper import Gatekeeper
 from conductor.landing.merger import Merger, MergeResult
 from conductor.landing.queue import Queue
 from conductor.landing.remote.queue import RemoteQueue
+from conductor.state import paths
 from conductor.state.facts import queue_entry
 from conductor.state.run import Listener, Options
 from conductor.state.status import INTERRUPTED, Facts, QueueEntry, exit_code, status_of
 from conductor.steps.context import StepContext
+from conductor_queue.locks import lock
 from conductor_queue.spool import Contents
 from conductor_queue.ticket import CLOSED, Ticket
 from conductor_workers.git import GitError
@@ -80,7 +82,7 @@ class DrainScheduler:
         return self._watch_seconds
 
     def _is_ours(self, ticket: Ticket) -> bool:
-        return ticket.run is None or not self._session.runs.get(ticket.run).is_alive()
+        return _has_no_live_run(self._session, ticket)
 
     def _context_of(self, ticket: Ticket) -> StepContext:
         session = self._session
@@ -151,7 +153,11 @@ async def drain(
         return True
 
     async with open_session(queue, settings, None, listeners) as session:
-        interrupted = await session.until_signal(work) is None
+        found_waiting = list(queue.spool.contents().waiting.values())
+        with lock(paths.drains_lock(queue.spool), shared=True):
+            interrupted = await session.until_signal(work) is None
+        if queue.remote_name is None:
+            _remember_outcomes_from_other_mergers(session, found_waiting)
         sync()
         problems = queue.spool.set_aside_damaged() + [str(halt) for halt in tasks.halts()]
         stuck = _stuck(session)
@@ -169,6 +175,22 @@ def _open_cluster(
     from conductor import cluster
 
     return cluster.open_for_drain(session.queue, session.runs, options, settings)
+
+
+def _has_no_live_run(session: Session, ticket: Ticket) -> bool:
+    return ticket.run is None or not session.runs.get(ticket.run).is_alive()
+
+
+def _remember_outcomes_from_other_mergers(session: Session, tickets: list[Ticket]) -> None:
+    """A drain answers for the tickets that it was started for, also if a run has tried them."""
+    spool = session.queue.spool
+    contents = spool.contents()
+    for ticket in tickets:
+        if ticket.id in session.outcomes.latest or not _has_no_live_run(session, ticket):
+            continue
+        entry = queue_entry(spool, contents, ticket.id)
+        if entry and entry.outcome and entry.outcome.kind not in ("discarded", "superseded"):
+            session.outcomes.remember(entry.outcome)
 
 
 def _closed(session: Session) -> list[QueueEntry]:

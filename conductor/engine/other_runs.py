@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from conductor.plan.patterns import overlap
-from conductor.state import turns
+from conductor.state import paths, turns
 from conductor.state.events import Noted
 from conductor.state.run import Run
 from conductor.state.turns import Entry, FilesById, Rival
+from conductor_queue.locks import lock
 
 
 @dataclass
@@ -35,7 +36,7 @@ class OtherRuns:
         """
         repo = self._run.repo
         kept_files = [pattern for id in between_attempts for pattern in self._changing.get(id, [])]
-        with turns.lock_entries(repo):
+        with lock(paths.turns_lock(repo)):
             entries = turns.read_entries(repo)
             rivals = turns.rivals_of(self._run, entries)
             rivals = [

@@ -6,8 +6,8 @@ spool has `queue/` and `locks/spool`, and the slots have `slots/`, `locks/slot-N
 
 A process may wait for a lock only while it holds none that comes later in this list:
 
-1. a run's claim and `runs_lock` (but sharing one of these never waits for long)
-2. `start_lock`, `closing_lock`
+1. a run's claim, `runs_lock` and `drains_lock` (but sharing one of these never waits for long)
+2. `start_lock`, `closing_lock`, `turns_lock`
 3. `ticket_lock`, `merger_lock`
 4. a slot's
 5. `commit_point_lock`
@@ -59,6 +59,11 @@ class RunPaths:
 
     def log(self, key: str) -> Path:
         return self.folder / "logs" / f"{key}.log"
+
+
+def turns(repo: Repo) -> Path:
+    """The `files` that each live run is changing or waiting for."""
+    return home(repo) / "turns.json"
 
 
 def limits(repo: Repo) -> Path:
@@ -121,6 +126,16 @@ def cron_scripts() -> Path:
 def runs_lock(repo: Repo) -> Path:
     """Shared by all live runs, so that the last one to end removes the worktrees."""
     return home(repo) / "locks/runs"
+
+
+def drains_lock(spool: Spool) -> Path:
+    """Shared by all live drains, so that a new one knows whether it is needed."""
+    return spool.home / "locks/drains"
+
+
+def turns_lock(repo: Repo) -> Path:
+    """Held from reading `turns` until a run has stored there what it has started."""
+    return home(repo) / "locks/turns"
 
 
 def start_lock(repo: Repo) -> Path:

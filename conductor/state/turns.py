@@ -6,14 +6,12 @@ keeps its own entry up to date, so a list that is lost or damaged is soon whole 
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from conductor.git.repository import Repo
 from conductor.plan.patterns import overlap
 from conductor.state import paths
 from conductor.state.run import Run
 from conductor_queue import files
-from conductor_queue.locks import Lock, lock
 
 FilesById = dict[str, list[str]]
 
@@ -41,20 +39,15 @@ class Rival:
         return f"{self.id} of run {self.run}, which {verb} the same files"
 
 
-def lock_entries(repo: Repo) -> Lock:
-    """Held from reading the entries until a run has stored what it has started."""
-    return lock(paths.home(repo) / "locks/turns")
-
-
 def read_entries(repo: Repo) -> list[Entry]:
     """Those of the runs that are alive. A killed run cannot remove its own."""
-    records = files.read_optional(_path(repo)).get("runs", [])
+    records = files.read_optional(paths.turns(repo)).get("runs", [])
     entries = [Entry(**record) for record in records]
     return [entry for entry in entries if Run(repo, entry.run).is_alive()]
 
 
 def write_entries(repo: Repo, entries: list[Entry]) -> None:
-    files.write(_path(repo), {"runs": [vars(entry) for entry in entries]})
+    files.write(paths.turns(repo), {"runs": [vars(entry) for entry in entries]})
 
 
 def rivals_of(run: Run, entries: list[Entry]) -> list[Rival]:
@@ -82,7 +75,3 @@ def first_in_the_way(patterns: list[str], rivals: Iterable[Rival]) -> Rival | No
 
 def _as_rivals(run_id: str, by_id: FilesById, has_started: bool) -> list[Rival]:
     return [Rival(run_id, id, patterns, has_started) for id, patterns in by_id.items()]
-
-
-def _path(repo: Repo) -> Path:
-    return paths.home(repo) / "turns.json"
