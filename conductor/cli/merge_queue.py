@@ -78,9 +78,7 @@ def enqueue(
     remote: Remote = None,
     allow_secrets: Annotated[
         bool,
-        typer.Option(
-            "--allow-secrets", help="With --remote: push commits that add a key or an .env file."
-        ),
+        typer.Option("--allow-secrets", help="With --remote: push commits that add a secret."),
     ] = False,
     as_json: Json = False,
 ) -> int:

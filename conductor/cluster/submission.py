@@ -25,6 +25,7 @@ from conductor_workers.checks import CheckResults, Failure
 from conductor_workers.ignored import IgnoredFiles
 from conductor_workers.job import Began, Job, Placed, Result
 from conductor_workers.process import Exit
+from conductor_workers.process.output import open_log
 from conductor_workers.remote import dask_task
 from conductor_workers.report import Report
 from conductor_workers.steering import Inbox
@@ -115,7 +116,7 @@ class Submission:
             case "began" if listeners.began:
                 listeners.began()
             case "log":
-                with listeners.log.open("ab") as file:
+                with open(listeners.log, "ab", opener=open_log) as file:
                     file.write(event.value)
             case "usage":
                 usage = Reply(**event.value)
