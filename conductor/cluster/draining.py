@@ -19,7 +19,7 @@ from conductor.landing.target import Target
 from conductor.state import runs
 from conductor.state.open_runs import OpenRuns
 from conductor.state.run import Options, Run
-from conductor.state.slots import slot_pool
+from conductor.state.slots import local_workers
 from conductor_workers.agent import Agent, Watcher
 from conductor_workers.job import Began, Job, Placed, Result, Workers
 from conductor_workers.local_workers import LocalWorkers
@@ -39,7 +39,7 @@ async def open_drain_workers(
     with contextlib.closing(cluster), run.claim():
         async with working_on(cluster, run, settings) as workers, trio.open_nursery() as nursery:
             nursery.start_soon(_keep_remote_clean, workers)
-            yield DrainWorkers(cluster, workers, LocalWorkers(slot_pool(repo, settings)))
+            yield DrainWorkers(cluster, workers, local_workers(repo, settings))
             nursery.cancel_scope.cancel()
 
 

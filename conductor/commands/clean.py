@@ -7,7 +7,7 @@ import trio
 
 from conductor.commands.common.leftovers import warn_of_undeletable_folders
 from conductor.commands.common.repository import own_repo
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
 from conductor.git import refs
 from conductor.git.repository import Repo
@@ -63,7 +63,7 @@ def main(days: float, dry_run: bool, as_json: bool) -> int:
 
 
 def _remove_worktrees(repo: Repo, spool: Spool, dry_run: bool) -> list[str]:
-    idle = trio.run(slots.remove_idle, slot_pool(repo, Settings()), dry_run)
+    idle = trio.run(slots.remove_idle, slot_pool(repo, DEFAULTS), dry_run)
     removed = [f"the worktree {path}" for path in idle]
     open_ids = {ticket.id for ticket in spool.contents().tickets()}
     for id in sorted(manual_resolution.open_ticket_ids(repo) - open_ids):

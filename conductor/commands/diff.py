@@ -6,7 +6,7 @@ import trio
 
 from conductor import cluster
 from conductor.commands.common.queues import open_queue, remember_shown, ticket_to_approve
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.queue import Queue
@@ -55,7 +55,7 @@ def _diff_of_work(queue: Queue, work: Work) -> Diff:
         remember_shown(repo, ticket)
         return diffs.between(repo, ticket.base, ticket.head)
     # The work of a run that was killed is still in its slots.
-    trio.run(slots.recover, slot_pool(repo, Settings()))
+    trio.run(slots.recover, slot_pool(repo, DEFAULTS))
     return diffs.between(repo, *base_and_head(repo, work))
 
 
@@ -68,7 +68,7 @@ def _is_being_worked_on(queue: Queue, work: Work) -> bool:
 
 def _diff_so_far(repo: Repo, work: Work, launch: Launch) -> Diff | None:
     """None once its work is committed, and in this repository."""
-    pool = slot_pool(repo, Settings())
+    pool = slot_pool(repo, DEFAULTS)
     changes = slots.changes_so_far(pool, launch.ref)
     if changes:
         return _in_progress(work, f"in {changes.worktree}", changes.base, changes.patch)

@@ -6,7 +6,7 @@ import trio
 
 from conductor.commands.common.queues import claim_work
 from conductor.commands.common.repository import own_repo
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
 from conductor.git import refs
 from conductor.landing.queue import DISCARDED, LocalQueue
@@ -37,7 +37,7 @@ def main(ids: list[str], run_id: str | None, remote: str | None) -> int:
         return 0
     queue = LocalQueue(repo)
     # The work of a run that was killed is still in its slots, and would get its ref afterwards.
-    trio.run(slots.recover, slot_pool(repo, Settings()))
+    trio.run(slots.recover, slot_pool(repo, DEFAULTS))
     # All are looked up first, so that a mistyped name discards nothing.
     for work in [queue.find(id, run_id) for id in ids]:
         _refuse_if_landed(queue, work)

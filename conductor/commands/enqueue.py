@@ -2,7 +2,7 @@
 
 from conductor.commands.common.queues import open_queue
 from conductor.commands.common.repository import own_repo
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
 from conductor.git.history import history_since
 from conductor.git.objects import Objects
@@ -126,7 +126,7 @@ def _by_source(tickets: list[Ticket], branch: str) -> dict[str, Ticket]:
 
 
 def _refuse_secrets(repo: Repo, objects: Objects, tickets: list[Ticket], tip: str) -> None:
-    included = slot_pool(repo, Settings()).secret_values()
+    included = slot_pool(repo, DEFAULTS).secret_values()
     for ticket in tickets:
         change = span(objects, ticket.base, ticket.head, tip)
         steps = steps_of(objects, change, objects.changes_between(change.base, change.head))

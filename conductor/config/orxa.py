@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from conductor.config.role_names import canonical
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS, Settings
 from conductor.errors import ConductorError
 from conductor_workers import xdg
 
@@ -102,7 +102,7 @@ def _convert(
             agents = so_far.get("agents", {})
             return {"agents": agents | {_role(name, roles): {"model": value}}}
         case ("escalation", "escalationMatrix", name):
-            escalation = so_far.get("escalation", Settings().escalation)
+            escalation = so_far.get("escalation", DEFAULTS.escalation)
             return {"escalation": escalation | {_role(name, roles): _role(value, roles)}}
         case _:
             raise _LeftOut("conductor has no such setting")

@@ -19,13 +19,12 @@ from conductor.plan.model import Plan
 from conductor.state import paths, runs
 from conductor.state.events import Opened, PlanningStarted
 from conductor.state.run import Header, Listener, MissingRun, Run
-from conductor.state.slots import slot_pool
+from conductor.state.slots import local_workers
 from conductor.state.status import INTERRUPTED
 from conductor.steps.context import StepContext
 from conductor.steps.plan import write_plan
 from conductor_queue import sharing
 from conductor_queue.locks import Lock, lock, try_lock
-from conductor_workers.local_workers import LocalWorkers
 
 
 def start_planning(repo: Repo, header: Header) -> tuple[Run, Lock]:
@@ -76,7 +75,7 @@ def _prepare(repo: Repo, header: Header, earlier_run: Run | None) -> tuple[Heade
     needed_by = {"strategist": "planning", "planner": "planning"}
     if header.options.review:
         needed_by["reviewer"] = "planning"
-    this_machine = LocalWorkers(slot_pool(repo, settings))
+    this_machine = local_workers(repo, settings)
     if settings.sandbox is not False:
         this_machine.check_sandbox()
     check_agents(this_machine, settings, agents_for(config, needed_by))

@@ -26,12 +26,11 @@ from conductor.plan.verify_checks import broken_verifies
 from conductor.state.landings import read_landings
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Header
-from conductor.state.slots import slot_pool
+from conductor.state.slots import local_workers
 from conductor.steps import budget
 from conductor.text import near, plural
 from conductor_workers.agent import Agent
 from conductor_workers.job import Machines
-from conductor_workers.local_workers import LocalWorkers
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ def prepare_run(
 def with_checked_agents(prepared: PreparedRun) -> PreparedRun:
     """Find each agent's CLI on the machines where it will run, and fill in its model."""
     settings = prepared.config.settings
-    this_machine = LocalWorkers(slot_pool(prepared.repo, settings))
+    this_machine = local_workers(prepared.repo, settings)
     if prepared.is_confined:
         this_machine.check_sandbox()
     if not prepared.header.options.cluster:

@@ -22,14 +22,13 @@ from conductor.state import paths
 from conductor.state.events import Closed
 from conductor.state.open_runs import OpenRuns
 from conductor.state.run import Listener, Run
-from conductor.state.slots import slot_pool
+from conductor.state.slots import local_workers, slot_pool
 from conductor.steps.context import StepContext
 from conductor.text import listing
 from conductor_queue.locks import is_held, lock
 from conductor_queue.spool import Contents
 from conductor_workers import slots
 from conductor_workers.job import Workers
-from conductor_workers.local_workers import LocalWorkers
 
 T = TypeVar("T")
 
@@ -91,9 +90,9 @@ def step_context(
         config = resolve(target.project_files())
     else:
         config = resolve_stored(run.config, target.project_files(), run.has_agents)
-    local_workers = LocalWorkers(slot_pool(queue.repo, config.settings))
-    workers = cluster or local_workers
-    return StepContext(run, config, target, queue.spool, outcomes, local_workers, workers)
+    this_machine = local_workers(queue.repo, config.settings)
+    workers = cluster or this_machine
+    return StepContext(run, config, target, queue.spool, outcomes, this_machine, workers)
 
 
 @contextlib.asynccontextmanager

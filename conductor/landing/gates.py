@@ -10,12 +10,11 @@ from conductor.git import refs
 from conductor.plan.patterns import outside
 from conductor.state.events import GateRetried, GatesEnded, GatesStarted, GatesStopped
 from conductor.state.run import Run
-from conductor.state.slots import confinement_of, setup_of, slot_pool
+from conductor.state.slots import confinement_of, local_workers, setup_of
 from conductor.text import clip
 from conductor_workers.checks import Check, CheckResults, Checks, Failure, less_harmless_refusal
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, Result, Workers
-from conductor_workers.local_workers import LocalWorkers
 from conductor_workers.process import log_line
 from conductor_workers.sandbox import refusals
 
@@ -168,7 +167,7 @@ async def _work(
             break
         if result.fault != "lost":
             return result
-    return await work_on(LocalWorkers(slot_pool(run.repo, settings)))
+    return await work_on(local_workers(run.repo, settings))
 
 
 def _refusals_of_last_green(run: Run) -> tuple[str, ...]:

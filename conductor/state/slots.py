@@ -1,6 +1,7 @@
 """The repository's slots, as its settings shape them."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 from conductor.config.settings import Settings
 from conductor.git.repository import Repo
@@ -8,9 +9,19 @@ from conductor.state import paths
 from conductor_workers.preparing import Setup
 from conductor_workers.slots import Confinement, SlotPool
 
+if TYPE_CHECKING:
+    from conductor_workers.local_workers import LocalWorkers
+
 
 def slot_pool(repo: Repo, settings: Settings) -> SlotPool:
     return _slot_pool(repo, settings.worktree_prefix, settings.max_parallel_workstreams)
+
+
+def local_workers(repo: Repo, settings: Settings) -> "LocalWorkers":
+    # All that runs a job is slow to import, and a drain with no gates runs none.
+    from conductor_workers.local_workers import LocalWorkers
+
+    return LocalWorkers(slot_pool(repo, settings))
 
 
 def setup_of(settings: Settings) -> Setup:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from conductor.agents.roles import Role, find_role, load_roles
 from conductor.config.resolver import Config
@@ -15,7 +16,9 @@ from conductor.state.run import Run
 from conductor_queue.spool import Spool
 from conductor_workers.agent import Agent
 from conductor_workers.job import Workers
-from conductor_workers.local_workers import LocalWorkers
+
+if TYPE_CHECKING:
+    from conductor_workers.local_workers import LocalWorkers
 
 
 class Later(Exception):
@@ -35,7 +38,7 @@ class StepContext:
     target: Target
     spool: Spool
     outcomes: Outcomes
-    local_workers: LocalWorkers
+    local_workers: "LocalWorkers"
     """For the roles that plan, review and resolve, which always run on this machine."""
     workers: Workers
     """For workstreams: a cluster, or else the same."""

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
 from conductor.git import refs
 from conductor.git.repository import Repo
@@ -87,7 +87,7 @@ async def queue_resolution(context: StepContext, conflict: Outcome) -> None:
 async def close(repo: Repo, ticket_id: str, save_edits: bool) -> None:
     """Remove the ticket's workspace, if it has one."""
     await _read_record(repo, ticket_id)
-    await remove_workspace(slot_pool(repo, Settings()), _slot_name(ticket_id), save_edits)
+    await remove_workspace(slot_pool(repo, DEFAULTS), _slot_name(ticket_id), save_edits)
     _record_file(repo, ticket_id).unlink(missing_ok=True)
 
 
@@ -141,7 +141,7 @@ async def _read_record(repo: Repo, ticket_id: str) -> dict[str, Any]:
     record = stored.read_optional(_record_file(repo, ticket_id))
     if "path" in record:
         # In format 1 the worktree was no slot, and its path was kept here.
-        pool = slot_pool(repo, Settings())
+        pool = slot_pool(repo, DEFAULTS)
         save_as = _save_as(ticket_id, record["tip"])
         await adopt_worktree(pool, _slot_name(ticket_id), Path(record["path"]), save_as)
     return record

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from conductor.plan.model import Workstream
 from conductor.state.facts import queue_entry
 from conductor.state.status import Facts, Stage
 from conductor.steps.context import StepContext
 from conductor_queue.spool import Contents
 from conductor_queue.ticket import Ticket
 from conductor_workers.job import Workers
+
+if TYPE_CHECKING:
+    from conductor.plan.model import Workstream
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Subject:
 
     context: StepContext
     name: str
-    workstream: Workstream | None
+    workstream: "Workstream | None"
     """None for a ticket from `enqueue` or `undo`."""
     ticket_id: str | None = None
     """Its ticket, if the steps are for one that came back from the merger."""

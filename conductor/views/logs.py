@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from conductor.config.settings import Settings
+from conductor.config.settings import DEFAULTS
 from conductor.state import final_check
 from conductor.state.progress import Launch
 from conductor.state.run import Run
@@ -47,7 +47,7 @@ def logs_of(run: Run, name: str) -> list[Log]:
 
 def secrets_of(run: Run) -> list[str]:
     """The values to blank out of its logs, which people share and agents read."""
-    return list(slot_pool(run.repo, Settings()).secret_values())
+    return list(slot_pool(run.repo, DEFAULTS).secret_values())
 
 
 def read_tail(log: Path, size: int) -> tuple[bytes, int]:

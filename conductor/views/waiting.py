@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 
 from conductor.plan.patterns import overlap
+from conductor.state import turns
 from conductor.state.run import Run
 from conductor.state.status import Stage, Status
 
@@ -14,8 +15,6 @@ MOST_COMPARED = 200
 
 def reasons_for_waiting(run: Run, statuses: Mapping[str, Status]) -> dict[str, str]:
     """These take the place of the reasons from earlier attempts, which are stale."""
-    from conductor.state import turns  # A drain loads this module, and has no use for that one.
-
     rivals = turns.rivals_of(run, turns.read_entries(run.repo))
     workstreams = run.workstreams
     at_work = [id for id in workstreams if statuses[id].state in _AT_WORK and workstreams[id].files]

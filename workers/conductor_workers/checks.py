@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from conductor_workers.process import Exit
-from conductor_workers.workspace import Workspace
+
+if TYPE_CHECKING:
+    from conductor_workers.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class CheckResults:
     setup_seconds: float = 0
 
 
-async def run_checks(workspace: Workspace, checks: Checks) -> list[Failure]:
+async def run_checks(workspace: "Workspace", checks: Checks) -> list[Failure]:
     if workspace.setup_failure:
         exit = less_harmless_refusal(workspace.setup_failure, checks.harmless_refusals)
         return [Failure(None, exit)]
@@ -64,7 +67,7 @@ async def run_checks(workspace: Workspace, checks: Checks) -> list[Failure]:
     return failures
 
 
-async def _run_with_retries(workspace: Workspace, checks: Checks, index: int) -> list[Failure]:
+async def _run_with_retries(workspace: "Workspace", checks: Checks, index: int) -> list[Failure]:
     check = checks.each[index]
     workspace = replace(workspace, spec=replace(workspace.spec, workstream=check.workstream))
     failures: list[Failure] = []
