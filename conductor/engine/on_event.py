@@ -78,7 +78,11 @@ class Notifier:
             raise failure
 
     async def _deliver(self, delivery: _Delivery) -> None:
-        context = process.ProcessContext(self._repo.git.cwd, git.environment())
+        env = git.environment()
+        for name in self._repo.withheld:
+            # The command runs in the user's checkout, which may hold an agent's scripts.
+            env.pop(name, None)
+        context = process.ProcessContext(self._repo.git.cwd, env)
         log = delivery.run.paths.log(LOG_KEY)
         stdin = json.dumps(delivery.event).encode() + b"\n"
         exit = await process.shell(delivery.command, context, log=log, timeout=TIMEOUT, stdin=stdin)

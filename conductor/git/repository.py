@@ -3,7 +3,8 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class Repo:
     """git's common directory."""
     checkout: Path | None
     """The top of the working tree that conductor was started in; None in a bare repository."""
+    withheld: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The variables that `withhold` has taken from git."""
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Repo":
@@ -79,6 +82,25 @@ class Repo:
             return self.git
         identity = {name: self.git.env.get(name) or own for name, own in _OWN_IDENTITY.items()}
         return self.git.using(**identity)
+
+    def withhold(self, names: Iterable[str]) -> None:
+        """From now on, keep these variables from git, and so from its hooks, filters and drivers.
+
+        Those run unconfined in the user's checkout, which may hold an agent's scripts.
+        """
+        for name in names:
+            if not self.git.env.get(name):
+                continue
+            self.withheld[name] = self.git.env[name]
+            for git in (self.git, self.committing):
+                assert isinstance(git.env, dict)
+                # Removing it would upset a thread that is starting git at this moment.
+                git.env[name] = ""
+
+    @property
+    def git_with_withheld(self) -> Git:
+        """For commands that log in to a host, and run no hook."""
+        return self.git.using(**self.withheld)
 
     @cached_property
     def shared_as(self) -> Sharing | None:

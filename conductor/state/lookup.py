@@ -92,6 +92,8 @@ def find_work(
         known = [*_names_in(searched), *(ticket.id for ticket in tickets)]
         hint = "`conductor status` and `conductor queue` list them."
         raise ConductorError(f"there is no workstream or ticket `{name}`{near(name, known)}", hint)
+    if work.run:
+        runs.withhold_token(work.run)
     entry = queue_entry(spool, contents, work.ticket_id)
     return Work(work.name, work.ticket_id, work.run, entry)
 

@@ -63,6 +63,7 @@ class OpenRuns:
     def _open(self, run: Run) -> Run:
         self._held.enter_context(run.listening(self._pass_on))
         self._runs[run.id] = run
+        runs.withhold_token(run)
         return run
 
     def _pass_on(self, run: Run, entry: Entry) -> None:

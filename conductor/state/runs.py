@@ -1,5 +1,6 @@
 """All of a repository's runs: adding one, and finding the one that the user means."""
 
+import contextlib
 import os
 import shutil
 import time
@@ -83,8 +84,19 @@ def with_pull_request(repo: Repo) -> Iterator[Run]:
 
 def find(repo: Repo, id: str | None = None) -> Run:
     """Find the run with that id, or else the latest that has a plan or is making one."""
-    if id:
-        return _with_id(repo, id)
+    run = _with_id(repo, id) if id else _latest_with_plan(repo)
+    withhold_token(run)
+    return run
+
+
+def withhold_token(run: Run) -> None:
+    """For a process that acts on the run: keep its host's token from the user's hooks."""
+    with contextlib.suppress(MissingRun):
+        # Only a run with a pull request has this flag.
+        run.repo.withhold(run.header.flags.get("hidden_variables", []))
+
+
+def _latest_with_plan(repo: Repo) -> Run:
     candidates = [run for run in every(repo) if not run.is_drain]
     if candidates and _was_cut_off_while_planning(candidates[0]):
         return candidates[0]

@@ -33,18 +33,25 @@ class Link:
     def variables_with_a_token(self) -> list[str]:
         """The names under which a job could find this token, or one for another host."""
         names = list(forge.TOKEN_VARIABLES)
-        for name, value in self.remote.repo.git.env.items():
+        for name, value in self.remote.repo.git_with_withheld.env.items():
             if self.token and value.strip() == self.token and name not in names:
                 names.append(name)
         return names
 
 
 def open_link(repo: Repo, remote_name: str, forge_setting: str | None) -> Link:
+    """From here on, the token is kept from whatever git runs in the user's checkout."""
+    link = _log_in(repo, remote_name, forge_setting)
+    repo.withhold(link.variables_with_a_token())
+    return link
+
+
+def _log_in(repo: Repo, remote_name: str, forge_setting: str | None) -> Link:
     remote = Remote(repo, remote_name)
     address = forge.address_of(remote.url, forge_setting, repo.git.env)
     if address is None or address.kind is None:
         return Link(remote, address, host=None)
-    token = forge.find_token(repo.git, address, remote.url)
+    token = forge.find_token(repo.git_with_withheld, address, remote.url)
     if not token.is_gits:
         remote.log_in(address.origin, token.secret)
     return Link(remote, address, forge.open_host(address, token), token.secret)

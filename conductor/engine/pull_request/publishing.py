@@ -10,7 +10,7 @@ from conductor.engine.pull_request.ending import open_pull_request_of
 from conductor.engine.pull_request.link import Link, destination_of, link_of
 from conductor.engine.pull_request.replies import reply_to_comments
 from conductor.errors import ConductorError
-from conductor.landing.remote import refusals
+from conductor.landing.remote import pre_push, refusals
 from conductor.state.facts import run_statuses
 from conductor.state.pull_request_events import NotPublished, Published, Pushed
 from conductor.state.queue_folder import open_spool
@@ -54,6 +54,8 @@ def publish(run: Run, link: Link) -> None:
         if refusals.is_by_rule(refusal):
             name = run.header.target
             raise GitError(refusals.describe_refused_move(link.remote.name, name, refusal))
+        if refusal.startswith(pre_push.REFUSED):
+            break
         if not refusal:
             run.record(Pushed(tip))
             # It may have been merged during the push, which then went nowhere.

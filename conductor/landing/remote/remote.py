@@ -7,11 +7,12 @@ import sys
 
 from conductor.errors import ConductorError
 from conductor.git.repository import Repo
+from conductor.landing.remote import pre_push
 from conductor.landing.remote.refusals import NoAccess, raise_if_no_access
 from conductor.state import paths
 from conductor.text import near
 from conductor_queue.locks import lock
-from conductor_workers.git import Done, GitError, complaint, config_variables
+from conductor_workers.git import NO_HOOKS, Done, GitError, complaint, config_variables
 
 TIMEOUT = 1800
 _FETCH = (
@@ -34,16 +35,16 @@ class Remote:
         plain_name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
         self.key = f"{plain_name}-{hashlib.sha256(os.fsencode(self.url)).hexdigest()[:8]}"
         self.prefix = f"refs/conductor/remotes/{self.key}"
-        # Complaints are told apart by their English words.
-        self._git = repo.git.using(LANGUAGE="en")
+        self._login: dict[str, str] = {}
 
     def log_in(self, origin: str, token: str) -> None:
         """Have git give this token to that HTTP origin, in place of its own credentials."""
-        git = self._git.using(CONDUCTOR_HOST_TOKEN=token)
+        login = {"CONDUCTOR_HOST_TOKEN": token}
         # The empty value turns off the user's helpers, which would store the token.
         for helper in ("", _CREDENTIAL_HELPER):
-            git = git.using(**config_variables(git.env, {f"credential.{origin}.helper": helper}))
-        self._git = git
+            env = {**self.repo.git.env, **login}
+            login |= config_variables(env, {f"credential.{origin}.helper": helper})
+        self._login = login
 
     def copy_of(self, ref: str) -> str:
         """The name under which `fetch` keeps one of the remote's refs."""
@@ -66,6 +67,11 @@ class Remote:
 
     def push(self, *refspecs: str, options: tuple[str, ...] = ()) -> str:
         """Push, and return the host's refusal if there is one. Raises NoAccess."""
+        if self._gives_git_a_token and "--no-verify" not in options:
+            refusal = self._prepare_push(refspecs)
+            if refusal:
+                return refusal
+            options = (*options, "--no-verify")
         return self._call(*_PUSH, *options, "--", self.name, *refspecs)
 
     def check_push_access(self, commit: str) -> None:
@@ -89,6 +95,30 @@ class Remote:
         ref = f"refs/heads/{name}"
         return ref in self._list(ref).split()
 
+    @property
+    def _gives_git_a_token(self) -> bool:
+        """git then runs no hook, since that would inherit the token."""
+        return bool(self._login or self.repo.withheld)
+
+    def _prepare_push(self, refspecs: tuple[str, ...]) -> str:
+        """Run `pre-push` without the token, and Git LFS with it. Return any complaint."""
+        git = self.repo.git
+        updates = [self._update_of(refspec) for refspec in refspecs]
+        is_sha1 = git("rev-parse", "--show-object-format") == "sha1"
+        stdin = pre_push.as_input(updates, null_id="0" * (40 if is_sha1 else 64))
+        arguments = [self.name, git("remote", "get-url", "--push", "--", self.name)]
+        refusal = pre_push.run_hook(git, arguments, stdin, TIMEOUT, _has_terminal())
+        if refusal or not pre_push.has_lfs_objects(self.repo):
+            return refusal
+        done = self._run("lfs", "pre-push", *arguments, stdin=stdin)
+        return complaint(done) if done.returncode else ""
+
+    def _update_of(self, refspec: str) -> pre_push.Update:
+        source, _, ref = refspec.removeprefix("+").partition(":")
+        git = self.repo.git
+        new = git.commit_at(source) if source else None
+        return pre_push.Update(ref, old=git.commit_at(self.copy_of(ref)), new=new)
+
     def _list(self, *patterns: str) -> str:
         done = self._run("ls-remote", "--symref", "--", self.name, *patterns)
         if done.returncode:
@@ -103,12 +133,20 @@ class Remote:
             done = self._run(*args)
         return complaint(done) if done.returncode else ""
 
-    def _run(self, *args: str) -> Done:
-        may_ask_for_password = sys.stdin is not None and sys.stdin.isatty()
-        done = self._git.run(*args, timeout=TIMEOUT, terminal=may_ask_for_password)
+    def _run(self, *args: str, stdin: bytes = b"") -> Done:
+        # Complaints are told apart by their English words.
+        git = self.repo.git_with_withheld.using(LANGUAGE="en", **self._login)
+        if self._gives_git_a_token:
+            args = (*NO_HOOKS, *args)
+        done = git.run(*args, stdin=stdin, timeout=TIMEOUT, terminal=_has_terminal())
         if done.returncode:
             raise_if_no_access(self.name, complaint(done))
         return done
+
+
+def _has_terminal() -> bool:
+    """Whether git may ask for a password."""
+    return sys.stdin is not None and sys.stdin.isatty()
 
 
 def _refuse_unusable(repo: Repo, name: str) -> None:
