@@ -145,7 +145,8 @@ def _read_comments(
 
 def _about_comments(link: Link, earlier: list[forge.Comment], new: list[forge.Comment]) -> Feedback:
     def remarks(comments: list[forge.Comment]) -> list[Remark]:
-        texts = [link.without_token(forge.visible_text(each.text)) for each in comments]
+        texts = [forge.visible_text(each.text, has_addresses=True) for each in comments]
+        texts = [link.without_token(text) for text in texts]
         return [Remark(each.author, text) for each, text in zip(comments, texts, strict=True)]
 
     last = new[-1]

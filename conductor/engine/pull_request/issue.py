@@ -28,19 +28,22 @@ def read_issue(link: Link, destination: Destination, number: int) -> IssueGoal:
     issue = link.host.issue(number)
     settings = resolve(files_of_base(link.remote.repo, destination)).settings
     is_trusted = trust_on(link.host, settings.trusted_reviewers)
-    parts = [forge.without_invisible_characters(issue.title), forge.visible_text(issue.text)]
+    is_by_trusted = is_trusted(issue.author, False)
+    title = forge.without_invisible_characters(issue.title)
+    parts = [title, forge.visible_text(issue.text, has_addresses=is_by_trusted)]
     strangers = []
     for comment in issue.comments:
         if comment.is_resolved:
             # A maintainer has hidden it.
             continue
         if is_trusted(comment.author, comment.is_by_bot):
-            parts.append(f"{comment.author} commented:\n{forge.visible_text(comment.text)}")
+            text = forge.visible_text(comment.text, has_addresses=True)
+            parts.append(f"{comment.author} commented:\n{text}")
         else:
             strangers.append(comment.author)
 
     remarks = [f"{issue.url}, by {issue.author}"]
-    if not is_trusted(issue.author, False):
+    if not is_by_trusted:
         remarks.append(f"{issue.author} is not a trusted person, and agents get their text")
     if not issue.is_open:
         remarks.append("it is closed")
