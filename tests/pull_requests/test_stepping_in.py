@@ -2,7 +2,7 @@
 
 from proposing import STAND_INS, doing
 from sealed import until
-from stubs import roles, wait_for
+from stubs import job, roles, wait_for
 
 
 def test_a_commit_that_a_person_took_off_the_branch_is_not_pushed_again(team, repo):
@@ -66,3 +66,40 @@ def test_a_merge_during_a_round_says_where_the_late_work_is(team, repo):
     assert late[:10] in repo.conductor(*command.split()).stdout and repo.show("late", late) == ""
     assert "was merged" in repo.conductor("undo", "one", code=2).stderr
     assert repo.git("rev-parse", team.branch) == late
+
+
+def test_the_users_commits_are_pushed_only_once_the_gates_are_green(team, repo):
+    team.start(gates=["echo >>$OUT/gated; ! ls *.red || test -e $OUT/lenient"])
+    team.propose(job("one"))
+    first = team.head
+    repo.git("switch", "-q", team.branch)
+    repo.commit({"mine.red": ""})
+    assert "is red at" in team.look(code=1).stdout and team.head == first
+
+    gated = (repo.outside / "gated").read_text()
+    assert "conductor resume" in team.look("--quiet", code=1).stdout
+    assert team.head == first and (repo.outside / "gated").read_text() == gated
+
+    fixed = repo.commit({"mine.red": None, "mine": ""})
+    team.look()
+    assert team.head == fixed
+
+    flaky = repo.commit({"again.red": ""})
+    team.look(code=1)
+    (repo.outside / "lenient").touch()
+    repo.conductor("resume")
+    assert team.head == flaky
+
+
+def test_a_landing_does_not_carry_the_users_commit_past_a_gate_for_its_paths(team, repo):
+    team.start(gates=[])
+    plan = [job("one"), job("two", "test -e $OUT/go && touch two")]
+    gates = [{"run": "! ls *.red", "paths": ["*.red"]}]
+    team.propose(*plan, gates=gates, code=1)
+    first = team.head
+    repo.git("switch", "-q", team.branch)
+    repo.commit({"mine.red": ""})
+    (repo.outside / "go").touch()
+
+    assert "is red at" in team.propose(*plan, gates=gates, code=1).stdout
+    assert team.head == first and repo.show("two", team.branch) == ""

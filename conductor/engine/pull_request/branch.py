@@ -1,6 +1,6 @@
 """Keeping the run's branch and the remote's in step. The remote's only ever moves forward."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from conductor.engine.pull_request.link import Link, destination_of
 from conductor.errors import ConductorError
@@ -15,6 +15,14 @@ from conductor.state.events import Retried
 from conductor.state.pull_request_events import Overtaken, Pushed
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
+
+
+@dataclass(frozen=True)
+class Unpushed:
+    tickets: list[str]
+    """Those of the run's workstreams."""
+    users_commits: set[str]
+    """All others."""
 
 
 def fetch_base(run: Run, link: Link) -> str:
@@ -53,6 +61,28 @@ def local_tip(run: Run) -> str:
     return tip
 
 
+def last_pushed(run: Run) -> str:
+    """The newest commit of the branch that the host is known to have."""
+    return run.progress.pull_request.pushed or run.header.base
+
+
+def unpushed_work(run: Run, tip: str, *on_the_host: str) -> Unpushed:
+    git = run.repo.git
+    pushed = last_pushed(run)
+    history = history_since(git, tip, [pushed])
+    spool = open_spool(run.repo)
+    exclusions = [f"^{commit}" for commit in (pushed, *on_the_host)]
+    commits = set(git("rev-list", "--first-parent", tip, *exclusions).split())
+    tickets = []
+    users_commits = set(commits)
+    for id in run.workstreams:
+        outcome = spool.closed(run.progress.of(id).ticket or "-")
+        if outcome and outcome.kind == "landed" and outcome.commit in commits:
+            tickets.append(outcome.ticket.id)
+            users_commits.difference_update(history.tickets.get(outcome.ticket.id, []))
+    return Unpushed(tickets, users_commits)
+
+
 def _refuse_if_deleted(run: Run, link: Link) -> None:
     if run.progress.pull_request.pushed:
         name = run.header.target
@@ -71,19 +101,9 @@ def _has_dropped_commits(run: Run, ours: str, theirs: str) -> bool:
 
 def _unpushed_tickets(run: Run, link: Link, ours: str, theirs: str) -> list[str]:
     """Raises ConductorError if the branch has any other commit that only this clone has."""
-    git = run.repo.git
-    pushed = run.progress.pull_request.pushed or run.header.base
-    history = history_since(git, ours, [pushed])
-    spool = open_spool(run.repo)
-    unpushed = set(git("rev-list", "--first-parent", ours, f"^{pushed}", f"^{theirs}").split())
-    tickets = []
-    unexplained = set(unpushed)
-    for id in run.workstreams:
-        outcome = spool.closed(run.progress.of(id).ticket or "-")
-        if outcome and outcome.kind == "landed" and outcome.commit in unpushed:
-            tickets.append(outcome.ticket.id)
-            unexplained.difference_update(history.tickets.get(outcome.ticket.id, []))
-    if unexplained:
+    unpushed = unpushed_work(run, ours, theirs)
+    if unpushed.users_commits:
+        pushed = last_pushed(run)
         name = run.header.target
         remote = link.remote.name
         message = (
@@ -93,7 +113,7 @@ def _unpushed_tickets(run: Run, link: Link, ours: str, theirs: str) -> list[str]
         if _has_dropped_commits(run, ours, theirs):
             hint = f"To keep only yours: git rebase --onto {theirs[:10]} {pushed[:10]} {name}"
         raise ConductorError(message, hint, code=1)
-    return tickets
+    return unpushed.tickets
 
 
 def _move(run: Run, old: str, new: str) -> None:

@@ -7,6 +7,7 @@ from conductor.config.settings import Settings
 from conductor.engine.pull_request.branch import fetch_base, follow_remote_branch
 from conductor.engine.pull_request.ending import open_pull_request_of
 from conductor.engine.pull_request.feedback import Reading, read_feedback
+from conductor.engine.pull_request.gating import is_waiting_for_gates
 from conductor.engine.pull_request.link import Link, current_settings, destination_of, link_of
 from conductor.engine.pull_request.publishing import publish
 from conductor.engine.pull_request.rounds import start_round
@@ -94,4 +95,4 @@ def _has_work(run: Run) -> bool:
     for status in statuses.values():
         if status.state in movable and status.stage is not Stage.WAITING_FOR_DEPENDENCIES:
             return True
-    return run_check(run, statuses).state == "due"
+    return run_check(run, statuses).state == "due" or is_waiting_for_gates(run)

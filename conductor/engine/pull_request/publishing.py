@@ -3,10 +3,13 @@
 Every step first looks at what is there, so a kill between any two is made good by the next call.
 """
 
+import trio
+
 from conductor import forge
 from conductor.engine.pull_request import description
 from conductor.engine.pull_request.branch import fetch_base, follow_remote_branch, local_tip
 from conductor.engine.pull_request.ending import open_pull_request_of
+from conductor.engine.pull_request.gating import gate_users_commits, why_untested
 from conductor.engine.pull_request.link import Link, destination_of, link_of
 from conductor.engine.pull_request.replies import reply_to_comments
 from conductor.errors import ConductorError
@@ -24,9 +27,13 @@ ROOM_IN_A_FILE = 1_000_000
 
 
 def publish_or_record_why_not(run: Run) -> None:
-    """For the end of a run, whose summary and exit code tell of a failure."""
+    """For the end of a run, whose summary and exit code tell of a failure.
+
+    Call it in a thread of the run's event loop, in which any gates then run.
+    """
     link = None
     try:
+        trio.from_thread.run(gate_users_commits, run)
         link = link_of(run)
         publish(run, link)
     except (ConductorError, GitError) as error:
@@ -72,6 +79,9 @@ def _why_not_to_push(
     pushed = run.progress.pull_request.pushed
     if pushed is None and run.repo.git.is_ancestor(tip, fetch_base(run, link)):
         return NotPublished("nothing has landed, so there is nothing to propose", is_empty=True)
+    untested = why_untested(run, tip)
+    if untested:
+        return untested
     if link.host and pull_request and link.host.merges_automatically(pull_request):
         name = run.header.target
         return NotPublished(
