@@ -239,6 +239,9 @@ class GiteaProject:
         """A plain comment on a pull request or an issue."""
         return self.call("POST", f"/issues/{number}/comments", {"body": text}, user)
 
+    def edit(self, comment, text, user="maintainer"):
+        self.call("PATCH", f"/issues/comments/{comment['id']}", {"body": text}, user)
+
     def review(self, number, text="", lines=(), event="COMMENT", user="maintainer"):
         """`lines` holds (path, line, text). A line below 0 is in the old file.
 

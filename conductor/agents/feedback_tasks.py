@@ -23,6 +23,8 @@ class FailedCheck:
 class Remark:
     author: str
     text: str
+    is_edit: bool = False
+    """An agent has had an earlier text of it."""
 
 
 def for_failed_checks(commit: str, checks: Sequence[FailedCheck]) -> str:
@@ -43,8 +45,13 @@ def for_failed_checks(commit: str, checks: Sequence[FailedCheck]) -> str:
     return "\n\n".join(parts)
 
 
-def for_comments(url: str, place: str, earlier: Sequence[Remark], new: Sequence[Remark]) -> str:
-    """`earlier` were made before in the same thread, which is about `place` if that is given."""
+def for_comments(
+    url: str, place: str, earlier: Sequence[Remark], new: Sequence[Remark], questions: Sequence[str]
+) -> str:
+    """`earlier` were made before in the same thread, which is about `place` if that is given.
+
+    `questions` are those at which an earlier agent stopped.
+    """
     where = f" on {one_line(place, 400)}" if place else ""
     parts = [
         f"{_SO_FAR} A reviewer has commented{where} ({one_line(url, 400)}). Do what they ask, and "
@@ -54,9 +61,19 @@ def for_comments(url: str, place: str, earlier: Sequence[Remark], new: Sequence[
     parts += [
         f"Earlier, {each.author} wrote:\n\n{_fenced(clip(each.text, 2000))}" for each in earlier
     ]
-    parts += [
-        f"{each.author} wrote:\n\n{_fenced(clip(each.text, LONGEST_COMMENT))}" for each in new
-    ]
+    for question in questions:
+        parts.append(
+            "An earlier agent stopped at this question, which the reviewer may now have "
+            f"answered:\n\n{_fenced(clip(question, 2000))}"
+        )
+    for each in new:
+        heading = f"{each.author} wrote:"
+        if each.is_edit:
+            heading = (
+                f"{each.author} has edited a comment that an agent has already worked on. Look at "
+                "what is on the branch, and do only what is still needed. It now says:"
+            )
+        parts.append(f"{heading}\n\n{_fenced(clip(each.text, LONGEST_COMMENT))}")
     return "\n\n".join(parts)
 
 

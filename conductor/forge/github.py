@@ -159,9 +159,16 @@ class GitHub:
             raise
         if issue.type != "Issue":
             raise HostError(f"{number} is a pull request, not an issue", f"See {issue.url}.")
-        author = github_comments.author_of(issue)
-        comments = github_comments.on_issue(self._graph, number)
-        return Issue(number, issue.url, issue.title, issue.body, author, not issue.closed, comments)
+        return Issue(
+            number,
+            issue.url,
+            issue.title,
+            issue.body,
+            github_comments.author_of(issue),
+            is_open=not issue.closed,
+            comments=github_comments.on_issue(self._graph, number),
+            editor=github_comments.editor_of(issue),
+        )
 
     def _ask_for_write_access(self, login: str) -> bool | None:
         path = f"{self._repo}/collaborators/{quote(login, safe='')}/permission"

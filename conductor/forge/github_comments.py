@@ -9,7 +9,7 @@ from conductor.forge.host import Comment
 
 REPOSITORY = "repository(owner: $owner, name: $name)"
 PULL_REQUEST = [REPOSITORY, "pullRequest(number: $number)"]
-WRITING = "id url body author { __typename login }"
+WRITING = "id url body author { __typename login } editor { __typename login } lastEditedAt"
 
 _PAGE = "(first: 100, after: $after)"
 _PLAIN = f"{WRITING} publishedAt isMinimized"
@@ -44,14 +44,22 @@ def on_issue(graph: Graph, number: int) -> list[Comment]:
 
 
 def author_of(writing: replies.Writing) -> str:
-    if writing.author is None:
+    return _name_of(writing.author)
+
+
+def editor_of(writing: replies.Writing) -> str:
+    return _name_of(writing.editor) if writing.last_edited_at else ""
+
+
+def _name_of(actor: replies.Actor | None) -> str:
+    if actor is None:
         return "ghost"
-    if writing.author.type == "User":
-        return writing.author.login
+    if actor.type == "User":
+        return actor.login
     # GraphQL gives an app's name bare, and a person may have the same one. The other kind of
     # author stands in for someone on the host from which the comment was imported.
-    suffix = "[bot]" if writing.author.type == "Bot" else " (imported)"
-    return writing.author.login.removesuffix(suffix) + suffix
+    suffix = "[bot]" if actor.type == "Bot" else " (imported)"
+    return actor.login.removesuffix(suffix) + suffix
 
 
 def _plain_comments(graph: Graph, parent: list[str], number: int) -> list[Dated]:
@@ -86,6 +94,7 @@ def _line_comments(graph: Graph, thread: replies.Thread) -> list[Dated]:
 
 def _comment(comment: replies.PlainComment) -> Comment:
     author = author_of(comment)
+    editor = editor_of(comment)
     return Comment(
         comment.id,
         author,
@@ -93,6 +102,8 @@ def _comment(comment: replies.PlainComment) -> Comment:
         comment.url,
         is_resolved=comment.is_minimized,
         is_by_bot=author.endswith("[bot]"),
+        editor=editor,
+        is_edited_by_bot=editor.endswith("[bot]"),
     )
 
 

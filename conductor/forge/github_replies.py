@@ -145,6 +145,8 @@ class Writing(GraphObject):
     body: str
     author: Actor | None
     """None if the account was deleted."""
+    editor: Actor | None
+    last_edited_at: datetime | None
 
 
 class PlainComment(Writing):

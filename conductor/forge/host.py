@@ -64,6 +64,9 @@ class Comment:
     is_resolved: bool = False
     """Its thread was resolved, or its review dismissed."""
     is_by_bot: bool = False
+    editor: str = ""
+    """Who edited it last. Empty if nobody has, or if the host does not tell."""
+    is_edited_by_bot: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Issue:
     author: str
     is_open: bool
     comments: list[Comment] = field(default_factory=list)
+    editor: str = ""
+    """As for a comment."""
 
 
 class Host(Protocol):

@@ -1,5 +1,6 @@
 """What the events of a run's pull request add up to."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Literal, assert_never
 
@@ -10,6 +11,24 @@ PullRequestState = Literal["none", "pushed", "open", "merged", "closed"]
 
 MERGE_KEY = "merge "
 """The start of the key of a piece of feedback that is a conflict. The base's commit follows."""
+_COMMENT_KEY = "comment "
+
+
+@dataclass(frozen=True)
+class TakenComment:
+    workstream: str
+    version: str
+    """Of the text that the workstream got. It is empty in the records of early runs."""
+
+
+def comment_key(id: str, version: str) -> str:
+    """The key of a piece of feedback that is a comment."""
+    return f"{_COMMENT_KEY}{id} {version}"
+
+
+def comment_in(key: str) -> str:
+    """The id of the comment."""
+    return key.removeprefix(_COMMENT_KEY).partition(" ")[0]
 
 
 @dataclass
@@ -27,7 +46,7 @@ class PullRequestProgress:
     rounds: int = 0
     feedback: dict[str, list[str]] = field(default_factory=dict)
     """See `FeedbackTaken`."""
-    replied: set[str] = field(default_factory=set)
+    replied: set[tuple[str, events.News]] = field(default_factory=set)
     missing: list[str] = field(default_factory=list)
     """The workstreams that it was merged without."""
 
@@ -45,6 +64,23 @@ class PullRequestProgress:
     def merge_ids(self) -> list[str]:
         """The workstreams that merge the base in."""
         return [id for id, keys in self.feedback.items() if keys[0].startswith(MERGE_KEY)]
+
+    @property
+    def comment_keys(self) -> dict[str, list[str]]:
+        """The part of `feedback` that is about comments."""
+        return {id: keys for id, keys in self.feedback.items() if keys[0].startswith(_COMMENT_KEY)}
+
+    def taken_comments(self, workstreams: Container[str]) -> dict[str, TakenComment]:
+        """By each comment's id, the last of these workstreams that it was given to."""
+        taken = {}
+        for id, keys in self.comment_keys.items():
+            if id not in workstreams:
+                # A kill came before the plan had it.
+                continue
+            for key in keys:
+                comment, _, version = key.removeprefix(_COMMENT_KEY).partition(" ")
+                taken[comment] = TakenComment(id, version)
+        return taken
 
     @property
     def allows_success(self) -> bool:
@@ -79,7 +115,7 @@ class PullRequestProgress:
                 self.rounds += 1
                 self.feedback.update(event.keys)
             case events.Replied():
-                self.replied.add(event.id)
+                self.replied.add((event.id, event.news))
             case events.PullRequestMerged():
                 self.state = "merged"
                 self.missing = event.missing

@@ -1,7 +1,10 @@
 """The events of a run's pull request. The rules of `events.py` hold for these too."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
+
+News = Literal["done", "held", "failed", "discarded"]
+"""What a reply says of the workstream for a comment."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Replied:
     TAG: ClassVar[str] = "replied"
     id: str
     """Of the workstream that answered the comment."""
+    news: News = "done"
 
 
 @dataclass(frozen=True)

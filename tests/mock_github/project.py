@@ -112,6 +112,10 @@ class GitHubProject:
         self.comments(number).append(self._writing("IssueComment", text, user))
         return self.comments(number)[-1]
 
+    def edit(self, comment, text, user="maintainer"):
+        edited = self._writing("", text, user)
+        comment |= {"body": text, "editor": edited["author"], "lastEditedAt": edited["publishedAt"]}
+
     def review(self, number, text="", lines=(), event="COMMENT", user="maintainer"):
         """Set the result's "state" to "DISMISSED" to dismiss it."""
         pull = self.items[number]

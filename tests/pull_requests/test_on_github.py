@@ -103,3 +103,18 @@ def test_a_kill_before_the_hosts_answer_leaves_one_pull_request(team, repo, gith
     repo.conductor("resume")
     assert repo.show("one.txt", team.pull_request["headRefOid"]) == "one\n"
     assert len(project.pull_requests()) == 1 and calls(repo, "build") == 1
+
+
+def test_an_edit_counts_only_if_its_editor_is_a_trusted_person(team, repo):
+    project = team.start(trusted_reviewers=["maintainer", "helper[bot]"])
+    team.propose(doing("one"))
+    comment = project.comment(1, "DO: touch first")
+    summary = project.comment(1, "DO: true", user="helper[bot]")
+    team.look()
+
+    project.edit(summary, "DO: touch again", user="helper[bot]")
+    project.edit(comment, "DO: touch unlisted", user="writer")
+    assert "ignored the comments of writer" in team.look().stdout and calls(repo, "build") == 3
+    project.edit(comment, "DO: touch second")
+    team.look()
+    assert repo.show("second", team.head) == "" and calls(repo, "build") == 4

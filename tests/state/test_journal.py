@@ -63,7 +63,7 @@ STORED = {
     "pull-request-found": "url number is_draft |",
     "not-published": "reason | next is_empty",
     "feedback": "keys |",
-    "replied": "id |",
+    "replied": "id | news",
     "merged": "| missing",
     "pull-request-closed": "|",
 }

@@ -7,7 +7,7 @@ from conductor.agents import feedback_tasks
 from conductor.agents.feedback_tasks import FailedCheck, Remark
 from conductor.engine.pull_request.branch import local_tip
 from conductor.engine.pull_request.link import Link, current_settings, destination_of
-from conductor.engine.pull_request.replies import COMMENT_KEY, is_own_reply
+from conductor.engine.pull_request.threads import Thread, open_threads, trusted_comments
 from conductor.engine.pull_request.trust import trust_on
 from conductor.state.final_check import is_given_up
 from conductor.state.pull_request import MERGE_KEY
@@ -66,7 +66,7 @@ def read_feedback(
     _read_base(reading, run, base_tip, statuses, handled)
     if link.host and pull_request:
         _read_checks(reading, run, link, link.host, handled)
-        _read_comments(reading, run, link, link.host.comments(pull_request.number), handled)
+        _read_comments(reading, run, link, link.host.comments(pull_request.number), statuses)
     return reading
 
 
@@ -122,38 +122,31 @@ def _read_checks(
 
 
 def _read_comments(
-    reading: Reading, run: Run, link: Link, comments: list[forge.Comment], handled: set[str]
+    reading: Reading,
+    run: Run,
+    link: Link,
+    comments: list[forge.Comment],
+    statuses: dict[str, Status],
 ) -> None:
     assert link.host
     is_trusted = trust_on(link.host, current_settings(run).trusted_reviewers)
-    threads: dict[str, list[forge.Comment]] = {}
-    for comment in comments:
-        asks_nothing = comment.kind == "approval" or not forge.visible_text(comment.text)
-        if asks_nothing or comment.is_resolved or is_own_reply(comment):
-            continue
-        if is_trusted(comment.author, comment.is_by_bot):
-            threads.setdefault(comment.thread or comment.id, []).append(comment)
-        elif comment.author not in reading.strangers:
-            reading.strangers.append(comment.author)
-
-    for thread in threads.values():
-        earlier = [each for each in thread if COMMENT_KEY + each.id in handled]
-        new = [each for each in thread if COMMENT_KEY + each.id not in handled]
-        if new:
-            reading.new.append(_about_comments(link, earlier[-MOST_EARLIER_COMMENTS:], new))
+    trusted, reading.strangers = trusted_comments(comments, is_trusted)
+    reading.new += [_about_thread(link, each) for each in open_threads(run, statuses, trusted)]
 
 
-def _about_comments(link: Link, earlier: list[forge.Comment], new: list[forge.Comment]) -> Feedback:
-    def remarks(comments: list[forge.Comment]) -> list[Remark]:
-        texts = [forge.visible_text(each.text, has_addresses=True) for each in comments]
-        texts = [link.without_token(text) for text in texts]
-        return [Remark(each.author, text) for each, text in zip(comments, texts, strict=True)]
+def _about_thread(link: Link, thread: Thread) -> Feedback:
+    def remark(comment: forge.Comment) -> Remark:
+        text = link.without_token(forge.visible_text(comment.text, has_addresses=True))
+        if comment.id in thread.edited:
+            return Remark(comment.editor or comment.author, text, is_edit=True)
+        return Remark(comment.author, text)
 
-    last = new[-1]
+    last = thread.open[-1]
     place = f"{last.path}, line {last.line}" if last.line else last.path
-    task = feedback_tasks.for_comments(last.url, place, remarks(earlier), remarks(new))
+    earlier = [remark(each) for each in thread.earlier[-MOST_EARLIER_COMMENTS:]]
+    new = [remark(each) for each in thread.open]
+    task = feedback_tasks.for_comments(last.url, place, earlier, new, thread.questions)
     name = f"Answer {last.author}'s comment"
     if last.path:
         name += f" on {last.path}"
-    keys = [COMMENT_KEY + each.id for each in new]
-    return Feedback(keys, "comment", one_line(name, 72), task, last.path)
+    return Feedback(thread.keys, "comment", one_line(name, 72), task, last.path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from conductor import forge
 from conductor.config.resolver import resolve
 from conductor.engine.pull_request.link import Link, files_of_base
-from conductor.engine.pull_request.trust import trust_on
+from conductor.engine.pull_request.trust import stranger_in, trust_on
 from conductor.errors import ConductorError
 from conductor.state.run import Destination
 from conductor.text import listing, plural, unique
@@ -28,23 +28,27 @@ def read_issue(link: Link, destination: Destination, number: int) -> IssueGoal:
     issue = link.host.issue(number)
     settings = resolve(files_of_base(link.remote.repo, destination)).settings
     is_trusted = trust_on(link.host, settings.trusted_reviewers)
-    is_by_trusted = is_trusted(issue.author, False)
+    writers = unique(filter(None, [issue.author, issue.editor]))
+    untrusted = [name for name in writers if not is_trusted(name, name.endswith("[bot]"))]
     title = forge.without_invisible_characters(issue.title)
-    parts = [title, forge.visible_text(issue.text, has_addresses=is_by_trusted)]
+    parts = [title, forge.visible_text(issue.text, has_addresses=not untrusted)]
     strangers = []
     for comment in issue.comments:
         if comment.is_resolved:
             # A maintainer has hidden it.
             continue
-        if is_trusted(comment.author, comment.is_by_bot):
+        stranger = stranger_in(comment, is_trusted)
+        if stranger is None:
             text = forge.visible_text(comment.text, has_addresses=True)
             parts.append(f"{comment.author} commented:\n{text}")
         else:
-            strangers.append(comment.author)
+            strangers.append(stranger)
 
     remarks = [f"{issue.url}, by {issue.author}"]
-    if not is_by_trusted:
-        remarks.append(f"{issue.author} is not a trusted person, and agents get their text")
+    if len(writers) > 1:
+        remarks.append(f"it was last edited by {issue.editor}")
+    for name in untrusted:
+        remarks.append(f"{name} is not a trusted person, and agents get their text")
     if not issue.is_open:
         remarks.append("it is closed")
     if strangers:

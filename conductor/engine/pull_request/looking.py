@@ -11,7 +11,10 @@ from conductor.engine.pull_request.gating import is_waiting_for_gates
 from conductor.engine.pull_request.link import Link, current_settings, destination_of, link_of
 from conductor.engine.pull_request.publishing import publish
 from conductor.engine.pull_request.rounds import start_round
-from conductor.engine.pull_request.stuck_merges import close_stuck_merges
+from conductor.engine.pull_request.stuck_work import (
+    close_stuck_merges,
+    close_work_that_was_taken_over,
+)
 from conductor.errors import Halt
 from conductor.plan.model import Workstream
 from conductor.state.facts import run_check, run_statuses
@@ -59,6 +62,7 @@ def look(run: Run) -> Look:
     result.is_out_of_rounds = bool(feedback) and progress.rounds >= settings.max_feedback_rounds
     if feedback and not result.is_out_of_rounds and not result.over_budget:
         result.added = start_round(run, feedback)
+    close_work_that_was_taken_over(run, run_statuses(run, open_spool(run.repo)))
     if result.over_budget or not _has_work(run):
         publish(run, link)
     result.has_work = not progress.has_ended and not result.over_budget and _has_work(run)

@@ -56,6 +56,8 @@ def publish(run: Run, link: Link) -> None:
         obstacle = _why_not_to_push(run, link, pull_request, tip)
         if obstacle:
             _record(run, obstacle)
+            if pull_request:
+                reply_to_comments(run, link, pull_request, run_statuses(run, open_spool(run.repo)))
             return
         refusal = link.remote.push(f"{tip}:refs/heads/{run.header.target}")
         if refusals.is_by_rule(refusal):

@@ -19,3 +19,12 @@ def trust_on(host: forge.Host, trusted_reviewers: list[str] | None) -> Trust:
         return not is_bot and host.has_write_access(login) is True
 
     return is_trusted
+
+
+def stranger_in(comment: forge.Comment, is_trusted: Trust) -> str | None:
+    """Its author or its last editor, if that person is not trusted. Its words may be either's."""
+    if not is_trusted(comment.author, comment.is_by_bot):
+        return comment.author
+    if comment.editor and not is_trusted(comment.editor, comment.is_edited_by_bot):
+        return comment.editor
+    return None
