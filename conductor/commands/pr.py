@@ -2,7 +2,9 @@
 
 import contextlib
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from conductor import forge
@@ -11,6 +13,7 @@ from conductor.commands.common.repository import own_repo
 from conductor.commands.common.running import run_in_foreground, start_in_background
 from conductor.config.settings import validate
 from conductor.engine.opening import reopen_run
+from conductor.engine.pull_request.closed import closed_runs_by_remote, reopened_among
 from conductor.engine.pull_request.looking import Look, look
 from conductor.errors import ConductorError, first_error
 from conductor.git.repository import Repo
@@ -52,39 +55,58 @@ def main(
     if watch and (detach or as_json):
         raise ConductorError("--watch goes with neither --detach nor --json")
     repo = own_repo()
-    chosen = _choose_runs(repo, run_id)
+    latest_id = _latest_run(repo, run_id).id
+    visit_run = partial(_visit, settings=settings, quiet=quiet, detach=detach, as_json=as_json)
     last_lines: dict[str, list[str]] = {}
     while True:
         visits = []
-        for run in chosen:
-            visit = _visit(run, settings, quiet, detach, as_json)
+        for visit in _visits(repo, run_id, latest_id, visit_run):
             visits.append(visit)
-            is_news = visit.lines != last_lines.get(run.id)
+            is_news = visit.lines != last_lines.get(visit.run.id)
             if is_news and not as_json and (visit.code or not quiet):
                 say("\n".join(visit.lines))
-            last_lines[run.id] = visit.lines
+            last_lines[visit.run.id] = visit.lines
             if visit.code == INTERRUPTED:
                 break
         code = max(visit.code for visit in visits)
         if as_json:
             say_json({"runs": [_as_json(visit) for visit in visits]})
-        chosen = _unfinished_runs(repo, run_id)
-        if not watch or not chosen or code == INTERRUPTED:
+        if not watch or code == INTERRUPTED or not _unfinished_runs(repo, run_id):
             return code
         time.sleep(max(interval, *(visit.retry_at - time.time() for visit in visits)))
 
 
-def _choose_runs(repo: Repo, run_id: str | None) -> list[Run]:
+def _latest_run(repo: Repo, run_id: str | None) -> Run:
+    """The one that the user has named, or else the latest with a pull request."""
     hint = "Start one with `conductor run PLAN --pr`."
     if run_id:
         run = runs.find(repo, run_id)
         if run.header.destination is None or not run.has_plan:
             raise ConductorError(f"run {run.id} has no pull request", hint)
-        return [run]
-    chosen = _unfinished_runs(repo, None) or list(runs.with_pull_request(repo))[:1]
-    if not chosen:
-        raise ConductorError("no run of this repository has a pull request", hint)
-    return chosen
+        return run
+    for run in runs.with_pull_request(repo):
+        return run
+    raise ConductorError("no run of this repository has a pull request", hint)
+
+
+def _visits(
+    repo: Repo, run_id: str | None, latest_id: str, visit: Callable[[Run], Visit]
+) -> Iterator[Visit]:
+    """With no pull request open, say what became of the latest."""
+    if run_id:
+        yield visit(Run(repo, latest_id))
+        return
+    chosen = _unfinished_runs(repo, None)
+    failures = []
+    for closed in closed_runs_by_remote(repo).values():
+        try:
+            chosen += reopened_among(closed)
+        except (ConductorError, GitError) as error:
+            failures.append(_failed_visit(closed[0], error))
+    if not chosen and not failures:
+        chosen = [Run(repo, latest_id)]
+    yield from map(visit, chosen)
+    yield from failures
 
 
 def _unfinished_runs(repo: Repo, run_id: str | None) -> list[Run]:

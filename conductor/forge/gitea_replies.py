@@ -46,6 +46,10 @@ class Pull(BaseModel):
     head: Branch
 
 
+class Numbered(BaseModel):
+    number: int
+
+
 class Event(BaseModel):
     type: str
 

@@ -96,6 +96,12 @@ class Host(Protocol):
 
     def pull_request(self, number: int) -> PullRequest: ...
 
+    def is_open(self, number: int) -> bool:
+        """False also for one that has been deleted."""
+
+    def open_numbers(self) -> set[int]:
+        """Those of all open pull requests."""
+
     def open_pull_request(
         self, branch: str, base: str, title: str, body: str, is_draft: bool
     ) -> PullRequest:

@@ -69,7 +69,7 @@ def _lines_of_state(run: Run) -> list[str]:
         case "closed":
             return [
                 f"pull request closed without a merge: {progress.url}",
-                f"{INDENT}the work is on {branch}; if it is reopened: conductor pr {run.id}",
+                f"{INDENT}the work is on {branch}; if it is reopened: conductor pr",
             ]
         case "merged":
             heading = f"pull request merged: {progress.url}".removesuffix(": ")

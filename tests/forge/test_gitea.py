@@ -53,6 +53,9 @@ def test_pull_request_from_draft_to_merged_with_its_branch_deleted(repo, project
     first = host.open_pull_request(BRANCH, "main", "First", "", False)
     project.close(first.number)
     assert host.find_pull_request(BRANCH).state == "closed"
+    project.open_issue("Not a pull request")
+    assert host.open_numbers() == {1}
+    assert [host.is_open(number) for number in (1, first.number, 99)] == [True, False, False]
 
     pull = host.open_pull_request(BRANCH, "main", "Añadir", "Body", True)
     assert (pull.state, pull.base, pull.head, pull.is_draft) == ("open", "main", head, True)

@@ -44,8 +44,11 @@ def execute(server, body):
             case "issue" | "issueOrPullRequest":
                 return find(project.items.values(), "number", arguments["number"])
             case "pullRequests":
-                branch = arguments.pop("headRefName")
-                pulls = [pull for pull in project.pull_requests() if pull["headRefName"] == branch]
+                pulls = project.pull_requests()
+                if branch := arguments.pop("headRefName", None):
+                    pulls = [pull for pull in pulls if pull["headRefName"] == branch]
+                if states := arguments.pop("states", None):
+                    pulls = [pull for pull in pulls if pull["state"] in states]
                 return page_of(pulls, **arguments)
             case "comments" | "reviews" | "reviewThreads":
                 return page_of(parent[info.field_name], **arguments)

@@ -118,3 +118,21 @@ def test_an_edit_counts_only_if_its_editor_is_a_trusted_person(team, repo):
     project.edit(comment, "DO: touch second")
     team.look()
     assert repo.show("second", team.head) == "" and calls(repo, "build") == 4
+
+
+def test_many_closed_pull_requests_cost_one_request_and_a_reopened_one_is_found(team, repo, github):
+    project = team.start(gates=[])
+    for number in range(1, 6):
+        team.propose(job(f"job-{number}"))
+        project.close(number)
+    team.look(code=1)
+    requests = []
+    github.before_reply = requests.append
+    assert team.look("--quiet").text == ""
+    # The list of open ones, and the latest run's own.
+    assert len(requests) == 2
+
+    project.reopen(2)
+    project.comment(2, "DO: touch more")
+    team.look()
+    assert repo.show("more", project.pull_request(2)["headRefOid"]) == ""

@@ -73,9 +73,11 @@ def test_a_closed_pull_request_is_left_alone_until_it_is_reopened(team, repo):
     assert "closed without a merge" in team.look(code=1).stdout
     assert "closed without a merge" in repo.conductor("resume", code=2).stderr
     assert calls(repo, "build") == 1 and repo.show("one.txt", team.branch)
+    team.propose(job("later"))
     project.reopen(1)
     team.look()
-    assert repo.show("more", team.head) == ""
+    assert repo.show("more", project.pull_request(1)["head"]["label"]) == ""
+    assert len(project.comments(1)) == 2
 
 
 def test_a_run_that_lands_nothing_pushes_nothing(team, repo):

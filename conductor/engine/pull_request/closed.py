@@ -1,0 +1,33 @@
+"""Noticing that a closed pull request has been reopened."""
+
+from conductor.engine.pull_request.link import destination_of, link_of
+from conductor.git.repository import Repo
+from conductor.state import runs
+from conductor.state.run import Run
+
+MOST_ASKED_ONE_BY_ONE = 3
+"""For more, the host's list of open pull requests is read. That is long in a large project."""
+
+
+def closed_runs_by_remote(repo: Repo) -> dict[str, list[Run]]:
+    """Newest first. A remote that the user has removed is left out."""
+    remotes = repo.git("remote").splitlines()
+    closed: dict[str, list[Run]] = {}
+    for run in runs.with_pull_request(repo):
+        remote = destination_of(run).remote
+        if run.progress.pull_request.state == "closed" and remote in remotes:
+            closed.setdefault(remote, []).append(run)
+    return closed
+
+
+def reopened_among(closed: list[Run]) -> list[Run]:
+    """They all have the same remote."""
+    host = link_of(closed[0]).host
+    if host is None:
+        return []
+    numbers = {run.progress.pull_request.number for run in closed}
+    if len(numbers) > MOST_ASKED_ONE_BY_ONE:
+        open_numbers = host.open_numbers()
+    else:
+        open_numbers = {number for number in numbers if number and host.is_open(number)}
+    return [run for run in closed if run.progress.pull_request.number in open_numbers]
