@@ -23,13 +23,13 @@ __all__ = [
 ]
 
 
-def open_host(address: Address, token: Token) -> Host:
-    """No request is made yet."""
+def open_host(address: Address, token: Token, fork: Address | None = None) -> Host:
+    """`fork` has the branches, if the repository itself does not. No request is made yet."""
     # httpx is slow to import, and most runs have no pull request.
     from conductor.forge.gitea import Gitea
     from conductor.forge.github import GitHub
 
     assert address.kind, "only a host of a known kind can be called"
     if address.kind == "gitea":
-        return Gitea(address, token)
-    return GitHub(address, token)
+        return Gitea(address, token, fork)
+    return GitHub(address, token, fork)

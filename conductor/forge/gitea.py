@@ -12,6 +12,7 @@ from conductor.forge import gitea_replies as replies
 from conductor.forge.address import Address
 from conductor.forge.api import MOST_PAGES, Api, Refusal
 from conductor.forge.drafts import has_draft_prefix, marked_title, plain_title
+from conductor.forge.forks import USE_A_FORK, not_a_fork
 from conductor.forge.host import Check, Comment, HostError, Issue, PullRequest
 from conductor.forge.job_logs import failing_end
 from conductor.forge.tokens import Token, how_to_set
@@ -36,8 +37,9 @@ class Gitea:
     # Gitea sets no limit, but some of its databases do.
     longest_body = 65_000
 
-    def __init__(self, address: Address, token: Token) -> None:
+    def __init__(self, address: Address, token: Token, fork: Address | None = None) -> None:
         self._address = address
+        self._fork = Gitea(fork, token) if fork else None
         self._api = Api(address, token)
         self._repo = f"/repos/{quote(address.path)}"
         self._write_access: dict[str, bool | None] = {}
@@ -50,11 +52,9 @@ class Gitea:
             raise HostError(f"{name} is archived", "Unarchive it in its settings.")
         if not self._repository.has_pull_requests:
             raise HostError(f"{name} has pull requests turned off", "Turn them on in its settings.")
-        if not self._repository.permissions.push:
-            raise HostError(
-                f"the token from {source} has no write permission for {name}",
-                f"Ask an owner for write access. {how_to_set(self._address)}",
-            )
+        if self._fork:
+            self._check_kinship(self._fork)
+        (self._fork or self)._check_write_permission()
         self._api.get(f"{self._repo}/pulls", list[replies.Pull], limit=1)
         # Gitea does not tell a token's scopes, but checks them before it looks for what is to be
         # changed. Nothing has the number 0, so these change nothing.
@@ -72,18 +72,19 @@ class Gitea:
             return found
         closed = self._list("pulls", list[replies.Pull], list, state="closed", sort="recentupdate")
         recent = itertools.islice(closed, _CLOSED_PULLS_READ)
-        pulls = [pull for pull in recent if _is_from(pull, branch)]
+        pulls = [pull for pull in recent if self._is_from(pull, branch)]
         if pulls:
             return _pull_request(max(pulls, key=lambda pull: pull.number))
         # This finds one of any age, but only for a given base, and not always the newest.
         base = quote(self._repository.default_branch, safe="")
+        head = quote(self._head(branch), safe="/:")
         try:
-            pull = self._api.get(f"{self._repo}/pulls/{base}/{quote(branch)}", replies.Pull)
+            pull = self._api.get(f"{self._repo}/pulls/{base}/{head}", replies.Pull)
         except Refusal as refusal:
             if refusal.status == 404:
                 return None
             raise
-        return _pull_request(pull) if _is_from(pull, branch) else None
+        return _pull_request(pull) if self._is_from(pull, branch) else None
 
     def pull_request(self, number: int) -> PullRequest:
         return _pull_request(self._api.get(f"{self._repo}/pulls/{number}", replies.Pull))
@@ -108,7 +109,7 @@ class Gitea:
         if found := self._open_pull_request_of(branch):
             return found
         fields = {
-            "head": branch,
+            "head": self._head(branch),
             "base": base,
             "title": marked_title(title, is_draft),
             "body": body,
@@ -122,7 +123,7 @@ class Gitea:
                 raise HostError(
                     f"{self._address.host} cannot open a pull request from {branch} into {base}: "
                     f"{refusal.reason}",
-                    f"Check that {self._address.path} has both branches.",
+                    "Check that the host has both branches.",
                 ) from None
             raise
         return _pull_request(self._api.read(response, replies.Pull))
@@ -198,6 +199,8 @@ class Gitea:
             self._write_access[login] = self._ask_for_write_access(login)
         if self._write_access[login] is None and login in self._official_reviewers:
             return True
+        if not self._write_access[login] and self._fork and self._fork.has_write_access(login):
+            return True
         return self._write_access[login]
 
     def issue(self, number: int) -> Issue:
@@ -224,6 +227,29 @@ class Gitea:
     def _repository(self) -> replies.Repository:
         return self._api.get(self._repo, replies.Repository)
 
+    def _check_kinship(self, fork: "Gitea") -> None:
+        parent = self._repository.parent
+        is_the_parent = parent is not None and parent.id == fork._repository.id
+        if fork._repository.parent is None and not is_the_parent:
+            raise not_a_fork(fork._address, self._address)
+
+    def _check_write_permission(self) -> None:
+        if not self._repository.permissions.push:
+            name = f"{self._address.path} on {self._address.host}"
+            raise HostError(
+                f"the token from {self._api.token.source} has no write permission for {name}",
+                f"{USE_A_FORK} {how_to_set(self._address)}",
+            )
+
+    def _head(self, branch: str) -> str:
+        if self._fork:
+            return f"{self._fork._repository.owner.login}:{branch}"
+        return branch
+
+    def _is_from(self, pull: replies.Pull, branch: str) -> bool:
+        repo_id = self._fork._repository.id if self._fork else pull.base.repo_id
+        return pull.head.label == branch and pull.head.repo_id == repo_id
+
     def _ask_for_write_access(self, login: str) -> bool | None:
         if login == self._repository.owner.login.lower():
             return True
@@ -240,7 +266,7 @@ class Gitea:
 
     def _open_pull_request_of(self, branch: str) -> PullRequest | None:
         pulls = self._list("pulls", list[replies.Pull], list, state="open")
-        return next((_pull_request(pull) for pull in pulls if _is_from(pull, branch)), None)
+        return next((_pull_request(pull) for pull in pulls if self._is_from(pull, branch)), None)
 
     def _edit(self, pull_request: PullRequest, **fields: str) -> None:
         self._api.request("PATCH", f"{self._repo}/pulls/{pull_request.number}", body=fields)
@@ -303,10 +329,6 @@ class Gitea:
                 return
             yield from items
         raise self._api.endless_list()
-
-
-def _is_from(pull: replies.Pull, branch: str) -> bool:
-    return pull.head.label == branch and pull.head.repo_id == pull.base.repo_id
 
 
 def _pull_request(pull: replies.Pull) -> PullRequest:

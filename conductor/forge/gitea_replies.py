@@ -14,7 +14,14 @@ class Permissions(BaseModel):
     push: bool
 
 
+class Parent(BaseModel):
+    id: int
+
+
 class Repository(BaseModel):
+    id: int
+    parent: Parent | None = None
+    """Set for a fork."""
     owner: User
     default_branch: str
     archived: bool

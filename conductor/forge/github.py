@@ -3,6 +3,7 @@
 Pull requests are read through GraphQL, because the newer version of REST has no merge commit.
 """
 
+import functools
 from typing import Literal
 from urllib.parse import quote
 
@@ -11,6 +12,7 @@ from conductor.forge import github_replies as replies
 from conductor.forge.address import Address
 from conductor.forge.api import Api, Refusal
 from conductor.forge.drafts import has_draft_prefix, marked_title, plain_title
+from conductor.forge.forks import USE_A_FORK, not_a_fork
 from conductor.forge.github_comments import PULL_REQUEST, REPOSITORY, WRITING
 from conductor.forge.github_graph import Graph
 from conductor.forge.host import Check, Comment, HostError, Issue, PullRequest
@@ -18,7 +20,7 @@ from conductor.forge.tokens import Token, how_to_set
 
 _PULL = (
     "id number url state title body isDraft isCrossRepository baseRefName headRefOid "
-    "mergeCommit { oid }"
+    "mergeCommit { oid } headRepository { nameWithOwner }"
 )
 _STATES: dict[str, Literal["open", "closed", "merged"]] = {
     "OPEN": "open",
@@ -31,8 +33,9 @@ _LONGEST_TITLE = 256
 class GitHub:
     longest_body = 65_536
 
-    def __init__(self, address: Address, token: Token) -> None:
+    def __init__(self, address: Address, token: Token, fork: Address | None = None) -> None:
         self._address = address
+        self._fork = GitHub(fork, token) if fork else None
         self._api = Api(address, token, {"Accept": "application/vnd.github+json"})
         self._graph = Graph(self._api)
         self._repo = f"/repos/{quote(address.path)}"
@@ -46,11 +49,12 @@ class GitHub:
         repository = self._api.read(response, replies.Repository)
         if repository.archived:
             raise HostError(f"{name} is archived", "Unarchive it in its settings.")
-        # An app's token, such as that of Actions, is shown with no permissions at all.
-        permissions = repository.permissions
-        if permissions and permissions.pull and not permissions.push:
-            message = f"{token} has no write permission for {name}"
-            raise HostError(message, f"Ask an owner for write access. {hint}")
+        if self._fork is None:
+            self._check_write_permission(repository)
+        elif _first_of_network(self._fork._repository) != _first_of_network(repository):
+            raise not_a_fork(self._fork._address, self._address)
+        else:
+            self._fork._check_write_permission(self._fork._repository)
 
         if "x-oauth-scopes" in response.headers:
             scopes = response.headers["x-oauth-scopes"].replace(",", " ").split()
@@ -72,7 +76,7 @@ class GitHub:
     def find_pull_request(self, branch: str) -> PullRequest | None:
         path = [REPOSITORY, "pullRequests(headRefName: $branch, first: 50, after: $after)"]
         pulls = self._graph.nodes(path, _PULL, replies.Pull, branch=branch)
-        own = [pull for pull in pulls if not pull.is_cross_repository]
+        own = [pull for pull in pulls if self._is_from_here(pull)]
         if not own:
             return None
         return _pull_request(max(own, key=lambda pull: (pull.state == "OPEN", pull.number)))
@@ -98,7 +102,7 @@ class GitHub:
         # GitHub itself refuses a second one only if it has the same base.
         if found := self._open_pull_request_of(branch):
             return found
-        fields = {"head": branch, "base": base, "title": _title(title, False), "body": body}
+        fields = {**self._head(branch), "base": base, "title": _title(title, False), "body": body}
         try:
             return self.pull_request(self._create({**fields, "draft": is_draft}))
         except Refusal as refusal:
@@ -138,6 +142,9 @@ class GitHub:
         return github_checks.log_of(self._api, self._repo, check)
 
     def comments(self, number: int) -> list[Comment]:
+        if self._fork:
+            for login in github_comments.reviewers_who_can_push(self._graph, number):
+                self._write_access[login.lower()] = True
         return github_comments.on_pull_request(self._graph, number)
 
     def reply(self, number: int, comment: Comment, text: str) -> None:
@@ -156,6 +163,8 @@ class GitHub:
         login = login.lower()
         if login not in self._write_access:
             self._write_access[login] = self._ask_for_write_access(login)
+        if not self._write_access[login] and self._fork and self._fork.has_write_access(login):
+            return True
         return self._write_access[login]
 
     def issue(self, number: int) -> Issue:
@@ -182,6 +191,37 @@ class GitHub:
             editor=github_comments.editor_of(issue),
         )
 
+    @functools.cached_property
+    def _repository(self) -> replies.Repository:
+        return self._api.get(self._repo, replies.Repository)
+
+    def _check_write_permission(self, repository: replies.Repository) -> None:
+        # An app's token, such as that of Actions, is shown with no permissions at all.
+        permissions = repository.permissions
+        if permissions and permissions.pull and not permissions.push:
+            name = f"{self._address.path} on {self._address.host}"
+            raise HostError(
+                f"the token from {self._api.token.source} has no write permission for {name}",
+                f"{USE_A_FORK} {how_to_set(self._address)}",
+            )
+
+    def _head(self, branch: str) -> dict[str, str]:
+        if self._fork is None:
+            return {"head": branch}
+        full_name = self._fork._repository.full_name
+        owner = full_name.partition("/")[0]
+        head = {"head": f"{owner}:{branch}"}
+        if owner.lower() == self._address.path.partition("/")[0].lower():
+            # An organization can fork its own repository, and then the owner does not tell which.
+            head["head_repo"] = full_name
+        return head
+
+    def _is_from_here(self, pull: replies.Pull) -> bool:
+        if self._fork is None:
+            return not pull.is_cross_repository
+        head = pull.head_repository
+        return head is not None and head.name_with_owner == self._fork._repository.full_name
+
     def _ask_for_write_access(self, login: str) -> bool | None:
         path = f"{self._repo}/collaborators/{quote(login, safe='')}/permission"
         try:
@@ -190,7 +230,10 @@ class GitHub:
         except Refusal as refusal:
             if refusal.status == 401:
                 raise
-            return False if refusal.status == 404 else None
+            if refusal.status == 404:
+                return False
+        is_the_owner = login == self._repository.full_name.partition("/")[0].lower()
+        return True if is_the_owner else None
 
     def _open_pull_request_of(self, branch: str) -> PullRequest | None:
         found = self.find_pull_request(branch)
@@ -200,11 +243,23 @@ class GitHub:
         return self._graph.get(PULL_REQUEST, _PULL, replies.Pull, number=number)
 
     def _create(self, fields: dict[str, object]) -> int:
-        response = self._api.request("POST", f"{self._repo}/pulls", body=fields)
+        path = f"{self._repo}/pulls"
+        try:
+            response = self._api.request("POST", path, body=fields)
+        except Refusal as refusal:
+            if refusal.status != 422 or "fork collab" not in refusal.reason.lower():
+                raise
+            # By default maintainers may push to a fork's branch, which not everyone can grant.
+            fields = {**fields, "maintainer_can_modify": False}
+            response = self._api.request("POST", path, body=fields)
         return self._api.read(response, replies.Numbered).number
 
     def _edit(self, number: int, **fields: str) -> None:
         self._api.request("PATCH", f"{self._repo}/pulls/{number}", body=fields)
+
+
+def _first_of_network(repository: replies.Repository) -> str:
+    return (repository.source or repository).full_name
 
 
 def _title(title: str, has_prefix: bool) -> str:

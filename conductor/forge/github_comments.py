@@ -39,6 +39,14 @@ def on_pull_request(graph: Graph, number: int) -> list[Comment]:
     return _in_order(dated)
 
 
+def reviewers_who_can_push(graph: Graph, number: int) -> set[str]:
+    """GitHub tells this to anyone, but a person's permission only to those who can push."""
+    path = [*PULL_REQUEST, f"reviews{_PAGE}"]
+    fields = "author { __typename login } authorCanPushToRepository"
+    reviews = graph.nodes(path, fields, replies.Reviewer, number=number)
+    return {_name_of(each.author) for each in reviews if each.author_can_push_to_repository}
+
+
 def on_issue(graph: Graph, number: int) -> list[Comment]:
     return _in_order(_plain_comments(graph, [REPOSITORY, "issue(number: $number)"], number))
 

@@ -14,7 +14,14 @@ class Permissions(BaseModel):
     push: bool
 
 
-class Repository(BaseModel):
+class Named(BaseModel):
+    full_name: str
+    """OWNER/NAME, as it is now. A remote may have an earlier one."""
+
+
+class Repository(Named):
+    source: Named | None = None
+    """For a fork, the repository that is no fork at the start of the chain."""
     private: bool
     archived: bool
     default_branch: str
@@ -115,6 +122,10 @@ class Commit(GraphObject):
     oid: str
 
 
+class HeadRepository(GraphObject):
+    name_with_owner: str
+
+
 class Pull(GraphObject):
     id: str
     number: int
@@ -124,6 +135,8 @@ class Pull(GraphObject):
     body: str
     is_draft: bool
     is_cross_repository: bool
+    head_repository: HeadRepository | None
+    """None if it was deleted."""
     base_ref_name: str
     head_ref_oid: str
     merge_commit: Commit | None
@@ -157,6 +170,11 @@ class PlainComment(Writing):
 
 class Review(PlainComment):
     state: str
+
+
+class Reviewer(GraphObject):
+    author: Actor | None
+    author_can_push_to_repository: bool
 
 
 class ReviewState(GraphObject):

@@ -83,7 +83,10 @@ class Issue:
 
 
 class Host(Protocol):
-    """One repository on a host. Calls block, read every page, and raise HostError."""
+    """One repository on a host. Calls block, read every page, and raise HostError.
+
+    It may be opened with a fork. A `branch` is then the fork's, and a `base` the repository's.
+    """
 
     longest_body: int
     """How many characters a description or a comment may have."""
@@ -92,7 +95,7 @@ class Host(Protocol):
         """Make sure that the token is valid, and can see the repository and its pull requests."""
 
     def find_pull_request(self, branch: str) -> PullRequest | None:
-        """Find that of one of the repository's own branches: an open one, or else the newest."""
+        """Find that of a branch: an open one, or else the newest."""
 
     def pull_request(self, number: int) -> PullRequest: ...
 
@@ -127,7 +130,7 @@ class Host(Protocol):
         """Answer as close to the comment as the host allows."""
 
     def has_write_access(self, login: str) -> bool | None:
-        """None if the host will not say."""
+        """To the repository, or to the fork. None if the host will not say."""
 
     def issue(self, number: int) -> Issue:
         """The number of a pull request is refused."""

@@ -228,7 +228,7 @@ def test_comments_of_every_kind_and_replies(project, host):
 def test_write_access_is_asked_once_and_may_be_unknown(github, project, host):
     logins = ("Maintainer", "writer", "stranger", "writer[bot]")
     assert [host.has_write_access(login) for login in logins] == [True, True, False, False]
-    github.fail(403, "Must have push access to view collaborator permission.")
+    github.fail(403, "Must have push access to view collaborator permission.", "collaborators")
     assert host.has_write_access("maintainer") is True
     assert host.has_write_access("other") is None
 
@@ -244,3 +244,22 @@ def test_issue_is_read_and_a_pull_request_refused(project, host):
         host.issue(project.open_pull_request(BRANCH))
     with pytest.raises(HostError, match="has no issue 99"):
         host.issue(99)
+
+
+def test_pull_request_from_a_fork_that_is_not_the_users_own(repo, github, project):
+    fork = project.fork("organization")
+    fork.permissions["stranger"] = "write"
+    fork.push(repo, BRANCH, user="stranger")
+    project.open_pull_request(BRANCH)
+    token = Token(github.tokens["stranger"], "GH_TOKEN")
+    host = open_host(address_of(project.url, "github"), token, address_of(fork.url, "github"))
+    host.check_access()
+    assert host.find_pull_request(BRANCH) is None
+
+    pull = host.open_pull_request(BRANCH, "main", "Title", "", False)
+    assert pull.number == 2 and host.find_pull_request(BRANCH) == pull
+
+    fork.source = None
+    host = open_host(address_of(project.url, "github"), token, address_of(fork.url, "github"))
+    with pytest.raises(HostError, match="is not a fork of"):
+        host.check_access()

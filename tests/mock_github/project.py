@@ -1,4 +1,4 @@
-"""The mock's one repository: its state, and what people do with it.
+"""A repository of the mock: its state, and what people do with it.
 
 Where `GiteaProject` has a method of the same name, it takes the same arguments.
 """
@@ -13,10 +13,11 @@ STATES = {"REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
 class GitHubProject:
     """Issues, pull requests and comments are kept as GraphQL shows them."""
 
-    path = "maintainer/project"
-
-    def __init__(self, server, repo, is_private):
+    def __init__(self, server, repo, is_private, path="maintainer/project"):
         self.server = server
+        self.path = path
+        self.source = None
+        server.repositories[path] = self
         self.url = f"{server.url}/{self.path}.git"
         self.bare = repo.at(server.folder / f"{self.path}.git")
         repo.git("clone", "-q", "--bare", "--single-branch", "-b", "main", ".", self.bare.path)
@@ -43,6 +44,17 @@ class GitHubProject:
 
     def push_to_main(self, repo, revision):
         self.bare.git("fetch", "-q", repo.path, f"{revision}:refs/heads/main")
+
+    def fork(self, user="stranger"):
+        fork = GitHubProject(self.server, self.bare, self.is_private, f"{user}/project")
+        fork.source = self
+        fork.permissions = dict.fromkeys(self.permissions, "read") | {user: "admin"}
+        return fork
+
+    def home_of(self, head):
+        """The repository that has this branch, or None for a fork that the mock lacks."""
+        owner = head.rpartition(":")[0]
+        return self.server.repositories.get(f"{owner}/project") if owner else self
 
     def set_status(self, commit, state, context="ci", description="", url=""):
         status = {"id": next(self._ids), "state": state, "context": context}
@@ -83,6 +95,7 @@ class GitHubProject:
             "headRefOid": self.tip(base),
             "baseRefName": base,
             "isCrossRepository": bool(owner),
+            "headRepository": {"nameWithOwner": f"{owner or 'maintainer'}/project"},
             "isDraft": False,
             "isInMergeQueue": False,
             "reviews": [],
@@ -93,10 +106,12 @@ class GitHubProject:
 
     def follow_branches(self):
         for pull in self.pull_requests("open"):
-            tip = self.tip(pull["headRefName"])
-            if tip and not pull["isCrossRepository"]:
+            home = self.server.repositories.get(pull["headRepository"]["nameWithOwner"])
+            tip = home and home.tip(pull["headRefName"])
+            if tip:
                 pull["headRefOid"] = tip
-                self.bare.git("update-ref", f"refs/pull/{pull['number']}/head", tip)
+                refspec = f"+{tip}:refs/pull/{pull['number']}/head"
+                self.bare.git("fetch", "-q", home.bare.path, refspec)
 
     def pull_request(self, number):
         return self.items[number]
@@ -120,6 +135,7 @@ class GitHubProject:
         """Set the result's "state" to "DISMISSED" to dismiss it."""
         pull = self.items[number]
         review = {"state": STATES.get(event, event)}
+        review["authorCanPushToRepository"] = self.permissions.get(user, "read") != "read"
         for path, line, words in lines:
             thread = self._writing("PullRequestReviewThread", "", user)
             thread |= {"path": path, "line": abs(line), "isResolved": False, "comments": []}

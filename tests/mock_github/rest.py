@@ -10,15 +10,12 @@ NO_DRAFTS = "Draft pull requests are not supported in this repository."
 @dataclass
 class Call:
     server: object
+    project: object
     user: str
     url: str
     query: dict
     body: object
     reply_headers: dict = field(default_factory=dict)
-
-    @property
-    def project(self):
-        return self.server.project
 
     def page_of(self, items):
         size = min(int(self.query.get("per_page", 30)), self.server.page_size)
@@ -48,11 +45,16 @@ def repository(call):
     role = project.permissions[call.user]
     permissions = {"pull": True, "push": role != "read", "admin": role == "admin"}
     state = {"private": project.is_private, "archived": project.is_archived}
-    return 200, state | {"default_branch": "main", "permissions": permissions}
+    if project.source:
+        state["source"] = {"full_name": project.source.path}
+    names = {"full_name": project.path, "default_branch": "main"}
+    return 200, state | names | {"permissions": permissions}
 
 
 @route("GET", "/collaborators/{username}/permission")
 def permission(call, username):
+    if call.project.permissions[call.user] == "read":
+        return 403, {"message": "Must have push access to view collaborator permission."}
     if username not in call.project.permissions:
         return 404, {"message": f"{username} is not a user"}
     return 200, {"permission": call.project.permissions[username]}
@@ -61,15 +63,21 @@ def permission(call, username):
 @route("POST", "/pulls")
 def create_pull(call):
     project, head, base = call.project, call.body["head"], call.body["base"]
-    for name in ("base", "head"):
-        if not project.tip(call.body[name]):
-            return invalid(field=name, code="invalid")
-    if project.bare.git("rev-list", f"refs/heads/{base}..refs/heads/{head}") == "":
+    home, branch = project.home_of(head), head.rpartition(":")[2]
+    if not project.tip(base):
+        return invalid(field="base", code="invalid")
+    if not home or not home.tip(branch):
+        return invalid(field="head", code="invalid")
+    if home is project and not project.bare.git("rev-list", f"heads/{base}..heads/{branch}"):
         return invalid(message=f"No commits between {base} and {head}")
+    may_grant = home is project or home.permissions[call.user] == "admin"
+    if call.body.get("maintainer_can_modify", True) and not may_grant:
+        message = "fork_collab Fork collab can't be granted by someone without permission"
+        return invalid(field="fork_collab", message=message)
     for pull in project.pull_requests("open"):
-        is_same = (pull["headRefName"], pull["baseRefName"]) == (head, base)
-        if is_same and not pull["isCrossRepository"]:
-            return invalid(message=f"A pull request already exists for maintainer:{head}.")
+        is_same = (pull["headRefName"], pull["baseRefName"]) == (branch, base)
+        if is_same and pull["headRepository"]["nameWithOwner"] == home.path:
+            return invalid(message=f"A pull request already exists for {head}.")
     is_draft = call.body.get("draft", False)
     if is_draft and not project.has_drafts:
         return invalid(message=NO_DRAFTS)

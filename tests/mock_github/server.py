@@ -16,6 +16,8 @@ class GitHubServer:
     def __init__(self, folder):
         self.folder = folder
         self.project = None
+        self.repositories = {}
+        """The project and its forks, by path."""
         self.tokens = {user: f"made-up-{user}" for user in ("maintainer", "writer", "stranger")}
         self.scopes = "repo, workflow"
         """None makes the tokens fine-grained."""
@@ -104,14 +106,16 @@ class GitHubServer:
             if method != request.method or not values:
                 continue
             values = {name: unquote(value) for name, value in values.items()}
+            project = self.repositories.get(f"{values['owner']}/{values['repo']}")
             call = rest.Call(
-                self, user, self.url + request.path, dict(parse_qsl(request.query)), body
+                self, project, user, self.url + request.path, dict(parse_qsl(request.query)), body
             )
             operation = schemas.operation(method, template)
             operation.check_request(values, call.query, body)
             if not is_run:
                 return None
-            if f"{values.pop('owner')}/{values.pop('repo')}" == self.project.path:
+            del values["owner"], values["repo"]
+            if project:
                 status, value = function(call, **values)
             else:
                 status, value = 404, {"message": "Not Found"}
@@ -124,7 +128,8 @@ class GitHubServer:
         is_push = "git-receive-pack" in request.path + request.query
         if user is None and (is_push or self.project.is_private):
             return 401, {"WWW-Authenticate": 'Basic realm="GitHub"'}, b""
-        if is_push and self.project.permissions[user] == "read":
+        project = self.repositories.get(request.path[1:].partition(".git/")[0], self.project)
+        if is_push and project.permissions[user] == "read":
             return 403, {"Content-Type": "text/plain"}, f"Permission denied to {user}.".encode()
         env = self.project.bare.env | {
             "GIT_PROJECT_ROOT": str(self.folder),
