@@ -67,6 +67,10 @@ def run(
     branch: Annotated[
         str | None, typer.Option(help="With --pr: the new branch's name.", metavar="NAME")
     ] = None,
+    push_remote: Annotated[
+        str | None,
+        typer.Option(help="With --pr: the remote of your fork, for the branch.", metavar="NAME"),
+    ] = None,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Run a goal's plan without asking.")
     ] = False,
@@ -116,7 +120,7 @@ def run(
         plan_file=plan,
         goal=goal,
         goal_file=goal_file,
-        pull_request=PullRequestFlags(pr or issue is not None, remote, branch, issue),
+        pull_request=PullRequestFlags(pr or issue is not None, remote, push_remote, branch, issue),
         settings=settings,
         cluster=ClusterFlags(cluster, remote, insecure),
         default_model=default_model,

@@ -55,6 +55,8 @@ def main(
         raise ConductorError(message, hint)
     if pull_request.branch is not None and not pull_request.is_wanted:
         raise ConductorError("--branch works only with --pr", "Name the target with --target.")
+    if pull_request.push_remote is not None and not pull_request.is_wanted:
+        raise ConductorError("--push-remote works only with --pr")
     if task.text is None and (task.files or task.agent):
         raise ConductorError("--files and --agent work only with --task")
     if task.text is not None and review:

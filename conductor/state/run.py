@@ -64,6 +64,8 @@ class Destination:
     issue: int | None = None
     issue_remarks: list[str] = field(default_factory=list)
     """Where the goal's text comes from, and what is left out of it."""
+    push_remote: str | None = None
+    """The remote that gets the branch, if that is another: the user's fork."""
 
 
 @dataclass(frozen=True)

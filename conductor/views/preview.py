@@ -106,6 +106,7 @@ def start_command(header: Header) -> str:
         "--budget-tokens": header.flags.get("budget_tokens"),
         "--cluster": options.cluster,
         "--remote": header.destination.remote if header.destination else options.remote,
+        "--push-remote": _push_remote(header),
     }
     for flag, value in values.items():
         if value:
@@ -115,6 +116,11 @@ def start_command(header: Header) -> str:
     if options.fresh:
         words.append("--fresh")
     return shlex.join(words)
+
+
+def _push_remote(header: Header) -> str | None:
+    destination = header.destination
+    return (destination.push_remote or destination.remote) if destination else None
 
 
 def _design_lines(plan: Plan) -> list[str]:
@@ -166,9 +172,11 @@ def _banner_lines(prepared: PreparedRun) -> list[str]:
     settings = prepared.config.settings
     lines = [f"target:  {header.target}, at {header.base[:10]}"]
     if header.destination:
-        remote = header.destination.remote
+        base = header.final_branch
+        if header.destination.push_remote:
+            base += f" of {header.destination.remote}"
         lines.append(
-            f"         it is pushed to {remote}, for a pull request into {header.final_branch}"
+            f"         it is pushed to {_push_remote(header)}, for a pull request into {base}"
         )
     if header.options.cluster:
         machines = f", with {prepared.cluster_description}" if prepared.cluster_description else ""

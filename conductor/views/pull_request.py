@@ -19,6 +19,7 @@ def as_json(run: Run) -> dict[str, Any] | None:
         "url": progress.url or None,
         "draft": progress.is_draft,
         "remote": destination.remote,
+        "push_remote": destination.push_remote or destination.remote,
         "base": destination.base,
         "branch": run.header.target,
         "issue": destination.issue,

@@ -32,6 +32,7 @@ class ClusterFlags:
 class PullRequestFlags:
     is_wanted: bool
     remote: str | None
+    push_remote: str | None
     branch: str | None
     issue: int | None
 

@@ -19,13 +19,17 @@ from conductor.views.terminal import say
 def for_goal(repo: Repo, header: Header, flags: PullRequestFlags) -> Header:
     if not flags.is_wanted:
         return header
-    destination, link = open_destination(repo, flags.remote, header.flags.get("target"))
+    destination, link = open_destination(
+        repo, flags.remote, flags.push_remote, header.flags.get("target")
+    )
     return with_new_branch(header, destination, link, flags.branch)
 
 
 def for_issue(repo: Repo, header: Header, flags: PullRequestFlags) -> Header:
     assert flags.issue
-    destination, link = open_destination(repo, flags.remote, header.flags.get("target"))
+    destination, link = open_destination(
+        repo, flags.remote, flags.push_remote, header.flags.get("target")
+    )
     issue = read_issue(link, destination, flags.issue)
     goal = read_goal(issue.text, None, "issue")
     destination = replace(destination, issue=flags.issue, issue_remarks=issue.remarks)
@@ -45,7 +49,7 @@ def for_plan(
 ) -> tuple[Header, Run | None]:
     """Also return the run that has this plan's pull request already. The header is then its own."""
     base = header.flags.get("target") or plan.overrides.get("target")
-    destination, link = open_destination(repo, flags.remote, base)
+    destination, link = open_destination(repo, flags.remote, flags.push_remote, base)
     earlier = None
     if not header.options.fresh:
         earlier = unfinished_run_of_plan(repo, link, destination, plan, header.source)
@@ -55,7 +59,9 @@ def for_plan(
     planned = find_run_that_planned(repo, plan, header.source)
     as_planned = planned.header.destination if planned else None
     if as_planned and as_planned.remote == destination.remote:
-        destination = replace(as_planned, base=destination.base)
+        destination = replace(
+            as_planned, base=destination.base, push_remote=destination.push_remote
+        )
     return with_new_branch(header, destination, link, flags.branch), None
 
 

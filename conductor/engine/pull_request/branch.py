@@ -38,7 +38,7 @@ def fetch_base(run: Run, link: Link) -> str:
 def follow_remote_branch(run: Run, link: Link) -> bool:
     """Take in what people have pushed. Return whether work of the run has to land again on that."""
     name = run.header.target
-    theirs = link.remote.fetch_branch(name)
+    theirs = link.push_remote.fetch_branch(name)
     if theirs is None:
         _refuse_if_deleted(run, link)
         return False
@@ -86,8 +86,9 @@ def unpushed_work(run: Run, tip: str, *on_the_host: str) -> Unpushed:
 def _refuse_if_deleted(run: Run, link: Link) -> None:
     if run.progress.pull_request.pushed:
         name = run.header.target
-        hint = f"To bring it back: git push {link.remote.name} {name}"
-        raise ConductorError(f"the branch {name} was deleted on {link.remote.name}", hint, code=1)
+        remote = link.push_remote.name
+        hint = f"To bring it back: git push {remote} {name}"
+        raise ConductorError(f"the branch {name} was deleted on {remote}", hint, code=1)
 
 
 def _has_dropped_commits(run: Run, ours: str, theirs: str) -> bool:
@@ -105,7 +106,7 @@ def _unpushed_tickets(run: Run, link: Link, ours: str, theirs: str) -> list[str]
     if unpushed.users_commits:
         pushed = last_pushed(run)
         name = run.header.target
-        remote = link.remote.name
+        remote = link.push_remote.name
         message = (
             f"{name} has commits of yours, and {remote} has others; conductor never force-pushes"
         )

@@ -6,25 +6,26 @@ from pathlib import Path
 
 from conductor.config.resolver import resolve_here
 from conductor.engine.pull_request.link import Link, open_link
+from conductor.engine.pull_request.remotes import choose_remotes
 from conductor.errors import ConductorError
 from conductor.git import branches
 from conductor.git.repository import Repo
 from conductor.plan.importers.ids import slug
 from conductor.state import runs
 from conductor.state.run import Destination, Header
-from conductor.text import listing
 from conductor_workers.git import GitError
 
 BRANCH_FOLDER = "conductor"
 
 
 def open_destination(
-    repo: Repo, remote_name: str | None, named_base: str | None
+    repo: Repo, remote_name: str | None, push_remote_name: str | None, named_base: str | None
 ) -> tuple[Destination, Link]:
     """Fetch the base, and check the token and that this account may push."""
     settings = resolve_here(repo).settings
     named_base = named_base or settings.target
-    link = open_link(repo, remote_name or _default_remote(repo, named_base), settings.forge)
+    remote_name, push_remote_name = choose_remotes(repo, remote_name, push_remote_name, named_base)
+    link = open_link(repo, remote_name, push_remote_name, settings.forge)
     try:
         if link.host:
             # The host says more clearly than git what is wrong with a token.
@@ -34,7 +35,7 @@ def open_destination(
         if tip is None:
             hint = "With --pr, --target names the branch to merge into, and --branch the new one."
             raise ConductorError(f"{link.remote.name} has no branch {base}", hint)
-        link.remote.check_push_access(tip)
+        link.push_remote.check_push_access(tip)
     except GitError as error:
         hint = "Nothing was started."
         if link.address and not link.host:
@@ -43,7 +44,7 @@ def open_destination(
                 '`forge = "gitea"` in conductor.toml, and conductor uses your token for it.'
             )
         raise ConductorError(link.without_token(str(error)), hint) from None
-    return Destination(link.remote.name, base), link
+    return Destination(remote_name, base, push_remote=push_remote_name), link
 
 
 def with_new_branch(
@@ -54,26 +55,12 @@ def with_new_branch(
     if branch is None:
         branch = _branch_name(repo, header, destination)
     branches.refuse_invalid_name(repo, branch)
-    if repo.tip(branch) or link.remote.has_branch(branch):
+    if repo.tip(branch) or link.push_remote.has_branch(branch):
         hint = "Choose another name. To go on with an earlier run, use `conductor resume`."
         raise ConductorError(f"the branch {branch} exists, and --pr needs a new one", hint)
     flags = {name: value for name, value in header.flags.items() if name != "target"}
     flags["hidden_variables"] = link.variables_with_a_token()
     return replace(header, target=branch, flags=flags, destination=destination)
-
-
-def _default_remote(repo: Repo, base: str | None) -> str:
-    remotes = repo.git("remote").splitlines()
-    tracked = repo.git.optional("config", f"branch.{base or repo.current_branch()}.remote")
-    for name in (tracked, "origin"):
-        if name and name in remotes:
-            return name
-    if len(remotes) == 1:
-        return remotes[0]
-    if remotes:
-        hint = f"Name one with --remote: {listing(remotes)}."
-        raise ConductorError("it is not clear which remote the pull request is for", hint)
-    raise ConductorError("a pull request needs a remote", "Add one with `git remote add`.")
 
 
 def _choose_base(repo: Repo, link: Link, named: str | None) -> str:

@@ -6,6 +6,7 @@ from conductor import forge
 from conductor.config.resolver import resolve
 from conductor.config.settings import Settings
 from conductor.config.sources import ProjectFiles
+from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.state.run import Destination, Run
@@ -15,8 +16,11 @@ from conductor_workers import secret_text
 @dataclass(frozen=True)
 class Link:
     remote: Remote
+    """It has the base, and gets the pull request."""
+    push_remote: Remote
+    """It gets the branch. It is `remote` too, unless the user has a fork."""
     address: forge.Address | None
-    """None for a remote that is a folder."""
+    """That of `push_remote`. None for a remote that is a folder."""
     host: forge.Host | None
     """None for a host whose API conductor does not know."""
     token: str = field(default="", repr=False)
@@ -25,7 +29,7 @@ class Link:
         """Make sure that a pull request could be opened. `commit` is any that the remote has."""
         if self.host:
             self.host.check_access()
-        self.remote.check_push_access(commit)
+        self.push_remote.check_push_access(commit)
 
     def without_token(self, text: str) -> str:
         return secret_text.redact(text, [self.token] if self.token else [])
@@ -39,27 +43,43 @@ class Link:
         return names
 
 
-def open_link(repo: Repo, remote_name: str, forge_setting: str | None) -> Link:
+def open_link(
+    repo: Repo, remote_name: str, push_remote_name: str | None, forge_setting: str | None
+) -> Link:
     """From here on, the token is kept from whatever git runs in the user's checkout."""
-    link = _log_in(repo, remote_name, forge_setting)
+    remote = Remote(repo, remote_name)
+    push_remote = Remote(repo, push_remote_name) if push_remote_name else remote
+    link = _log_in(remote, push_remote, forge_setting)
     repo.withhold(link.variables_with_a_token())
     return link
 
 
-def _log_in(repo: Repo, remote_name: str, forge_setting: str | None) -> Link:
-    remote = Remote(repo, remote_name)
-    address = forge.address_of(remote.url, forge_setting, repo.git.env)
+def _log_in(remote: Remote, push_remote: Remote, forge_setting: str | None) -> Link:
+    git = remote.repo.git_with_withheld
+    address = forge.address_of(remote.url, forge_setting, git.env)
+    push_address = forge.address_of(push_remote.url, forge_setting, git.env)
     if address is None or address.kind is None:
-        return Link(remote, address, host=None)
-    token = forge.find_token(repo.git_with_withheld, address, remote.url)
+        return Link(remote, push_remote, push_address, host=None)
+    if push_address is None or push_address.host != address.host:
+        raise ConductorError(
+            f"the branch would go to {push_remote.name}, which is not on {address.host}",
+            f"Name your fork with --push-remote, or for none: --remote {remote.name} "
+            f"--push-remote {remote.name}",
+        )
+    token = forge.find_token(git, address, remote.url)
     if not token.is_gits:
         remote.log_in(address.origin, token.secret)
-    return Link(remote, address, forge.open_host(address, token), token.secret)
+        push_remote.log_in(address.origin, token.secret)
+    # Two remotes may name one repository, as over ssh and over HTTP.
+    fork = None if push_address.path.lower() == address.path.lower() else push_address
+    host = forge.open_host(address, token, fork)
+    return Link(remote, push_remote, push_address, host, token.secret)
 
 
 def link_of(run: Run) -> Link:
     setting = current_settings(run).forge or run.config.settings.forge
-    return open_link(run.repo, destination_of(run).remote, setting)
+    destination = destination_of(run)
+    return open_link(run.repo, destination.remote, destination.push_remote, setting)
 
 
 def destination_of(run: Run) -> Destination:

@@ -59,10 +59,10 @@ def publish(run: Run, link: Link) -> None:
             if pull_request:
                 reply_to_comments(run, link, pull_request, run_statuses(run, open_spool(run.repo)))
             return
-        refusal = link.remote.push(f"{tip}:refs/heads/{run.header.target}")
+        refusal = link.push_remote.push(f"{tip}:refs/heads/{run.header.target}")
         if refusals.is_by_rule(refusal):
             name = run.header.target
-            raise GitError(refusals.describe_refused_move(link.remote.name, name, refusal))
+            raise GitError(refusals.describe_refused_move(link.push_remote.name, name, refusal))
         if refusal.startswith(pre_push.REFUSED):
             break
         if not refusal:
@@ -89,7 +89,7 @@ def _why_not_to_push(
         return NotPublished(
             "the host would merge the new commits by itself, and nobody has read them",
             f"Read them with `git log -p {(pushed or '')[:10]}..{name}`, and then "
-            f"`git push {link.remote.name} {name}`. Or turn off the automatic merge.",
+            f"`git push {link.push_remote.name} {name}`. Or turn off the automatic merge.",
         )
     return None
 
