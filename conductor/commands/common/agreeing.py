@@ -1,4 +1,4 @@
-"""The question before a planned run: run it, edit it, or have it revised."""
+"""The questions before a planned run: run it, edit it, or have it revised."""
 
 import contextlib
 import subprocess
@@ -53,6 +53,10 @@ def agreed_plan(run: Run, prepared: PreparedRun, stderr: bool) -> PreparedRun:
             # What runs is what was last shown, also if the file was edited in another window.
             prepared = latest
             say(preview.as_text(prepared), stderr=stderr)
+
+
+def is_agreed(question: str) -> bool:
+    return _ask(f"{question} [y]es or [N]o: ").lower() in ("y", "yes")
 
 
 def _ask(question: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from conductor.commands.common.agreeing import is_agreed
 from conductor.commands.common.flags import PullRequestFlags
 from conductor.commands.common.planning import read_goal
 from conductor.engine.opening import find_run_that_planned
@@ -38,10 +39,19 @@ def for_issue(repo: Repo, header: Header, flags: PullRequestFlags) -> Header:
         message = f"run {earlier.id} is already for this issue. {earlier.progress.pull_request.url}"
         hint = f"Go on with `conductor pr {earlier.id}`. For a second pull request, add --fresh."
         raise ConductorError(message.strip(), hint)
-    if header.options.yes:
-        # Nobody is asked, so this is the only time at which it is shown before agents act on it.
+    if header.options.yes or not issue.is_trusted:
+        # Otherwise it is shown with the plan.
         say("\n".join(preview.issue_lines(destination, goal)), stderr=True)
+    if not header.options.yes and not issue.is_trusted:
+        _ask_before_planning()
     return with_new_branch(replace(header, goal=goal), destination, link, flags.branch)
+
+
+def _ask_before_planning() -> None:
+    """The planning agents write nothing, but can read the user's files and use the network."""
+    if not is_agreed("Give this text to the planning agents?"):
+        hint = "To use words of your own: conductor run --pr --goal TEXT"
+        raise ConductorError("no agent was given the issue", hint)
 
 
 def for_plan(

@@ -16,6 +16,7 @@ class IssueGoal:
     text: str
     remarks: list[str]
     """Where it comes from, and what is left out."""
+    is_trusted: bool
 
 
 def read_issue(link: Link, destination: Destination, number: int) -> IssueGoal:
@@ -56,4 +57,5 @@ def read_issue(link: Link, destination: Destination, number: int) -> IssueGoal:
         remarks.append(
             f"left out, as not by a trusted person: {count} by {listing(unique(strangers))}"
         )
-    return IssueGoal(link.without_token("\n\n".join(filter(None, parts))), remarks)
+    goal = link.without_token("\n\n".join(filter(None, parts)))
+    return IssueGoal(goal, remarks, is_trusted=not untrusted)
