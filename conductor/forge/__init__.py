@@ -3,6 +3,7 @@
 from conductor.forge.address import Address, address_of, link_to_open
 from conductor.forge.host import Check, Comment, Host, HostUnavailable, PullRequest
 from conductor.forge.markdown import fenced, visible_text, without_invisible_characters
+from conductor.forge.ssh_aliases import machine_behind
 from conductor.forge.tokens import TOKEN_VARIABLES, Token, find_token
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "fenced",
     "find_token",
     "link_to_open",
+    "machine_behind",
     "open_host",
     "visible_text",
     "without_invisible_characters",

@@ -1,7 +1,7 @@
 """Where a remote's repository is on the web, worked out from the remote's URL."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote, unquote, urlencode, urlsplit
@@ -22,6 +22,7 @@ _WEB_NAMES = {
     "altssh.gitlab.com": "gitlab.com",
     "altssh.bitbucket.org": "bitbucket.org",
 }
+_PUBLIC_HOSTS = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org")
 # People with two accounts give ssh a name for each, such as github.com-work.
 _SSH_ALIAS = re.compile(r"(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)[-_][\w-]+")
 
@@ -43,11 +44,17 @@ class Address:
     """The root of the REST API, or "" on a host of no known kind."""
 
 
-def address_of(url: str, kind: str | None, env: Mapping[str, str] | None = None) -> Address | None:
+def address_of(
+    url: str,
+    kind: str | None,
+    env: Mapping[str, str] | None = None,
+    machine_behind: Callable[[str], str] = lambda name: name,
+) -> Address | None:
     """Read a remote's URL. None if it names no host, as with a local path.
 
     `kind` is the `forge` setting. An ssh URL does not tell the port or the sub-path of a Gitea's
     web pages, so these are taken from GITEA_SERVER_URL in `env`, if that names the same machine.
+    `machine_behind` looks up an ssh alias.
     """
     parts = _split(url.strip())
     if parts is None:
@@ -56,6 +63,8 @@ def address_of(url: str, kind: str | None, env: Mapping[str, str] | None = None)
     is_web = scheme in _WEB_SCHEMES
     if not is_web and (alias := _SSH_ALIAS.fullmatch(name)):
         name = alias[1]
+    elif "ssh" in scheme and name not in _PUBLIC_HOSTS:
+        name = _name_on_the_web(name, machine_behind(name))
     name = _WEB_NAMES.get(name, name)
     known_kind = _KINDS.get(kind) if kind else _kind_by_name(name)
 
@@ -118,6 +127,16 @@ def link_to_open(address: Address, branch: str, base: str) -> str:
         page = f"https://dev.azure.com/{organization}/{project}/_git/{name}"
         return f"{page}/pullrequestcreate?{azure_query}"
     return address.web_url
+
+
+def _name_on_the_web(name: str, machine: str) -> str:
+    """A company's full name often leads ssh to an inner machine, which has no web pages."""
+    if _WEB_NAMES.get(machine, machine) in _PUBLIC_HOSTS:
+        return machine
+    is_ip_address = machine.replace(".", "").isdecimal()
+    if "." in name or is_ip_address:
+        return name
+    return machine
 
 
 def _split(url: str) -> tuple[str, str, int | None, str] | None:

@@ -1,7 +1,12 @@
+import shutil
+from functools import partial
+
 import pytest
 
 from conductor.errors import ConductorError
 from conductor.forge.address import Address, address_of, link_to_open
+from conductor.forge.ssh_aliases import machine_behind
+from conductor_workers.git import Git
 
 
 @pytest.mark.parametrize(
@@ -109,3 +114,22 @@ def test_bad_url_is_refused_and_not_shown(url):
 )
 def test_link_to_open(url, link):
     assert link_to_open(address_of(url, None), "a/b#", "main") == link
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="no ssh")
+@pytest.mark.parametrize(
+    ("alias", "machine", "host"),
+    [
+        ("work", "ssh.github.com", "github.com"),
+        ("github.work", "github.com", "github.com"),
+        ("forge", "gitea.example.com", "gitea.example.com"),
+        ("gitea.example.com", "inner.example.com", "gitea.example.com"),
+        ("gitea", "127.0.0.1", "gitea"),
+    ],
+)
+def test_an_ssh_alias_is_looked_up(repo, alias, machine, host):
+    config = repo.outside / "ssh-config"
+    config.write_text(f"Host {alias}\n  HostName {machine}\n")
+    repo.git("config", "core.sshCommand", f"ssh -F {config}")
+    look_up = partial(machine_behind, Git(repo.path, repo.env))
+    assert address_of(f"git@{alias}:owner/name.git", None, {}, look_up).host == host

@@ -1,6 +1,7 @@
 """A git remote together with its host, opened with the user's token."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from conductor import forge
 from conductor.config.resolver import resolve
@@ -55,9 +56,8 @@ def open_link(
 
 
 def _log_in(remote: Remote, push_remote: Remote, forge_setting: str | None) -> Link:
-    git = remote.repo.git_with_withheld
-    address = forge.address_of(remote.url, forge_setting, git.env)
-    push_address = forge.address_of(push_remote.url, forge_setting, git.env)
+    address = _address_of(remote, forge_setting)
+    push_address = address if push_remote is remote else _address_of(push_remote, forge_setting)
     if address is None or address.kind is None:
         return Link(remote, push_remote, push_address, host=None)
     if push_address is None or push_address.host != address.host:
@@ -66,7 +66,7 @@ def _log_in(remote: Remote, push_remote: Remote, forge_setting: str | None) -> L
             f"Name your fork with --push-remote, or for none: --remote {remote.name} "
             f"--push-remote {remote.name}",
         )
-    token = forge.find_token(git, address, remote.url)
+    token = forge.find_token(remote.repo.git_with_withheld, address, remote.url)
     if not token.is_gits:
         remote.log_in(address.origin, token.secret)
         push_remote.log_in(address.origin, token.secret)
@@ -74,6 +74,11 @@ def _log_in(remote: Remote, push_remote: Remote, forge_setting: str | None) -> L
     fork = None if push_address.path.lower() == address.path.lower() else push_address
     host = forge.open_host(address, token, fork)
     return Link(remote, push_remote, push_address, host, token.secret)
+
+
+def _address_of(remote: Remote, forge_setting: str | None) -> forge.Address | None:
+    git = remote.repo.git
+    return forge.address_of(remote.url, forge_setting, git.env, partial(forge.machine_behind, git))
 
 
 def link_of(run: Run) -> Link:
