@@ -103,3 +103,19 @@ def test_a_landing_does_not_carry_the_users_commit_past_a_gate_for_its_paths(tea
 
     assert "is red at" in team.propose(*plan, gates=gates, code=1).stdout
     assert team.head == first and repo.show("two", team.branch) == ""
+
+
+def test_a_signal_ends_the_gating_of_the_users_commit_and_nothing_is_pushed(team, repo):
+    team.start(gates=[f"! test -e mine || {{ touch $OUT/started; {wait_for('go')}; }}"])
+    team.propose(job("one"))
+    first = team.head
+    repo.git("switch", "-q", team.branch)
+    mine = repo.commit({"mine": ""})
+    looking = repo.start("pr")
+    until((repo.outside / "started").exists)
+    looking.terminate()
+    assert looking.wait(60) == 130 and team.head == first
+
+    (repo.outside / "go").touch()
+    team.look()
+    assert team.head == mine

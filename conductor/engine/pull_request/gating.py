@@ -25,6 +25,8 @@ async def gate_users_commits(run: Run) -> None:
     red = _last_red(run, tip)
     if untested is None or (red and red.started >= run.progress.opened_at):
         return
+    # If the gates are interrupted, the run must not count as published.
+    run.record(_not_gated_yet(run))
     config = resolve_stored(run.config, local_files(run.repo, run.header.target), run.has_agents)
     await until_stop(run, partial(run_gates, run, config.settings, untested))
 
@@ -36,12 +38,16 @@ def why_untested(run: Run, tip: str) -> NotPublished | None:
     name = run.header.target
     red = _last_red(run, tip)
     if red is None:
-        return NotPublished(f"your commits on {name} have not been through the gates yet")
+        return _not_gated_yet(run)
     return NotPublished(
         f"with your commits, {name} is red at {tip[:10]}: {red.reason}",
         f"Its output is in {run.paths.log(red.key)}\n"
         f"Commit a fix, or to test the same commit again: conductor resume {run.id}",
     )
+
+
+def _not_gated_yet(run: Run) -> NotPublished:
+    return NotPublished(f"your commits on {run.header.target} have not passed the gates yet")
 
 
 def _untested(run: Run, tip: str) -> UnderTest | None:
