@@ -1,7 +1,7 @@
 """Pull requests and issues on a git host. The rest of conductor uses only what is named here."""
 
 from conductor.forge.address import Address, address_of, link_to_open
-from conductor.forge.host import Check, Comment, Host, HostUnavailable, PullRequest
+from conductor.forge.host import Check, Comment, Host, HostUnavailable, PullRequest, is_open
 from conductor.forge.markdown import fenced, visible_text, without_invisible_characters
 from conductor.forge.ssh_aliases import machine_behind
 from conductor.forge.tokens import TOKEN_VARIABLES, Token, find_token
@@ -17,6 +17,7 @@ __all__ = [
     "address_of",
     "fenced",
     "find_token",
+    "is_open",
     "link_to_open",
     "machine_behind",
     "open_host",

@@ -89,14 +89,6 @@ class Gitea:
     def pull_request(self, number: int) -> PullRequest:
         return _pull_request(self._api.get(f"{self._repo}/pulls/{number}", replies.Pull))
 
-    def is_open(self, number: int) -> bool:
-        try:
-            return self.pull_request(number).state == "open"
-        except Refusal as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-
     def open_numbers(self) -> set[int]:
         # Gitea lists issues much faster than pull requests, for each of which it asks git.
         found = self._list("issues", list[replies.Numbered], list, state="open", type="pulls")

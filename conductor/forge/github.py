@@ -84,14 +84,6 @@ class GitHub:
     def pull_request(self, number: int) -> PullRequest:
         return _pull_request(self._pull(number))
 
-    def is_open(self, number: int) -> bool:
-        try:
-            return self.pull_request(number).state == "open"
-        except Refusal as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-
     def open_numbers(self) -> set[int]:
         path = [REPOSITORY, "pullRequests(states: OPEN, first: 100, after: $after)"]
         return {each.number for each in self._graph.nodes(path, "number", replies.Numbered)}

@@ -9,6 +9,9 @@ from conductor.errors import ConductorError
 class HostError(ConductorError):
     """The host has refused, or its answer cannot be understood. A person has to act."""
 
+    status: int | None = None
+    """The HTTP status, if the host has refused a request."""
+
 
 class HostUnavailable(HostError):
     """The host is down or rate-limited, so a later try may work."""
@@ -99,9 +102,6 @@ class Host(Protocol):
 
     def pull_request(self, number: int) -> PullRequest: ...
 
-    def is_open(self, number: int) -> bool:
-        """False also for one that has been deleted."""
-
     def open_numbers(self) -> set[int]:
         """Those of all open pull requests."""
 
@@ -134,3 +134,13 @@ class Host(Protocol):
 
     def issue(self, number: int) -> Issue:
         """The number of a pull request is refused."""
+
+
+def is_open(host: Host, number: int) -> bool:
+    """False also for a pull request that has been deleted."""
+    try:
+        return host.pull_request(number).state == "open"
+    except HostError as error:
+        if error.status == 404:
+            return False
+        raise

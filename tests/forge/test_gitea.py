@@ -1,6 +1,6 @@
 import pytest
 
-from conductor.forge import open_host
+from conductor.forge import is_open, open_host
 from conductor.forge.address import address_of
 from conductor.forge.host import HostError
 from conductor.forge.tokens import Token
@@ -55,7 +55,7 @@ def test_pull_request_from_draft_to_merged_with_its_branch_deleted(repo, project
     assert host.find_pull_request(BRANCH).state == "closed"
     project.open_issue("Not a pull request")
     assert host.open_numbers() == {1}
-    assert [host.is_open(number) for number in (1, first.number, 99)] == [True, False, False]
+    assert [is_open(host, number) for number in (1, first.number, 99)] == [True, False, False]
 
     pull = host.open_pull_request(BRANCH, "main", "Añadir", "Body", True)
     assert (pull.state, pull.base, pull.head, pull.is_draft) == ("open", "main", head, True)

@@ -1,5 +1,6 @@
 """Noticing that a closed pull request has been reopened."""
 
+from conductor import forge
 from conductor.engine.pull_request.link import destination_of, link_of
 from conductor.git.repository import Repo
 from conductor.state import runs
@@ -29,5 +30,5 @@ def reopened_among(closed: list[Run]) -> list[Run]:
     if len(numbers) > MOST_ASKED_ONE_BY_ONE:
         open_numbers = host.open_numbers()
     else:
-        open_numbers = {number for number in numbers if number and host.is_open(number)}
+        open_numbers = {number for number in numbers if number and forge.is_open(host, number)}
     return [run for run in closed if run.progress.pull_request.number in open_numbers]
