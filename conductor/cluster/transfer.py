@@ -13,7 +13,7 @@ from conductor.landing.remote.remote import TIMEOUT, Remote
 from conductor.state import runs
 from conductor.state.queue_folder import open_spool
 from conductor.state.run import Run
-from conductor_workers.git import GitError
+from conductor_workers.git import Git, GitError
 from conductor_workers.job import Job
 from conductor_workers.remote.clone import PREFIX as REMOTE_PREFIX
 
@@ -61,7 +61,7 @@ class Transfer:
                 return
             if self._uses_lfs(job.start):
                 # LFS's `pre-push` hook would do this, but need not be installed.
-                self._git("lfs", "push", self._remote.name, job.start, timeout=TIMEOUT)
+                self._logged_in("lfs", "push", self._remote.name, job.start, timeout=TIMEOUT)
             refusal = self._remote.push(f"{job.start}:{ref}")
             if refusal:
                 raise GitError(f"cannot push to {REMOTE_PREFIX} on {self._remote.name}: {refusal}")
@@ -107,7 +107,7 @@ class Transfer:
             return
         commits = self._git("rev-list", *heads, "--not", "--branches", "--remotes", "--").split()
         if commits:
-            self._git("lfs", "fetch", self._remote.name, *commits, timeout=TIMEOUT)
+            self._logged_in("lfs", "fetch", self._remote.name, *commits, timeout=TIMEOUT)
 
     def _fetched(self, pattern: str) -> dict[str, str]:
         """Return the commits that have been fetched, by their ref's name on the remote."""
@@ -120,11 +120,16 @@ class Transfer:
             commits[name] = commit
         return commits
 
+    @property
+    def _logged_in(self) -> Git:
+        return self._run.repo.git_with_withheld
+
     def _own_runs_on_remote(self) -> list[Run]:
         """Other repositories may share the remote, and their runs are left out."""
         repo = self._run.repo
         pattern = f"{REMOTE_PREFIX}*"
-        listed = self._git("ls-remote", "--", self._remote.name, pattern, timeout=self._timeout)
+        name = self._remote.name
+        listed = self._logged_in("ls-remote", "--", name, pattern, timeout=self._timeout)
         ids_on_remote = set(re.findall(rf"\t{REMOTE_PREFIX}([^/]+)/", listed))
         own_ids = ids_on_remote.intersection(runs.ids(repo))
         return [Run(repo, run_id) for run_id in sorted(own_ids)]
