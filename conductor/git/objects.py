@@ -216,8 +216,12 @@ class Objects:
             lines.append(b"encoding " + os.fsencode(text.encoding))
         raw = b"\n".join([*lines, b"", text.message])
         if self.odb is None:
-            return self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=raw)
-        return self.write(ObjectType.COMMIT, raw)
+            id = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=raw)
+        else:
+            id = self.write(ObjectType.COMMIT, raw)
+        # The next pick is made on top of it.
+        self._commits[id] = Commit(commit.tree, commit.parents, commit.author, commit.message)
+        return id
 
     def _stored_text(self, commit: Commit) -> _StoredText:
         in_utf8 = _StoredText(commit.author, self.identity, commit.message, "UTF-8")

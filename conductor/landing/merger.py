@@ -302,10 +302,9 @@ class Merger:
             return self._queue.spool.settle(outcomes)
 
     def _report(self, outcomes: list[Outcome]) -> None:
-        for outcome in outcomes:
-            is_news = self._delays.update(outcome, trio.current_time())
-            if is_news:
-                self._outcomes.report(outcome)
+        now = trio.current_time()
+        news = [outcome for outcome in outcomes if self._delays.update(outcome, now)]
+        self._outcomes.report(news)
 
 
 def _stop_if_moved(step: Step, chain: Chain) -> None:

@@ -21,17 +21,14 @@ class Journal:
         self.path = path
         self._bytes_read = 0
 
-    def append(self, entry: Entry, durable: bool = False) -> None:
-        event = entry.event
-        line = files.dumps(
-            {"time": entry.time, "by": entry.process, "event": event.TAG, **vars(event)}
-        )
+    def append(self, *entries: Entry, durable: bool = False) -> None:
+        lines = b"".join(map(_line_of, entries))
         with lock(self.path) as held:
             size = os.lseek(held.fd, 0, os.SEEK_END)
             if size > 0 and os.pread(held.fd, 1, size - 1) != b"\n":
-                line = b"\n" + line
+                lines = b"\n" + lines
             with open(held.fd, "wb", closefd=False) as file:
-                file.write(line)
+                file.write(lines)
             if durable:
                 os.fsync(held.fd)
 
@@ -59,6 +56,11 @@ class Journal:
         except (KeyError, TypeError):
             tag = record.get("event")
             raise files.Damaged(f"{self.path} has an event `{tag}` that cannot be read") from None
+
+
+def _line_of(entry: Entry) -> bytes:
+    event = entry.event
+    return files.dumps({"time": entry.time, "by": entry.process, "event": event.TAG, **vars(event)})
 
 
 def _entry_of(record: dict[str, Any]) -> Entry:

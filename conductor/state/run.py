@@ -197,11 +197,12 @@ class Run:
             for listener in self._listeners:
                 listener(self, entry)
 
-    def record(self, event: Event) -> None:
+    def record(self, *events: Event) -> None:
         # Listeners must not hear the past, which the first use of `progress` reads.
         _ = self.progress
-        entry = Entry(time.time(), os.getpid(), event)
-        self._journal.append(entry, durable=isinstance(event, PlanAdopted))
+        entries = [Entry(time.time(), os.getpid(), event) for event in events]
+        has_plan = any(isinstance(event, PlanAdopted) for event in events)
+        self._journal.append(*entries, durable=has_plan)
         self.refresh()
 
     @contextlib.contextmanager

@@ -22,6 +22,11 @@ DEFAULT_CLI = "opencode"
 COMMAND = "command"
 """The runner of a role that is a shell command."""
 
+# These stand here because every landing looks through them for secrets, and needs no runner.
+INCLUDED_PATHS = (".opencode", "opencode.json", "opencode.jsonc")
+"""The CLIs' files and folders in a project that a slot gets even when they are untracked."""
+EXCLUDED_PATHS = (".opencode/node_modules",)
+
 _CLASS_NAMES = {**_CLIS, COMMAND: "Command"}
 
 

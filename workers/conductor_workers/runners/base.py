@@ -62,10 +62,6 @@ class Runner:
     """`--default-model` applies to it."""
     config_files: tuple[str, ...] = ()
     """The project's committed files that decide its model."""
-    included_paths: tuple[str, ...] = ()
-    """The project's files and folders that a slot gets even when they are untracked."""
-    excluded_paths: tuple[str, ...] = ()
-    """What is left out of `included_paths`."""
     has_own_sandbox = False
     """It confines its tools itself, in a way that cannot start inside conductor's sandbox."""
     session_variables: tuple[str, ...] = ()

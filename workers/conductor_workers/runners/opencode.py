@@ -50,8 +50,6 @@ class OpenCode(Runner):
     loads_nested_agents_md = True
     takes_default_model = True
     config_files = config.FILES
-    included_paths = (".opencode", "opencode.json", "opencode.jsonc")
-    excluded_paths = (".opencode/node_modules",)
     session_variables = ("OPENCODE_DB", "XDG_DATA_HOME", "HOME")
 
     @classmethod

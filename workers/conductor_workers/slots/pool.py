@@ -10,7 +10,7 @@ from conductor_workers import litter, secret_text
 from conductor_workers.git import Git
 from conductor_workers.process import job_environment
 from conductor_workers.python_path import imported_folders
-from conductor_workers.runners import cli_runners
+from conductor_workers.runners import EXCLUDED_PATHS, INCLUDED_PATHS
 from conductor_workers.sandbox import writable
 
 
@@ -54,11 +54,10 @@ class SlotPool:
         if (self.checkout / ".worktreeinclude").is_file():
             options = ["--others", "--ignored", "--exclude-from=.worktreeinclude"]
             paths += git.fields("ls-files", "-z", *options)
-        for runner in cli_runners():
-            present = [name for name in runner.included_paths if (self.checkout / name).exists()]
-            if present:
-                exclusions = [f":!{name}" for name in runner.excluded_paths]
-                paths += git.fields("ls-files", "-z", "--others", "--", *present, *exclusions)
+        present = [name for name in INCLUDED_PATHS if (self.checkout / name).exists()]
+        if present:
+            exclusions = [f":!{name}" for name in EXCLUDED_PATHS]
+            paths += git.fields("ls-files", "-z", "--others", "--", *present, *exclusions)
         return paths
 
     def forget_included(self) -> None:
