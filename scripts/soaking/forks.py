@@ -10,7 +10,7 @@ import sys
 
 import conductor.commands
 from conductor.cli import main
-from conductor.config.resolver import resolve
+from conductor.config.settings import validate
 from conductor_workers.runners import cli_runners
 
 forking = multiprocessing.get_context("fork")
@@ -22,7 +22,7 @@ def import_conductor():
         importlib.import_module(name)
     for module in pkgutil.iter_modules(conductor.commands.__path__):
         importlib.import_module(f"conductor.commands.{module.name}")
-    resolve(None)
+    validate({}, "no settings")
     cli_runners()
     gc.freeze()
 

@@ -10,10 +10,10 @@ import shutil
 import signal
 import sys
 
-import conductor.cli.app
 import conductor.commands.drain  # noqa: F401
+import conductor_workers.local_workers  # noqa: F401
 from conductor.cli import main
-from conductor.config.resolver import resolve
+from conductor.config.settings import validate
 from conductor_workers.runners import cli_runners
 
 EFFECTS = {"subprocess.Popen", "os.rename", "os.remove"}
@@ -42,7 +42,7 @@ def drain(folder, fatal_step=None):
 
 
 # Like the imports above, what these load on first use is then loaded once and not in every fork.
-resolve(None)
+validate({}, "no settings")
 cli_runners()
 for step in itertools.count():
     copy = shutil.copytree(sys.argv[1], f"{sys.argv[2]}/{step}")
