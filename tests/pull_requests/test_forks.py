@@ -78,3 +78,14 @@ def test_the_option_names_the_fork_and_a_mistake_starts_nothing(team, repo, gite
     shown = json.loads(done.stdout)["pull_request"]
     assert (shown["remote"], shown["push_remote"]) == ("upstream", "origin")
     assert team.pull_request["head"]["repo"]["full_name"] == fork.path
+
+
+def test_gits_default_does_not_take_the_branch_of_an_unknown_host_to_another(repo, gitea):
+    public = gitea.create_project(repo)
+    repo.git("remote", "set-url", "origin", public.url_for("writer"))
+    repo.git("config", "remote.pushDefault", "origin")
+    repo.git("clone", "-q", "--bare", ".", "../internal.git")
+    repo.git("remote", "add", "internal", "../internal.git")
+    done = repo.conductor("run", repo.plan(job("one")), "--pr", "--remote", "internal", code=2)
+    assert "the branch would go to origin" in done.stderr
+    assert "conductor/" not in repo.git("ls-remote", "origin")

@@ -58,14 +58,16 @@ def open_link(
 def _log_in(remote: Remote, push_remote: Remote, forge_setting: str | None) -> Link:
     address = _address_of(remote, forge_setting)
     push_address = address if push_remote is remote else _address_of(push_remote, forge_setting)
-    if address is None or address.kind is None:
-        return Link(remote, push_remote, push_address, host=None)
-    if push_address is None or push_address.host != address.host:
+    if _host_of(push_address) != _host_of(address):
+        # git's own `remote.pushDefault` may have chosen it, and it would get the whole history.
         raise ConductorError(
-            f"the branch would go to {push_remote.name}, which is not on {address.host}",
+            f"the branch would go to {push_remote.name}, which is not on {_host_of(address)}",
             f"Name your fork with --push-remote, or for none: --remote {remote.name} "
             f"--push-remote {remote.name}",
         )
+    if address is None or address.kind is None:
+        return Link(remote, push_remote, push_address, host=None)
+    assert push_address
     token = forge.find_token(remote.repo.git_with_withheld, address, remote.url)
     if not token.is_gits:
         remote.log_in(address.origin, token.secret)
@@ -74,6 +76,10 @@ def _log_in(remote: Remote, push_remote: Remote, forge_setting: str | None) -> L
     fork = None if push_address.path.lower() == address.path.lower() else push_address
     host = forge.open_host(address, token, fork)
     return Link(remote, push_remote, push_address, host, token.secret)
+
+
+def _host_of(address: forge.Address | None) -> str:
+    return address.host if address else "this machine"
 
 
 def _address_of(remote: Remote, forge_setting: str | None) -> forge.Address | None:
