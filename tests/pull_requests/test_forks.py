@@ -89,3 +89,14 @@ def test_gits_default_does_not_take_the_branch_of_an_unknown_host_to_another(rep
     done = repo.conductor("run", repo.plan(job("one")), "--pr", "--remote", "internal", code=2)
     assert "the branch would go to origin" in done.stderr
     assert "conductor/" not in repo.git("ls-remote", "origin")
+
+
+def test_a_closed_pull_request_whose_fork_was_removed_does_not_fail_later_looks(team, repo):
+    project = team.start()
+    repo.git("remote", "add", "fork", project.url)
+    repo.conductor("run", repo.plan(job("one")), "--pr", "--push-remote", "fork")
+    project.close(1)
+    team.look(code=1)
+    repo.git("remote", "remove", "fork")
+    team.propose(job("two"))
+    team.look()

@@ -11,13 +11,14 @@ MOST_ASKED_ONE_BY_ONE = 3
 
 
 def closed_runs_by_remote(repo: Repo) -> dict[str, list[Run]]:
-    """Newest first. A remote that the user has removed is left out."""
-    remotes = repo.git("remote").splitlines()
+    """Newest first. A run is left out if the user has removed its remote, or that of its fork."""
+    remotes = set(repo.git("remote").splitlines())
     closed: dict[str, list[Run]] = {}
     for run in runs.with_pull_request(repo):
-        remote = destination_of(run).remote
-        if run.progress.pull_request.state == "closed" and remote in remotes:
-            closed.setdefault(remote, []).append(run)
+        destination = destination_of(run)
+        needed = {destination.remote, destination.push_remote or destination.remote}
+        if run.progress.pull_request.state == "closed" and needed <= remotes:
+            closed.setdefault(destination.remote, []).append(run)
     return closed
 
 
