@@ -2,7 +2,7 @@
 
 from proposing import STAND_INS, doing
 from sealed import until
-from stubs import job, roles, wait_for
+from stubs import configure, job, roles, wait_for
 
 
 def test_a_commit_that_a_person_took_off_the_branch_is_not_pushed_again(team, repo):
@@ -119,3 +119,13 @@ def test_a_signal_ends_the_gating_of_the_users_commit_and_nothing_is_pushed(team
     (repo.outside / "go").touch()
     team.look()
     assert team.head == mine
+
+
+def test_the_users_commit_has_to_pass_a_gate_that_was_added_since_the_run(team, repo):
+    team.start(gates=[])
+    team.propose(job("one"))
+    first = team.head
+    repo.git("switch", "-q", team.branch)
+    configure(repo, forge="gitea", gates=["! ls *.red"])
+    repo.commit({"mine.red": ""})
+    assert "is red at" in team.look(code=1).stdout and team.head == first

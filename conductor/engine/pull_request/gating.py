@@ -3,6 +3,7 @@
 from functools import partial
 
 from conductor.config.resolver import resolve_stored
+from conductor.config.settings import Settings
 from conductor.config.sources import local_files
 from conductor.engine.pull_request.branch import last_pushed, local_tip, unpushed_work
 from conductor.engine.session import until_stop
@@ -27,8 +28,7 @@ async def gate_users_commits(run: Run) -> None:
         return
     # If the gates are interrupted, the run must not count as published.
     run.record(_not_gated_yet(run))
-    config = resolve_stored(run.config, local_files(run.repo, run.header.target), run.has_agents)
-    await until_stop(run, partial(run_gates, run, config.settings, untested))
+    await until_stop(run, partial(run_gates, run, _settings(run), untested))
 
 
 def why_untested(run: Run, tip: str) -> NotPublished | None:
@@ -50,13 +50,18 @@ def _not_gated_yet(run: Run) -> NotPublished:
     return NotPublished(f"your commits on {run.header.target} have not passed the gates yet")
 
 
+def _settings(run: Run) -> Settings:
+    """With the gates that were added since the run was last opened, as for a landing."""
+    files = local_files(run.repo, run.header.target)
+    return resolve_stored(run.config, files, run.has_agents).settings
+
+
 def _untested(run: Run, tip: str) -> UnderTest | None:
-    settings = run.config.settings
     start = last_pushed(run)
-    if tip == start or not settings.gates or not unpushed_work(run, tip).users_commits:
+    if tip == start or not unpushed_work(run, tip).users_commits:
         return None
     changed = tuple(run.repo.git.fields("diff-tree", "-r", "-z", "--name-only", start, tip))
-    needed = set(commands_for(settings, changed))
+    needed = set(commands_for(_settings(run), changed))
     # A landing on top of them has skipped the gates for paths that only they changed.
     has_passed = any(each.is_green and needed.isdisjoint(each.skipped) for each in _runs(run, tip))
     if has_passed or not needed:
