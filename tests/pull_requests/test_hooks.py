@@ -60,3 +60,26 @@ def test_lfs_uploads_though_its_hook_has_no_token(team, repo):
 
     assert "git-lfs" in repo.show("one.bin", team.head)
     assert project.request("GET", "/media/one.bin", ref=team.head).text == "large\n"
+
+
+def test_hooks_do_not_get_the_token_when_a_drain_lands_the_runs_work(team, repo):
+    team.start()
+    for name in HOOKS:
+        repo.hook(name, f'[ -z "$GIT_CONFIG_COUNT" ] || env >>$OUT/env.{name}')
+    team.propose(job("one", "touch .env"), code=1)
+    repo.git("switch", "-q", team.branch)
+    repo.conductor("approve", "one")
+    repo.conductor("drain")
+    repo.conductor("clean")
+
+    assert (repo.path / ".env").exists()
+    for written in repo.outside.glob("env.*"):
+        assert team.token not in written.read_text(), written.name
+
+
+def test_work_that_has_found_the_token_elsewhere_is_held(team, repo):
+    team.start()
+    (repo.outside / "profile").write_text(team.token)
+    text = team.propose(job("one", "tee one <$OUT/profile"), code=1).text
+    assert "from $GITEA_TOKEN in one" in text and team.head is None
+    assert team.token not in repo.conductor("logs", "one").stdout

@@ -1,5 +1,6 @@
 """The secrets that commits add. Only their files are named; their content is never quoted."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Set
 from pathlib import Path
 
@@ -16,7 +17,7 @@ _KINDS_OF_KEY: dict[str, Callable[[bytes], Set[object]]] = {
 }
 
 SecretValues = Mapping[str, str]
-"""Each secret value that jobs are given, with its included file or its variable."""
+"""Each secret value that conductor knows, with its included file or its variable."""
 
 
 def secrets_in_span(
@@ -32,7 +33,7 @@ def secrets_in_span(
 def secrets_in(git: Git, common: Path, commits: list[str]) -> str:
     """Name the secrets that commits add to their first parents. Asked before a cluster pushes."""
     objects = Objects(git, common)
-    of_this_machine = secret_text.in_environment(git.env)
+    of_this_machine = secret_text.in_environment(os.environ)
     names: list[str] = []
     for id in commits:
         commit = objects.commit(id)

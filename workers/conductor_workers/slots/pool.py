@@ -75,7 +75,8 @@ class SlotPool:
 
     @cached_property
     def _secret_variables(self) -> dict[str, str]:
-        return secret_text.in_environment(self.git.env)
+        # Not git's environment, from which a host's token may have been taken out.
+        return secret_text.in_environment(os.environ)
 
     def secret_values(self) -> dict[str, str]:
         """Each secret of the environment and the included files, with its variable or file."""
