@@ -173,3 +173,8 @@ def test_the_reviewer_rules_on_a_concern_and_the_agent_gets_its_words(repo):
 def test_a_commands_change_to_the_tests_is_no_concern(repo):
     repo.commit(TESTED)
     repo.run(job("a", "rm tests/b.sh"), gates=[ALL_TESTS])
+
+
+def test_a_key_in_the_environment_that_is_not_utf_8_stops_no_landing(repo):
+    repo.conductor("run", repo.plan(job("a")), env={"OLD_PASSWORD": "s3cr\udce9t-word"})
+    assert "a.txt" in files_ever(repo)

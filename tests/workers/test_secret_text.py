@@ -95,3 +95,14 @@ def test_a_token_is_known_by_its_form_and_a_placeholder_is_not(prefix, length):
     assert redact(f'"first line\\n{token}"', []) == '"first line\\n[a secret]"'
     for harmless in (prefix + "x" * length, prefix + "short", f"in_a_name{token}"):
         assert redact(harmless, []) == harmless
+
+
+def test_a_key_that_was_read_from_a_file_is_known_without_its_line_end():
+    assert in_environment({"API_KEY": f"{TOKEN}\r\n"}) == {TOKEN: "$API_KEY"}
+
+
+@pytest.mark.parametrize(
+    "words", ["glpat-your-personal-access-token", "glpat-REPLACE_WITH_REAL_VALUE"]
+)
+def test_words_in_the_place_of_a_token_are_not_one(words):
+    assert redact(words, []) == words

@@ -20,7 +20,7 @@ _TOKEN = f"(?a){'|'.join(_FORMS)}"
 # JSON and source files spell a newline `\n`, which is no part of a word.
 _END_OF_A_WORD = r"(?a)(?<!\\)\w\Z"
 # What docs and tests show in a token's place.
-_PLACEHOLDER = r"(?i)example|placeholder|abcdef|123456|(.)\1{7}"
+_PLACEHOLDER = r"(?i)example|placeholder|your|token|replace|abcdef|123456|(.)\1{7}"
 
 
 def found_in(text: str) -> set[str]:

@@ -102,7 +102,11 @@ def values_in(text: str) -> Iterator[str]:
 def in_environment(env: Mapping[str, str]) -> dict[str, str]:
     """Each value that looks like a secret, with its variable as `$NAME`."""
     variable_by_value = {}
-    for name, value in env.items():
+    for name, padded_value in env.items():
+        value = padded_value.strip()
+        if not value.isprintable():
+            # It has several lines, or bytes that are no text.
+            continue
         for password, _ in _IN_A_URL.findall(value):
             if _may_be_secret(password):
                 variable_by_value[password] = f"${name}"
