@@ -9,7 +9,7 @@ from pathlib import Path
 from conductor.git.objects import Change, Objects
 from conductor.git.repository import Repo
 from conductor.landing import users_git
-from conductor.state.paths import worktrees
+from conductor.state.paths import IN_MERGERS_HOOK, worktrees
 from conductor_workers import letter_case
 from conductor_workers.git import Git, nul_separated
 from conductor_workers.worktree import git_directories, registry_lock
@@ -82,9 +82,8 @@ class Checkout:
         in_config = self.git.maybe("config", "--get-regexp", r"^hook\..*\.event$", "^post-merge$")
         if in_config or os.access(hook, os.X_OK):
             self.git.run("update-ref", "ORIG_HEAD", old)
-            self.git.run(
-                "hook", "run", "--ignore-missing", "post-merge", "--", "0", timeout=timeout
-            )
+            git = self.git.using(**{IN_MERGERS_HOOK: "1"})
+            git.run("hook", "run", "--ignore-missing", "post-merge", "--", "0", timeout=timeout)
 
 
 class NotNow(Exception):

@@ -22,6 +22,9 @@ from conductor_queue.files import STATE_FOLDER
 from conductor_queue.spool import Spool
 from conductor_workers import xdg
 
+IN_MERGERS_HOOK = "CONDUCTOR_IN_MERGERS_HOOK"
+"""A variable that is set for a hook which the holder of `merger_lock` is waiting for."""
+
 
 def home(repo: Repo) -> Path:
     return repo.common / STATE_FOLDER

@@ -3,7 +3,7 @@
 import json
 
 from conductor_queue.locks import is_held
-from sealed import until
+from sealed import CONDUCTOR, until
 from stubs import architect, calls, configure, job, wait_for
 
 
@@ -40,3 +40,11 @@ def test_a_drain_stays_for_the_branches_that_a_runs_merger_is_about_to_try(repo)
     assert (run.wait(60), drain.wait(60)) == (0, 1), drain.log.read_text()
     assert repo.show("README") == "hello\na\nclash\n"
     assert "conductor approve secret" in drain.log.read_text()
+
+
+def test_a_drain_from_the_mergers_own_hook_does_not_wait_for_that_merger(repo):
+    repo.enqueue(repo.branch("mine", {"mine": ""}))
+    repo.hook("post-merge", f"{CONDUCTOR} drain >>$OUT/said")
+    repo.run(job("a"))
+    assert (repo.outside / "said").read_text().startswith("another process")
+    assert repo.show("mine") == ""

@@ -1,5 +1,7 @@
 """cron's usual case: a drain with nothing to do. It is answered before the slow imports."""
 
+import os
+
 from conductor.commands.common.repository import own_repo
 from conductor.git.repository import Repo
 from conductor.state import paths
@@ -30,6 +32,9 @@ def why_idle(repo: Repo, spool: Spool) -> str | None:
 
 def _needs_a_drain(repo: Repo, spool: Spool) -> bool:
     """The merger may be a run's, which sees only its own tickets through to the end."""
+    if paths.IN_MERGERS_HOOK in os.environ:
+        # The drain would wait for the merger, which is waiting for the hook.
+        return False
     if is_held(paths.drains_lock(spool), shared=True):
         return False
     contents = spool.contents()
