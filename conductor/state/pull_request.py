@@ -55,6 +55,11 @@ class PullRequestProgress:
         return self.state in ("merged", "closed")
 
     @property
+    def is_branch_deleted(self) -> bool:
+        """Whether it counts as closed because its branch is gone, with no host to say more."""
+        return self.state == "closed" and self.number is None
+
+    @property
     def is_in_progress(self) -> bool:
         """Whether it is open, or has work that could not be published."""
         is_held_up = self.problem is not None and not self.problem.is_empty
@@ -124,5 +129,7 @@ class PullRequestProgress:
                 self.state = "closed"
                 self.is_current = False
                 self.problem = None
+            case events.BranchRestored():
+                self.state = "pushed"
             case _:
                 assert_never(event)

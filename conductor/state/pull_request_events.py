@@ -85,6 +85,13 @@ class PullRequestClosed:
     TAG: ClassVar[str] = "pull-request-closed"
 
 
+@dataclass(frozen=True)
+class BranchRestored:
+    """The remote has the branch again, after its deletion had counted as closing."""
+
+    TAG: ClassVar[str] = "branch-restored"
+
+
 PullRequestEvent = (
     Pushed
     | Overtaken
@@ -95,4 +102,5 @@ PullRequestEvent = (
     | Replied
     | PullRequestMerged
     | PullRequestClosed
+    | BranchRestored
 )

@@ -99,6 +99,7 @@ def describe(event: Event) -> Description | None:
             | pull_request_events.Replied()
             | pull_request_events.PullRequestMerged()
             | pull_request_events.PullRequestClosed()
+            | pull_request_events.BranchRestored()
         ):
             # The summary says these.
             return None

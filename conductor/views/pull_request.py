@@ -67,6 +67,8 @@ def _lines_of_state(run: Run) -> list[str]:
         case "open":
             kind = "draft pull request" if progress.is_draft else "pull request"
             return [f"{kind}: {progress.url}"]
+        case "closed" if progress.is_branch_deleted:
+            return _lines_of_deleted_branch(run)
         case "closed":
             return [
                 f"pull request closed without a merge: {progress.url}",
@@ -75,6 +77,18 @@ def _lines_of_state(run: Run) -> list[str]:
         case "merged":
             heading = f"pull request merged: {progress.url}".removesuffix(": ")
             return [heading, *_lines_of_missing_work(run)]
+
+
+def _lines_of_deleted_branch(run: Run) -> list[str]:
+    destination = run.header.destination
+    assert destination
+    remote = destination.push_remote or destination.remote
+    branch = run.header.target
+    return [
+        f"{branch} was deleted on {remote}, and its work was not found on {destination.base}",
+        f"{INDENT}that counts as closed; to reopen it: git push {remote} {branch}",
+        f"{INDENT}then: conductor pr {run.id}",
+    ]
 
 
 def _lines_of_missing_work(run: Run) -> list[str]:

@@ -110,6 +110,41 @@ def test_on_another_host_the_branch_is_pushed_and_described(repo, elsewhere):
     assert "merged" in repo.conductor("pr").stdout
 
 
+def test_on_another_host_a_deleted_branch_counts_as_closed_until_it_is_back(repo, elsewhere):
+    repo.conductor("run", repo.plan(job("one")), "--pr", "--branch", "one")
+    elsewhere.git("branch", "-D", "one")
+
+    assert "git push origin one" in repo.conductor("pr", "--quiet", code=1).stdout
+    assert repo.conductor("pr", "--quiet").stdout == ""
+    assert "git push origin one" in repo.conductor("resume", code=1).stderr
+    assert elsewhere.git("branch", "--list", "one") == "" and repo.show("one.txt", "one")
+
+    first = json.loads(repo.in_process("status", "--json"))["run"]
+    repo.conductor("run", repo.plan(job("two")), "--pr", "--branch", "two")
+    assert "was deleted" not in repo.conductor("pr").stdout
+    repo.git("push", "-q", "origin", "one")
+    assert "pushed one" in repo.conductor("pr", first).stdout
+
+
+def test_a_new_branch_with_the_name_of_a_deleted_one_does_not_reopen_it(repo, elsewhere):
+    repo.conductor("run", repo.plan(job("one")), "--pr", "--branch", "work")
+    elsewhere.git("branch", "-D", "work")
+    (first,) = json.loads(repo.conductor("pr", "--json", code=1).stdout)["runs"]
+    repo.git("branch", "-D", "work")
+    repo.conductor("run", repo.plan(job("two")), "--pr", "--branch", "work")
+
+    assert "counts as closed" in repo.conductor("pr", first["run"], code=1).stdout
+    assert elsewhere.show("one.txt", "work") is None
+
+
+def test_on_another_host_a_branch_that_was_squashed_and_deleted_is_merged(repo, elsewhere):
+    repo.conductor("run", repo.plan(job("one")), "--pr", "--branch", "one")
+    repo.git("merge", "-q", "--squash", "one")
+    repo.git("commit", "-qm", "Add one")
+    repo.git("push", "-q", "origin", "main", ":one")
+    assert "pull request merged" in repo.conductor("pr").stdout
+
+
 def test_the_remotes_settings_count_where_the_checkout_is_behind(repo, elsewhere):
     configure(repo, gates=["touch $OUT/old; false"])
     configure(repo, gates=["touch $OUT/new"])

@@ -66,6 +66,7 @@ STORED = {
     "replied": "id | news",
     "merged": "| missing",
     "pull-request-closed": "|",
+    "branch-restored": "|",
 }
 
 

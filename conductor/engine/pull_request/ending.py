@@ -10,6 +10,7 @@ from conductor.state.final_check import is_given_up
 from conductor.state.landings import read_landings
 from conductor.state.merges import remember_merge
 from conductor.state.pull_request_events import (
+    BranchRestored,
     PullRequestClosed,
     PullRequestFound,
     PullRequestMerged,
@@ -24,11 +25,9 @@ def open_pull_request_of(run: Run, link: Link) -> forge.PullRequest | None:
     progress = run.progress.pull_request
     if progress.state == "merged":
         return None
-    if link.host is None:
-        _notice_merge_in_git(run, link)
-        return None
-    found = _find(run, link.host)
+    found = _find(run, link.host) if link.host else None
     if found is None:
+        _notice_ending_in_git(run, link)
         return None
     is_reopened = progress.state == "closed" and found.state != "closed"
     if progress.number != found.number or is_reopened:
@@ -63,6 +62,25 @@ def _record_merge(run: Run, link: Link, merged: forge.PullRequest) -> None:
     sources = {source for record in landings for source in record.sources}
     run.record(PullRequestMerged(_missing_from(run, sources)))
     forget_base(run.repo, run.header.target)
+
+
+def _notice_ending_in_git(run: Run, link: Link) -> None:
+    """With no pull request to ask about, a branch that is deleted unmerged counts as closed."""
+    progress = run.progress.pull_request
+    # This comes first, or a branch that is merged and deleted just now would look abandoned.
+    is_deleted = progress.state == "pushed" and not link.push_remote.has_branch(run.header.target)
+    if link.host is None or is_deleted:
+        _notice_merge_in_git(run, link)
+    if progress.state == "pushed" and is_deleted:
+        run.record(PullRequestClosed())
+    elif progress.is_branch_deleted and _is_branch_restored(run, link):
+        run.record(BranchRestored())
+
+
+def _is_branch_restored(run: Run, link: Link) -> bool:
+    """Whether the remote has the run's branch again, and not another of the same name."""
+    tip = link.push_remote.fetch_branch(run.header.target)
+    return tip is not None and bool(own_landings(run, tip))
 
 
 def _notice_merge_in_git(run: Run, link: Link) -> None:

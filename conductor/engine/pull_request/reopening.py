@@ -1,6 +1,10 @@
 """Going on with a run that has, or will have, a pull request."""
 
-from conductor.engine.pull_request.branch import fetch_base, follow_remote_branch
+from conductor.engine.pull_request.branch import (
+    deleted_branch_error,
+    fetch_base,
+    follow_remote_branch,
+)
 from conductor.engine.pull_request.ending import open_pull_request_of
 from conductor.engine.pull_request.link import Link, link_of
 from conductor.errors import ConductorError
@@ -18,6 +22,8 @@ def reopen_pull_request(run: Run) -> None:
     if progress.state == "merged":
         hint = "For work that it lacks, run the plan again with --pr."
         raise ConductorError(f"run {run.id} is finished: its pull request was merged", hint)
+    if progress.is_branch_deleted:
+        raise deleted_branch_error(run, link)
     if progress.state == "closed":
         hint = f"Reopen it, or run the plan again with --pr. The work is on {run.header.target}."
         raise ConductorError(f"the pull request was closed without a merge: {progress.url}", hint)
