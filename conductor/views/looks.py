@@ -56,5 +56,5 @@ def remarks_on(look: Look) -> list[str]:
         )
     if reading.strangers:
         names = listing(one_line(name) for name in reading.strangers)
-        remarks.append(f"ignored the comments of {names}; `trusted_reviewers` says whose count")
+        remarks.append(f"ignored the comments of {names}; `trusted_reviewers` sets who is trusted")
     return remarks

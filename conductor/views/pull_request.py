@@ -62,7 +62,8 @@ def _lines_of_state(run: Run) -> list[str]:
             return [
                 f"pushed {branch}; open its pull request{as_draft} yourself{where}",
                 f"{INDENT}its description is in {run.paths.description}",
-                f"{INDENT}if the host is GitHub, Gitea or Forgejo, set `forge` in conductor.toml",
+                f"{INDENT}if the host is GitHub, Gitea or Forgejo, set `forge` in conductor.toml, "
+                "and `conductor pr` opens it",
             ]
         case "open":
             kind = "draft pull request" if progress.is_draft else "pull request"

@@ -105,7 +105,9 @@ def test_on_another_host_the_branch_is_pushed_and_described(repo, elsewhere):
     assert (shown["state"], shown["base"]) == ("pushed", "main")
     assert elsewhere.show("one.txt", "one") == "one\n" and repo.show("one.txt", "HEAD") is None
     with open(shown["description_file"]) as file:
-        assert file.readline() == "# Add one\n" and "`one` landed" in file.read()
+        description = file.read()
+    assert description.startswith("# Add one\n") and "`one` landed" in description
+    assert "final check" not in description
     elsewhere.git("update-ref", "refs/heads/main", "one")
     assert "merged" in repo.conductor("pr").stdout
 
@@ -116,7 +118,7 @@ def test_on_another_host_a_deleted_branch_counts_as_closed_until_it_is_back(repo
 
     assert "git push origin one" in repo.conductor("pr", "--quiet", code=1).stdout
     assert repo.conductor("pr", "--quiet").stdout == ""
-    assert "git push origin one" in repo.conductor("resume", code=1).stderr
+    assert "git push origin one" in repo.conductor("resume", code=2).stderr
     assert elsewhere.git("branch", "--list", "one") == "" and repo.show("one.txt", "one")
 
     first = json.loads(repo.in_process("status", "--json"))["run"]

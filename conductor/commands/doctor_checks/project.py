@@ -7,7 +7,7 @@ from conductor.commands.doctor_checks.finding import Finding
 from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
 from conductor.git.repository import Repo
-from conductor.text import listing
+from conductor.text import listing, plural, unique
 from conductor_workers.process import job_environment
 from conductor_workers.programs import missing_program
 from conductor_workers.shell_commands import simple_commands, words_of
@@ -50,7 +50,9 @@ def _check_gates(settings: Settings) -> Finding:
             "No virtualenv is active there."
         )
         return Finding("gates", "fail", f"not on PATH: {listing(missing)}", remedy)
-    return Finding("gates", "ok", "; ".join(map(_first_program, settings.gate_commands)))
+    programs = unique(map(_first_program, settings.gate_commands))
+    count = plural(len(settings.gate_commands), "gate")
+    return Finding("gates", "ok", f"{count}, using {listing(programs)}")
 
 
 def _first_program(command: str) -> str:

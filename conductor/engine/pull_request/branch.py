@@ -83,16 +83,16 @@ def unpushed_work(run: Run, tip: str, *on_the_host: str) -> Unpushed:
     return Unpushed(tickets, users_commits)
 
 
-def deleted_branch_error(run: Run, link: Link) -> ConductorError:
+def deleted_branch_error(run: Run, link: Link, code: int) -> ConductorError:
     name = run.header.target
     remote = link.push_remote.name
     hint = f"To bring it back: git push {remote} {name}"
-    return ConductorError(f"the branch {name} was deleted on {remote}", hint, code=1)
+    return ConductorError(f"the branch {name} was deleted on {remote}", hint, code=code)
 
 
 def _refuse_if_deleted(run: Run, link: Link) -> None:
     if run.progress.pull_request.pushed:
-        raise deleted_branch_error(run, link)
+        raise deleted_branch_error(run, link, code=1)
 
 
 def _has_dropped_commits(run: Run, ours: str, theirs: str) -> bool:

@@ -184,7 +184,9 @@ class _Writer:
         if not lines:
             lines.append("no gates, so this is untested")
         lines += [f"final gate: {command}" for command in settings.final_gates]
-        result = "not made" if check.state in ("none", "waiting", "due") else check.state
+        if check.state == "none":
+            return lines
+        result = "not run yet" if check.state in ("waiting", "due") else check.state
         lines.append(f"final check: {result}: {one_line(check.reason, 1200)}".removesuffix(": "))
         return lines
 

@@ -23,7 +23,7 @@ def reopen_pull_request(run: Run) -> None:
         hint = "For work that it lacks, run the plan again with --pr."
         raise ConductorError(f"run {run.id} is finished: its pull request was merged", hint)
     if progress.is_branch_deleted:
-        raise deleted_branch_error(run, link)
+        raise deleted_branch_error(run, link, code=2)
     if progress.state == "closed":
         hint = f"Reopen it, or run the plan again with --pr. The work is on {run.header.target}."
         raise ConductorError(f"the pull request was closed without a merge: {progress.url}", hint)
