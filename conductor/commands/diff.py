@@ -84,7 +84,7 @@ def _diff_so_far(repo: Repo, work: Work, launch: Launch) -> Diff | None:
         return _in_progress(work, f"on {launch.machine}, in {launch.worktree}", *answer)
     if repo.git.commit_of(launch.ref):
         return None
-    message = f"{launch.machine} no longer has the work of {work.name}, and it has not arrived here"
+    message = f"{work.name} is just starting on {launch.machine}, or its work is on its way here"
     raise ConductorError(message, "Try again in a moment.", code=1)
 
 

@@ -107,10 +107,12 @@ class RoleSettings(Strict):
     args: list[Argument] | None = about("More arguments for this role's agent CLI.", None)
     timeout_minutes: Minutes | None = about("How long one attempt of this role may run.", None)
     prompt: str | None = about("The role's instructions.", None)
+    description: str | None = about("One line, from which the planner chooses a role.", None)
     command: Command | None = about(
         "A shell command to run in place of an agent; its brief is on stdin.", None
     )
     read_only: bool | None = about("Whether the role only reads, and changes no files.", None)
+    web: bool | None = about("Whether the role gets its CLI's web tools.", None)
     disabled: bool | None = about("Whether the role is switched off.", None)
 
 

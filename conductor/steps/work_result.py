@@ -261,6 +261,9 @@ def _screened(attempt: Attempt) -> Built | Setback:
     result = attempt.result
     base = attempt.job.base
     assert result.head and attempt.progress.ticket
+    # A comment's workstream has `files` only to take turns, and nobody expects it to stay there.
+    is_feedback = workstream.id in context.run.progress.pull_request.feedback
+    expected_files = [] if is_feedback else workstream.files
     built = Built(
         id=workstream.id,
         base=base,
@@ -268,7 +271,7 @@ def _screened(attempt: Attempt) -> Built | Setback:
         reviewed=attempt.agent is None,
         summary=clip(attempt.report.words, 1500),
         changed=result.changed[:MOST_STORED_PATHS],
-        outside=outside(workstream.files, result.changed)[:MOST_STORED_PATHS],
+        outside=outside(expected_files, result.changed)[:MOST_STORED_PATHS],
         notes=memory.as_notes(attempt.report.notes),
         left_out=result.left_out[:50],
         source=workstream.demands,

@@ -63,9 +63,9 @@ def test_a_model_does_not_follow_a_role_to_another_runner(repo):
 
 
 def test_settings_define_a_role_by_a_command_or_a_prompt(repo):
-    found = cast(
-        repo, agents={"lint": {"command": "./lint"}, "dba": {"prompt": "You tune queries."}}
-    )
+    dba = {"prompt": "You tune queries.", "description": "Tunes queries", "web": True}
+    found = cast(repo, agents={"lint": {"command": "./lint"}, "dba": dba})
+    assert (found["dba"].description, found["dba"].agent.web) == ("Tunes queries", True)
     assert (found["lint"].agent.command, found["dba"].agent.runner) == ("./lint", "opencode")
 
 

@@ -245,3 +245,16 @@ def test_a_private_project_on_a_git_host_is_reached_with_each_machines_own_login
     repo.conductor(*command)
     assert repo.show("one") in ("a\n", "b\n")
     assert repo.git("ls-remote", "host", "refs/conductor/*") == ""
+
+
+def test_for_a_pull_request_from_a_fork_commits_travel_through_the_fork(repo, cluster):
+    upstream = repo.at(repo.outside / "upstream.git")
+    repo.git("clone", "-q", "--bare", ".", upstream.path)
+    repo.git("remote", "add", "upstream", upstream.path)
+    hook = upstream.path / "hooks/pre-receive"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    remotes = ["--remote", "upstream", "--push-remote", "origin", "--branch", "proposed"]
+    plan = repo.plan(job("one", "echo one >one"))
+    repo.conductor("run", plan, "--pr", "--cluster", cluster.address, *remotes)
+    assert repo.remote.git("show", "proposed:one") == "one"

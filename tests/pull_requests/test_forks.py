@@ -44,7 +44,7 @@ def test_a_pull_request_from_a_fork_is_opened_and_kept_green(repo, request, forg
     )
     project.comment(1, "DO: touch owners")
     project.comment(1, "DO: touch mine", user="stranger")
-    team.look()
+    assert "outside its `files`" not in team.look().text + repo.conductor("status").text
     second = tip_of(repo, fork, team.branch)
     assert [repo.show(name, second) for name in ("linted", "asked", "owners", "mine")] == [""] * 4
     assert len(project.line_comments(1)) == 2 and len(project.comments(1)) == 5

@@ -60,7 +60,11 @@ def with_new_branch(
         raise ConductorError(f"the branch {branch} exists, and --pr needs a new one", hint)
     flags = {name: value for name, value in header.flags.items() if name != "target"}
     flags["hidden_variables"] = link.variables_with_a_token()
-    return replace(header, target=branch, flags=flags, destination=destination)
+    options = header.options
+    if options.cluster and destination.push_remote:
+        # The jobs' commits are pushed too, and the user may only be able to read the upstream.
+        options = replace(options, remote=destination.push_remote)
+    return replace(header, target=branch, flags=flags, options=options, destination=destination)
 
 
 def _choose_base(repo: Repo, link: Link, named: str | None) -> str:
