@@ -7,7 +7,7 @@ from pathlib import Path
 
 from conductor_queue import files, sharing
 from conductor_workers import litter, secret_text
-from conductor_workers.git import Git
+from conductor_workers.git import Git, config_variables
 from conductor_workers.process import job_environment
 from conductor_workers.python_path import imported_folders
 from conductor_workers.runners import EXCLUDED_PATHS, INCLUDED_PATHS
@@ -83,6 +83,18 @@ class SlotPool:
         if self.checkout is None:
             return self._secret_variables
         return self._secret_variables | self._secrets.in_files(self.checkout, self._secret_sources)
+
+    @cached_property
+    def tuning(self) -> dict[str, str]:
+        """Variables for conductor's own git calls in a slot.
+
+        git looks at a worktree's files with many threads. That only costs time where the slots
+        already keep every core busy, so it is turned off there, unless the user has chosen.
+        """
+        has_spare_cores = (os.cpu_count() or 1) > self.count
+        if has_spare_cores or self.git.optional("config", "core.preloadIndex") is not None:
+            return {}
+        return config_variables(self.git.env, {"core.preloadIndex": "false"})
 
     @cached_property
     def shared_paths(self) -> list[Path]:

@@ -99,7 +99,7 @@ class Slot:
     @property
     def git(self) -> Git:
         """git in the worktree. The job's config and hooks apply there, so its sandbox does too."""
-        git = self.users_git.at(self.path)
+        git = self.users_git.at(self.path).using(**self.pool.tuning)
         return replace(git, env=self.without_hidden_variables(git.env), sandbox=self.sandbox)
 
     @property
