@@ -213,11 +213,25 @@ DEFAULTS = Settings.model_construct()
 
 def parse(data: bytes, name: str) -> Layer:
     """Read the keys that one settings file sets."""
+    text = decode(data, name)
     try:
-        layer = tomllib.loads(decode(data, name))
+        layer = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConductorError(f"{name} is not valid TOML: {error}") from None
+        hint = _hint_about_pasting(text)
+        raise ConductorError(f"{name} is not valid TOML: {error}", hint) from None
     return validate(layer, name).model_dump(exclude_unset=True)
+
+
+def _hint_about_pasting(text: str) -> str:
+    """TOML's own message points at a character that looks right."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.startswith("```"):
+            return f"Line {number} is a Markdown fence, which TOML does not allow."
+        if "\xa0" in line:
+            return f"Line {number} has a no-break space, which TOML allows only inside quotes."
+    if "\r" in text.replace("\r\n", ""):
+        return "A line ends with only a carriage return. Save the file with Unix line ends."
+    return ""
 
 
 def validate(layer: Layer, name: str) -> Settings:
