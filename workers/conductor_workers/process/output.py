@@ -38,6 +38,37 @@ class BoundedLog:
             self._file.write(self.tail[-self._skipped :])
 
 
+class JoinedStreams:
+    """Writes both streams to one log. stderr waits while stdout is in the middle of a line.
+
+    An agent CLI's event can take several reads, and is no longer JSON with a warning inside it.
+    """
+
+    def __init__(self, log: BoundedLog) -> None:
+        self._log = log
+        self._is_line_open = False
+        self._waiting = b""
+
+    def write(self, stream: Stream, chunk: bytes) -> None:
+        if stream == "stderr":
+            self._waiting += chunk
+            if not self._is_line_open or len(self._waiting) > TAIL_LIMIT:
+                self.flush()
+            return
+        lines, newline, open_line = chunk.rpartition(b"\n")
+        if newline:
+            self._log.write(lines + newline)
+            self.flush()
+        if open_line:
+            self._log.write(open_line)
+        self._is_line_open = bool(open_line)
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._log.write(self._waiting)
+            self._waiting = b""
+
+
 def open_log(path: str | Path, flags: int) -> int:
     """An `opener` that keeps a new log from other users, since a job may print secrets.
 

@@ -10,7 +10,7 @@ from conductor_queue.files import make_folder
 from conductor_workers.process import shim_client
 from conductor_workers.process.clock import sleep_awake
 from conductor_workers.process.environment import ProcessContext
-from conductor_workers.process.output import BoundedLog, Stream, log_line, open_log
+from conductor_workers.process.output import BoundedLog, JoinedStreams, Stream, log_line, open_log
 from conductor_workers.process.shim_client import Program
 from conductor_workers.sandbox import refusals
 
@@ -94,15 +94,17 @@ async def supervise(
         shim_client.start(argv, context, stdin, merge_output=merge_output) as program,
     ):
         output = BoundedLog(file)
+        streams = JoinedStreams(output)
         try:
-            code, timed_out = await _follow(program, output, timeout, listener)
+            code, timed_out = await _follow(program, streams, timeout, listener)
         finally:
+            streams.flush()
             output.finish()
     return Exit(code, output.tail.decode(errors="replace"), timed_out)
 
 
 async def _follow(
-    program: Program, output: BoundedLog, timeout: float, listener: Listener | None
+    program: Program, streams: JoinedStreams, timeout: float, listener: Listener | None
 ) -> tuple[int, bool]:
     """Read a program's output until it has ended. Return its exit code and whether it timed out."""
     # Shielded, so that what a cancelled program prints as it is stopped still reaches the log.
@@ -111,7 +113,7 @@ async def _follow(
 
     async def read_pipe(stream: Stream) -> None:
         async for chunk in program.pipes[stream]:
-            output.write(bytes(chunk))
+            streams.write(stream, bytes(chunk))
             if listener:
                 listener(stream, bytes(chunk))
 
