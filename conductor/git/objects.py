@@ -64,6 +64,7 @@ class CannotSign(GitError):
 class Objects:
     def __init__(self, git: Git, common: Path) -> None:
         self.git = git
+        self.common = common
         self._folder = common / "objects"
         self.timeout: float = 120
         """For the user's own programs: signers and merge drivers."""

@@ -2,6 +2,8 @@
 
 import re
 
+SHORTEST_TOKEN = 20
+
 _FORMS = (
     r"gh[pousr]_[A-Za-z\d]{36,}",  # GitHub
     r"github_pat_\w{82}",
@@ -19,6 +21,7 @@ _FORMS = (
 _TOKEN = f"(?a){'|'.join(_FORMS)}"
 # JSON and source files spell a newline `\n`, which is no part of a word.
 _END_OF_A_WORD = r"(?a)(?<!\\)\w\Z"
+_WORD_CHARACTERS_AS_W = re.sub(rb"[\w-]", b"w", bytes(range(256)))
 # What docs and tests show in a token's place.
 _PLACEHOLDER = r"(?i)example|placeholder|your|token|replace|abcdef|123456|(.)\1{7}"
 
@@ -32,5 +35,8 @@ def found_in(text: str) -> set[str]:
     return tokens
 
 
-def found_in_file(content: bytes) -> set[str]:
-    return found_in(content.decode("latin-1"))
+def found_in_file(content: bytes) -> set[bytes]:
+    # Most of a binary file has no word that is long enough, and this is much faster to find out.
+    if b"w" * SHORTEST_TOKEN not in content.translate(_WORD_CHARACTERS_AS_W):
+        return set()
+    return {token.encode() for token in found_in(content.decode("latin-1"))}

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
+from conductor.git.contents import source_code
 from conductor.git.entries import content_at, file_at
 from conductor.git.objects import Objects
 from conductor.landing.conflict.files import TARGET, TICKET, Conflicted, content_of_side
-from conductor.landing.screening.secrets import searchable
 
 _MARKER = re.compile(rb"^(?:[<>|]{7,}(?: [^\r\n]*)?|={7})(?=\r?$)", re.MULTILINE)
 _HEADING_OF_SEVEN_LETTERS = re.compile(rb"^\w[^\r\n]{0,6}\r?\n={7}(?=\r?$)", re.MULTILINE)
@@ -49,8 +49,8 @@ def _markers_in_other_files(objects: Objects, conflicted: Conflicted, tree: str)
     for file in objects.changes(conflicted.tree, tree):
         if file.path in conflicted.sides:
             continue
-        added = _markers(file.path, searchable(objects, file, file.new))
-        added -= _markers(file.path, searchable(objects, file, file.old))
+        added = _markers(file.path, source_code(objects, file, file.new))
+        added -= _markers(file.path, source_code(objects, file, file.old))
         # By itself, a row of equals signs is more likely a rule or an underline.
         if added.keys() - {b"======="}:
             problems.append(f"it adds conflict markers to {file.path}")

@@ -12,9 +12,9 @@ from fnmatch import fnmatch
 from itertools import pairwise
 
 from conductor.git import committed
+from conductor.git.contents import source_code
 from conductor.git.objects import Change, Objects
 from conductor.landing.screening import check_files
-from conductor.landing.screening.secrets import searchable
 from conductor.landing.screening.weakened_tests import is_test_file
 from conductor.text import unique
 
@@ -127,8 +127,8 @@ class _Search:
         """A file before and after the change. One that is missing is empty."""
         file = self._changes.get(path)
         if file:
-            old = searchable(self._objects, file, file.old)
-            new = searchable(self._objects, file, file.new)
+            old = source_code(self._objects, file, file.old)
+            new = source_code(self._objects, file, file.new)
         else:
             old = new = self._unchanged(path)
         return old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")

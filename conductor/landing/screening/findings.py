@@ -6,9 +6,10 @@ from collections import Counter
 
 from conductor.config.resolver import PROJECT_ROLES
 from conductor.config.settings import FILE
+from conductor.git.contents import stored_pieces
 from conductor.git.objects import Change, Objects
 from conductor.git.span import Span
-from conductor.landing.screening.secrets import SecretValues, searchable, secrets_in_span
+from conductor.landing.screening.secrets import SecretValues, secrets_in_span
 from conductor.text import listing, unique
 
 LARGEST_FILE_MB = 50
@@ -61,19 +62,24 @@ def steps_of(objects: Objects, change: Span, net_changes: list[Change]) -> list[
 
 def _files_with_new_markers(objects: Objects, changes: list[Change]) -> list[str]:
     """Markers that were there before, as in a guide to git, may stay or move."""
-    markers_by_path = {file.path: _markers(searchable(objects, file, file.new)) for file in changes}
+    markers_by_path = {file.path: _markers(objects, file, file.new) for file in changes}
     if not any(markers_by_path.values()):
         return []
     added = Counter(marker for markers in markers_by_path.values() for marker in markers)
     for file in changes:
-        added -= Counter(_markers(searchable(objects, file, file.old)))
+        added -= Counter(_markers(objects, file, file.old))
     return [path for path, markers in markers_by_path.items() if added.keys() & markers]
 
 
-def _markers(content: bytes) -> list[bytes]:
-    if (b"<<<<<<<" not in content and b">>>>>>>" not in content) or b"\0" in content:
-        return []
-    return [marker.rstrip() for marker in _MARKER.findall(content)]
+def _markers(objects: Objects, file: Change, blob: str | None) -> list[bytes]:
+    markers = []
+    for piece in stored_pieces(objects, file, blob):
+        if b"\0" in piece:
+            # git leaves no markers in a binary file.
+            return []
+        if b"<<<<<<<" in piece or b">>>>>>>" in piece:
+            markers += [marker.rstrip() for marker in _MARKER.findall(piece)]
+    return markers
 
 
 def _leaves_the_repository(objects: Objects, file: Change) -> bool:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from conductor.git.contents import source_code
 from conductor.git.objects import Change, Objects
-from conductor.landing.screening.secrets import searchable
 from conductor.text import listing, plural
 
 _TEST_NAME = re.compile(r"^test[_.-]|[_.-](test|spec)s?\.|[a-z](Tests?|Spec)\.|^tests?\.|^conftest")
@@ -102,15 +102,15 @@ def weakened_tests(objects: Objects, changes: list[Change]) -> list[str]:
 def _has_tests(objects: Objects, file: Change) -> bool:
     if file.path.endswith(".rs") and not is_test_file(file.path):
         # Rust keeps unit tests beside the code.
-        sides = (searchable(objects, file, blob) for blob in (file.old, file.new))
+        sides = (source_code(objects, file, blob) for blob in (file.old, file.new))
         return any(map(_RUST_TEST.search, sides))
     is_prose = file.path.endswith((".md", ".rst", "/__init__.py", ".gitkeep"))
     return is_test_file(file.path) and not is_prose
 
 
 def _read(objects: Objects, file: Change) -> _TestFile:
-    old = _lines_of_code(searchable(objects, file, file.old))
-    new = _lines_of_code(searchable(objects, file, file.new))
+    old = _lines_of_code(source_code(objects, file, file.old))
+    new = _lines_of_code(source_code(objects, file, file.new))
     return _TestFile(file.path, old, new, is_deleted=file.new is None)
 
 

@@ -1,9 +1,9 @@
 """Whose landed work a resolution undoes, so that each is told under its own name."""
 
+from conductor.git.contents import source_code
 from conductor.git.objects import Change, Objects
 from conductor.landing.conflict.concern import Concern, quote
 from conductor.landing.conflict.lines import count_lines
-from conductor.landing.screening.secrets import searchable
 from conductor.steps.conflict.sides import Landed
 from conductor.text import listing, unique
 
@@ -37,8 +37,8 @@ def _loss(objects: Objects, concern: Concern, file: Change, is_new: bool) -> str
     path = file.path
     if concern.overrides_file:
         return f"overrides its change to {path}" if is_new else ""
-    before = count_lines(searchable(objects, file, file.old))
-    after = count_lines(searchable(objects, file, file.new))
+    before = count_lines(source_code(objects, file, file.old))
+    after = count_lines(source_code(objects, file, file.new))
     lost = [line for line in after - before if line in concern.lost_lines]
     if lost:
         return f"drops its lines in {path}: {quote(lost)}"

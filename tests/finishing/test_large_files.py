@@ -1,0 +1,95 @@
+"""Screening reads all of a file, however large it is and wherever it is kept."""
+
+import os
+import shutil
+
+import pytest
+
+from conductor.git.contents import LARGEST_SOURCE_FILE, PIECE
+from stubs import job
+
+TOKEN = "ghp_" + "zq9f8e7d6c5b4a3928" * 2
+VALUE = "made-up-9f8e7d6c5b4a39281706"
+FILLER = ("." * 1023 + "\n") * (LARGEST_SOURCE_FILE // 1024)
+
+
+def reason(repo, branch):
+    return repo.tickets()[branch]["reason"]
+
+
+def test_a_secret_and_markers_at_the_end_of_a_large_file_are_held(repo):
+    repo.enqueue(repo.branch("dump", {"dump.sql": f"{FILLER}{TOKEN}\n>>>>>>> theirs\n"}))
+    repo.conductor("drain", code=1)
+    assert repo.show("dump.sql") is None
+    assert "an API token in dump.sql" in reason(repo, "dump")
+    assert "conflict markers in dump.sql" in reason(repo, "dump")
+
+
+def test_a_secret_that_lies_across_two_pieces_is_held(repo):
+    # A piece with no line end is twice the usual size.
+    start = "." * (2 * PIECE - 10)
+    repo.enqueue(repo.branch("split", {"token": start + TOKEN, "value": start + VALUE}))
+    repo.conductor("drain", env={"SHOP_API_KEY": VALUE}, code=1)
+    assert "an API token in token" in reason(repo, "split")
+    assert "from $SHOP_API_KEY in value" in reason(repo, "split")
+
+
+def test_a_token_that_a_large_file_already_had_passes_wherever_the_pieces_end(repo):
+    longer_token = f"{TOKEN}k3j4h5"
+    repo.commit({"dump.sql": f"{longer_token}\n"})
+    start = "." * (2 * PIECE - len(TOKEN))
+    repo.enqueue(repo.branch("grown", {"dump.sql": f"{start}{longer_token}\n"}))
+    repo.conductor("drain")
+    assert repo.show("dump.sql").startswith("...")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_token_in_utf_16_is_held(repo, encoding):
+    (repo.outside / "saved").write_text(f"\ufeff$key = '{TOKEN}'\r\n", encoding=encoding)
+    repo.run(job("a", "cp $OUT/saved deploy.ps1"), code=1)
+    assert "an API token in deploy.ps1" in repo.status()["a"]["reason"]
+
+
+@pytest.fixture
+def lfs_repo(repo):
+    if not shutil.which("git-lfs"):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no git-lfs")
+    repo.git("lfs", "install")
+    repo.commit({".gitattributes": "*.csv filter=lfs diff=lfs merge=lfs -text\n"})
+    return repo
+
+
+def test_a_secret_in_an_lfs_file_is_held_unless_it_was_there_before(lfs_repo):
+    repo = lfs_repo
+    repo.commit({"old.csv": f"{TOKEN},{VALUE}\n"})
+    plan = repo.plan(job("adds", "cut -d, -f2 old.csv >new.csv"), job("edits", "echo 1 >>old.csv"))
+    repo.conductor("run", plan, env={"SHOP_API_KEY": VALUE}, code=1)
+    assert repo.states() == {"adds": "held", "edits": "landed"}
+    assert "from $SHOP_API_KEY in new.csv" in repo.status()["adds"]["reason"]
+
+
+def test_a_build_machine_downloads_lfs_files_and_holds_what_it_cannot_read(lfs_repo):
+    repo = lfs_repo
+    origin = repo.outside / "origin.git"
+    repo.git("init", "-q", "--bare", origin)
+    repo.git("remote", "add", "origin", origin.as_uri())
+    repo.git("push", "-q", "origin", "main")
+    for name, text in {"plain": "1,2\n", "secret": f"{TOKEN}\n", "lost": "3,4\n"}.items():
+        repo.branch(name, {f"{name}.csv": text})
+    refusal = repo.conductor("enqueue", "secret", "--remote", "origin", code=1).text
+    assert "an API token in secret.csv" in refusal
+    repo.conductor("enqueue", "plain", "secret", "lost", "--remote", "origin", "--allow-secrets")
+    (lost,) = (file for file in origin.glob("lfs/objects/*/*/*") if file.read_text() == "3,4\n")
+    lost.unlink()
+
+    builder = repo.at(repo.outside / "builder.git")
+    repo.git("clone", "-q", "--bare", origin.as_uri(), builder.path)
+    hooks = set((builder.path / "hooks").iterdir())
+    builder.conductor("drain", "--remote", "origin", env={"GIT_LFS_SKIP_SMUDGE": "1"}, code=1)
+
+    files = repo.git("-C", origin, "ls-tree", "--name-only", "main").split()
+    assert [file for file in files if file.endswith(".csv")] == ["plain.csv"]
+    tickets = repo.tickets("--remote", "origin")
+    assert "an API token in secret.csv" in tickets["secret"]["reason"]
+    assert "could not be downloaded to be searched: lost.csv" in tickets["lost"]["reason"]
+    assert set((builder.path / "hooks").iterdir()) == hooks
