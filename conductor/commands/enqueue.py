@@ -4,10 +4,10 @@ from conductor.commands.common.queues import open_queue
 from conductor.commands.common.repository import own_repo
 from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
-from conductor.git.history import history_since
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.git.span import span
+from conductor.landing.amendments import Amendments
 from conductor.landing.new_tickets import branch_named, subject, ticket_for_revision
 from conductor.landing.queue import Queue
 from conductor.landing.screening.findings import steps_of
@@ -30,13 +30,14 @@ def main(
     # On a remote, two people may each have a branch of the same name.
     owner = objects.identity.rsplit(b" ", 2)[0].decode(errors="replace") if remote else ""
     tickets, lines = _tickets_for(queue, objects, revisions, owner)
+    tickets, warnings = _after_earlier_landings(queue, objects, tickets)
     if remote and not allow_secrets:
         _refuse_secrets(repo, objects, tickets, tip)
     # The old ones go first, or a merger could land one of them and then its successor too.
     lines += _retire_earlier_tickets(queue, revisions, owner, tickets)
     if tickets:
         queue.submit(tickets)
-        lines += _rewritten_landings(queue, tickets)
+        lines += warnings
     if tickets and remote:
         lines += _published_commits(objects, tickets, tip, remote)
     say("\n".join(lines), stderr=as_json)
@@ -97,28 +98,29 @@ def _retire_earlier_tickets(
     return lines
 
 
-def _rewritten_landings(queue: Queue, tickets: list[Ticket]) -> list[str]:
-    """Warn of each branch that was amended after it had landed."""
-    git = queue.repo.git
+def _after_earlier_landings(
+    queue: Queue, objects: Objects, tickets: list[Ticket]
+) -> tuple[list[Ticket], list[str]]:
+    """Rewrite the tickets of branches that were amended after they had landed, or warn of them."""
     target, tip = queue.destination()
-    landed = {}
-    for entry in sorted(queue.known_entries(), key=lambda entry: entry.ticket.created):
-        key = branch_key(entry.ticket.id)
-        if key and entry.outcome and entry.outcome.kind == "landed":
-            landed[key] = entry.ticket
-    lines = []
+    entries = [*queue.known_entries(), *map(QueueEntry, tickets)]
+    amendments = Amendments(
+        objects, [each for each in entries if each.ticket.target == target], tip
+    )
+    rewritten = []
+    warnings = []
     for ticket in tickets:
-        earlier = landed.get(branch_key(ticket.id) or "")
-        if earlier is None or git.is_ancestor(earlier.source, ticket.source):
-            continue
-        commit = history_since(git, tip, [ticket.base]).sources.get(earlier.source)
-        if commit:
-            lines.append(
-                f"warning: an earlier form of {ticket.id} has landed, as {commit[:10]}, and what "
-                f"the branch has dropped since stays on {target}; to replace that landing, "
-                f"`conductor discard {ticket.id}`, `conductor undo {earlier.id}`, and enqueue again"
+        earlier = amendments.earlier_form(ticket)
+        amendment = amendments.on_top_of(earlier.ticket, ticket) if earlier else None
+        rewritten.append(amendment or ticket)
+        if earlier and not amendment:
+            warnings.append(
+                f"warning: an earlier form of {ticket.id} has landed, as {earlier.commit[:10]}, "
+                f"and what the branch has dropped since stays on {target}; to replace that "
+                f"landing, `conductor discard {ticket.id}`, `conductor undo {earlier.ticket.id}`, "
+                "and enqueue again"
             )
-    return lines
+    return rewritten, warnings
 
 
 def _by_source(tickets: list[Ticket], branch: str) -> dict[str, Ticket]:

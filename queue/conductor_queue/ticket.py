@@ -24,6 +24,10 @@ def is_count(value: object) -> bool:
     return isinstance(value, int) and 0 <= value <= _LARGEST_COUNT
 
 
+def is_commit(text: str) -> bool:
+    return _COMMIT.fullmatch(text) is not None
+
+
 def id_prefix(branch: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", branch).strip("-")[-40:].lstrip("-")
 
@@ -93,7 +97,8 @@ class Ticket:
         try:
             return bool(
                 all(_NAME.fullmatch(name) and ".." not in name for name in names)
-                and all(_COMMIT.fullmatch(commit) for commit in (self.base, self.head))
+                and is_commit(self.base)
+                and is_commit(self.head)
                 and _TARGET.fullmatch(self.target)
                 and _SOURCE.fullmatch(self.source)
                 and isinstance(self.title, str)

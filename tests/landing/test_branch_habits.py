@@ -301,16 +301,66 @@ def test_a_branch_of_the_default_branch_brings_no_copies_of_its_commits(repo):
     assert repo.git("rev-list", "main", "^trial") == "" and files_of(repo, "trial") == {"u", "m"}
 
 
-def test_a_branch_that_is_amended_after_it_has_landed_is_warned_of(repo):
+@pytest.mark.parametrize("where", [[], ["--remote", "origin"]], ids=["local", "remote"])
+def test_a_branch_that_is_amended_after_it_has_landed_lands_what_the_amend_did(repo, where):
+    repo.git("clone", "-q", "--bare", ".", repo.outside / "origin")
+    repo.git("remote", "add", "origin", repo.outside / "origin")
+    target = repo.at(repo.outside / "origin") if where else repo
+    repo.enqueue(repo.branch("f", {"f": "1\n", "debug": ""}), *where)
+    repo.in_process("drain", *where)
+
+    for files in ({"debug": None, "f": "2\n"}, {"f": "3\n"}):
+        amend(repo, "f", files)
+        assert "warning" not in repo.conductor("enqueue", "f", *where).stdout
+        repo.in_process("drain", *where)
+        assert (files_of(target), target.show("f")) == ({"f"}, files["f"])
+
+    amend(repo, "f", {"f": "4\n"})
+    commit_on(repo, "f", {"later": ""})
+    repo.enqueue("f", *where)
+    repo.in_process("drain", *where)
+    assert (files_of(target), target.show("f")) == ({"f", "later"}, "4\n")
+    assert target.git("show", "--format=%s", "--name-only").split("\n\n") == ["more of f", "later"]
+
+
+def test_an_amended_branch_lands_whole_if_its_earlier_landing_is_reverted_first(repo):
     repo.enqueue(repo.branch("f", {"f": "", "debug": ""}))
     repo.in_process("drain")
     amend(repo, "f", {"debug": None})
+    repo.enqueue("f")
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.in_process("drain")
+    assert files_of(repo) == {"f"}
+
+
+def test_a_name_that_is_used_again_takes_nothing_off_the_target_unless_you_undo(repo):
+    repo.git("branch", "start")
+    repo.enqueue(repo.branch("f", {"first": ""}))
+    repo.in_process("drain")
+    repo.git("branch", "-D", "f")
+    repo.branch("f", {"second": ""}, start="start")
     warning = repo.conductor("enqueue", "f").stdout
-    for command in re.findall("`conductor (.*?)`", warning):
+    commands = re.findall("`conductor (.*?)`", warning)
+    assert repo.tickets()["f"]["head"] == repo.git("rev-parse", "f")
+    for command in commands:
         repo.conductor(*command.split())
     assert "warning" not in repo.conductor("enqueue", "f").stdout
     repo.conductor("drain")
-    assert files_of(repo) == {"f"}
+    assert files_of(repo) == {"second"}
+
+
+def test_a_parents_amend_does_not_land_inside_its_landed_child(repo):
+    stack(repo)
+    repo.enqueue("parent", "child")
+    repo.in_process("drain")
+    before = repo.git("rev-parse", "parent")
+    amend(repo, "parent", {"debug": None, "unwanted": ""})
+    repo.git("rebase", "-q", "--onto", "parent", before, "child")
+    repo.git("switch", "-q", "main")
+    repo.enqueue("parent", "child")
+    repo.in_process("discard", "parent")
+    repo.conductor("drain", code=1)
+    assert files_of(repo) == {"p", "debug", "c"}
 
 
 def test_a_stack_that_was_cut_from_one_branch_lands_without_its_top(repo):

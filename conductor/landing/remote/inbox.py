@@ -15,7 +15,7 @@ from conductor.landing.remote import refusals, unreadable
 from conductor.landing.remote.remote import Remote
 from conductor.state.status import Facts, QueueEntry, Stage, status_of
 from conductor_queue import files
-from conductor_queue.ticket import CLOSED, Outcome, Ticket
+from conductor_queue.ticket import CLOSED, Outcome, Ticket, is_commit
 from conductor_workers.git import GitError
 
 INBOX = "refs/conductor/inbox"
@@ -169,14 +169,14 @@ class Inbox:
     def _apply(self, record: dict[str, Any]) -> None:
         if "ticket" in record:
             given = Ticket.parse(record["ticket"])
-            # Only the change is taken on trust: no run of this machine's, and no approval.
+            # Only the change is taken on trust: no run or workstream, and no approval.
             ticket = Ticket(
                 id=given.id,
                 target=given.target,
                 base=given.base,
                 head=given.head,
                 title=given.title,
-                source=given.head,
+                source=given.source if is_commit(given.source) else given.head,
                 created=given.created,
             )
             self.tickets.setdefault(ticket.id, RemoteTicket(ticket))

@@ -1,0 +1,97 @@
+"""Branches that are enqueued again after an earlier form of them has landed.
+
+Picked as it is, such a branch would leave on the target what its amend took out. So its ticket is
+rewritten as if the amend had been a further commit on the form that landed.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from conductor.git.history import history_since
+from conductor.git.objects import Objects
+from conductor.git.span import span
+from conductor.state.status import QueueEntry
+from conductor_queue.ticket import Ticket, branch_key
+
+
+@dataclass(frozen=True)
+class EarlierForm:
+    ticket: Ticket
+    commit: str
+    """Where it landed."""
+
+
+class Amendments:
+    def __init__(self, objects: Objects, entries: list[QueueEntry], tip: str) -> None:
+        """`entries` are the target's tickets, with the closed ones and those about to be queued."""
+        self._objects = objects
+        self._tip = tip
+        self._branch_by_source: dict[str, str | None] = {}
+        self._landed_by_branch: dict[str, list[Ticket]] = defaultdict(list)
+        for entry in sorted(entries, key=lambda entry: entry.ticket.created):
+            branch = branch_key(entry.ticket.id)
+            self._branch_by_source[entry.ticket.source] = branch
+            if branch and entry.outcome and entry.outcome.kind == "landed":
+                self._landed_by_branch[branch].append(entry.ticket)
+
+    def earlier_form(self, ticket: Ticket) -> EarlierForm | None:
+        """The branch's last landing, unless the ticket continues it or starts after it."""
+        landed = self._landed_by_branch.get(branch_key(ticket.id) or "")
+        # One that was set aside has already been rewritten, or resolved.
+        if not landed or ticket.head != ticket.source:
+            return None
+        git = self._objects.git
+        commits = history_since(git, self._tip, [ticket.base]).sources
+        standing = [each for each in landed if each.source in commits]
+        if not standing or git.is_ancestor(standing[-1].source, ticket.source):
+            return None
+        return EarlierForm(standing[-1], commits[standing[-1].source])
+
+    def on_top_of(self, earlier: Ticket, ticket: Ticket) -> Ticket | None:
+        """Rewrite the ticket. None unless git shows that each landed commit was kept or amended.
+
+        A commit that is gone may have moved to another branch, or the branch's name may have been
+        used again for other work. Neither should take anything off the target.
+        """
+        objects = self._objects
+        if objects.git.commit_at(earlier.source) is None:
+            return None
+        old = span(objects, ticket.base, earlier.source, self._tip)
+        new = span(objects, ticket.base, ticket.source, self._tip)
+        if old.has_merges or new.has_merges or old.base != new.base:
+            return None
+        if len(new.commits) < len(old.commits):
+            return None
+        pairs = zip(old.commits, new.commits, strict=False)
+        rewritten = [(before, after) for before, after in pairs if before != after]
+        if not rewritten or not all(_is_amended(objects, *pair) for pair in rewritten):
+            return None
+        if self._any_is_of_another_branch(ticket, set(old.commits) ^ set(new.commits)):
+            # That change has a ticket of its own, and must not land inside this one.
+            return None
+
+        # An amend rewrites all the commits after it, so the first is the one that it was made to.
+        first = objects.commit(rewritten[0][1])
+        last = objects.commit(rewritten[-1][1])
+        amendment = replace(first, tree=last.tree, parents=(earlier.source,))
+        head = objects.write_commit(amendment, sign=False)
+        for added in new.commits[len(old.commits) :]:
+            head = objects.write_commit(replace(objects.commit(added), parents=(head,)), sign=False)
+        return replace(ticket, head=head)
+
+    def _any_is_of_another_branch(self, ticket: Ticket, commits: set[str]) -> bool:
+        branch = branch_key(ticket.id)
+        return any(self._branch_by_source.get(commit, branch) != branch for commit in commits)
+
+
+def _is_amended(objects: Objects, before: str, after: str) -> bool:
+    # An author's line has the time too, which an amend and a rebase keep.
+    if objects.commit(before).author != objects.commit(after).author:
+        return False
+    # But a script can make two commits in one second, or give them all one date.
+    return bool(_paths(objects, before) & _paths(objects, after))
+
+
+def _paths(objects: Objects, commit: str) -> set[str]:
+    parent = objects.commit(commit).parents[0]
+    return {file.path for file in objects.changes_between(parent, commit)}
