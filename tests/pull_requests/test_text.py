@@ -114,3 +114,16 @@ def test_an_issue_is_the_goal_without_what_strangers_added(team, repo):
     assert "not an issue" in repo.conductor("run", "--issue", number, code=2).stderr
     project.merge(number)
     eventually(lambda: project.issue(issue)["state"] == "closed")
+
+
+def test_the_description_and_replies_name_no_folder_of_this_machine(team, repo):
+    places = "$PWD/app.py, file://$PWD/b.py, $HOME/.npmrc and " + str(repo.path / ".env")
+    asks = f'echo "I cannot read {places}"; echo "STATUS: blocked"'
+    project = team.start()
+    team.propose(doing("one"), doing("two", asks), code=1)
+    project.comment(1, f"DO: {asks}")
+    team.look(code=1)
+
+    reply = project.call("GET", "/issues/1/comments")[-1]["body"]
+    for text in (team.pull_request["body"], reply):
+        assert "./app.py, ./b.py, ~/.npmrc and ./.env" in " ".join(text.split())

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 from conductor import forge
 from conductor.engine.pull_request.link import Link, destination_of
+from conductor.engine.pull_request.public_text import PublicText
 from conductor.git.history import history_since
 from conductor.git.inert import inert
 from conductor.git.trailers import Record
 from conductor.state.facts import run_check
 from conductor.state.final_check import FinalCheck, has_unfinished_work
 from conductor.state.run import Run
-from conductor.state.slots import slot_pool
 from conductor.state.status import DONE, Status
 from conductor.state.usage import total_usage
 from conductor.text import clip, one_line, plural
-from conductor_workers import secret_text
 
 START = "<!-- conductor rewrites the text from here to its end mark. Add yours above or below. -->"
 END = "<!-- conductor's end mark -->"
@@ -34,19 +33,16 @@ class Description:
 
 def describe(run: Run, statuses: dict[str, Status], link: Link, tip: str, room: int) -> Description:
     """`room` is how many characters the text may have."""
-    secrets = [
-        *slot_pool(run.repo, run.config.settings).secret_values(),
-        *filter(None, [link.token]),
-    ]
+    public = PublicText(run, link)
     check = run_check(run, statuses)
     is_draft = has_unfinished_work(statuses) or not check.allows_success
     landings = own_landings(run, tip)
     for room_for_each in ROOM_FOR_EACH_TEXT:
-        writer = _Writer(run, statuses, secrets, room_for_each)
+        writer = _Writer(run, statuses, public, room_for_each)
         text = writer.whole(check, landings)
         if len(text) <= room:
             break
-    title = inert(one_line(secret_text.redact(_title(run), secrets), LONGEST_TITLE))
+    title = inert(one_line(public.of(_title(run)), LONGEST_TITLE))
     return Description(title, text, is_draft)
 
 
@@ -84,7 +80,7 @@ class _Writer:
 
     run: Run
     statuses: dict[str, Status]
-    secrets: list[str]
+    public: PublicText
     room_for_each: int
 
     def whole(self, check: FinalCheck, landings: list[Record]) -> str:
@@ -105,7 +101,7 @@ class _Writer:
         return "\n\n".join(filter(None, parts))
 
     def _quoted(self, text: str, room: int) -> str:
-        return forge.fenced(clip(secret_text.redact(text, self.secrets), room))
+        return forge.fenced(clip(self.public.of(text), room))
 
     def _section(self, title: str, texts: Iterable[str], bullet: str = "- ") -> str:
         lines = [bullet + text for text in texts if text.strip()]

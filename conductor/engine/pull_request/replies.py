@@ -4,13 +4,12 @@ import re
 
 from conductor import forge
 from conductor.engine.pull_request.link import Link
+from conductor.engine.pull_request.public_text import PublicText
 from conductor.state.pull_request import comment_in
 from conductor.state.pull_request_events import News, Replied
 from conductor.state.run import Run
-from conductor.state.slots import slot_pool
 from conductor.state.status import DONE, Stage, Status
 from conductor.text import clip
-from conductor_workers import secret_text
 
 LONGEST_REPORT = 3000
 
@@ -80,8 +79,7 @@ def _reply(
     run: Run, link: Link, id: str, news: News, status: Status, comment: forge.Comment
 ) -> str:
     details = _report(run, id) if news == "done" else status.question or status.reason
-    secrets = slot_pool(run.repo, run.config.settings).secret_values()
-    details = link.without_token(secret_text.redact(details, secrets))
+    details = PublicText(run, link).of(details)
     outcome = _outcome(news, status, comment)
     if news == "discarded" or not details:
         return outcome
