@@ -14,6 +14,12 @@ Glob = tuple[str, ...]
 
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MAX_CHOICES = 256
+_FILES_WITH_NO_SUFFIX = {
+    "Makefile", "Dockerfile", "Containerfile", "Gemfile", "Rakefile", "Procfile", "Pipfile",
+    "Podfile", "Jenkinsfile", "Justfile", "justfile", "README", "LICENSE", "NOTICE", "AUTHORS",
+    "CHANGELOG", "CODEOWNERS", "VERSION", ".gitignore", ".gitattributes", ".dockerignore",
+    ".editorconfig", ".npmrc", ".nvmrc", ".prettierrc", ".eslintrc",
+}  # fmt: skip
 
 
 def overlap(a: list[str], b: list[str]) -> bool:
@@ -98,6 +104,8 @@ def _to_glob(text: str) -> Glob:
 
 
 def _looks_like_folder(name: str) -> bool:
+    if name in _FILES_WITH_NO_SUFFIX:
+        return False
     suffix = splitext(name)[1]
     return not suffix and not _has_wildcard(name)
 
