@@ -17,6 +17,7 @@ from conductor_workers.git import Done, Git, GitError, complaint
 from conductor_workers.own_git import config
 from conductor_workers.programs import missing_program
 from conductor_workers.remote import lfs
+from conductor_workers.remote.blanking import machines_blanker
 from conductor_workers.slots import SlotPool
 
 PREFIX = "refs/conductor/cluster/"
@@ -207,7 +208,8 @@ def settle(origin: Origin, run: str, wait: bool, remove_worktrees: bool) -> list
         trio.run(slots.remove_idle, pool)
     _prune_fetched(pool)
     reasons = [work.reason for work in unpushed if work.ref.startswith(f"{PREFIX}{run}/")]
-    return reasons + slots.undeletable_folders(pool)
+    reasons += slots.undeletable_folders(pool)
+    return list(map(machines_blanker().text, reasons))
 
 
 def _prune_fetched(pool: SlotPool) -> None:

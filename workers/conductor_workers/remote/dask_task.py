@@ -23,6 +23,8 @@ from conductor_workers.local_workers import LocalWorkers
 from conductor_workers.process import job_environment
 from conductor_workers.programs import missing_program
 from conductor_workers.remote import clone
+from conductor_workers.remote.blanked_log import BlankedLog
+from conductor_workers.remote.blanking import Blanker, machines_blanker, with_blanked_errors
 from conductor_workers.remote.clone import Origin
 from conductor_workers.remote.dask_variables import without_dask_variables
 from conductor_workers.remote.mailbox import Mailbox, open_mailbox
@@ -41,12 +43,13 @@ def topic(origin: Origin) -> str:
 
 @dataclass(frozen=True)
 class _Task:
-    """A running Dask task, and its events to the conductor that submitted it."""
+    """A running Dask task, and its events to the conductor that submitted it, less any secrets."""
 
     worker: Worker
     topic: str
     key: str
     mailbox: Mailbox | None
+    blanker: Blanker
 
     def is_wanted(self) -> bool:
         # When its client cancels it or dies, Dask marks a running task but does not stop it.
@@ -56,14 +59,20 @@ class _Task:
         return self.worker.status.name in ("running", "paused")
 
     def send(self, kind: str, value: object) -> None:
-        self.worker.log_event(self.topic, [self.key, kind, json.dumps(value)])
+        self.worker.log_event(self.topic, [self.key, kind, self.blanker.json(json.dumps(value))])
 
-    def send_log(self, chunk: bytes) -> None:
-        self.worker.log_event(self.topic, [self.key, "log", chunk])
+    def send_log_line(self, line: str) -> None:
+        self._send_log(os.fsencode(self.blanker.text(f"{line}\n")))
 
-    def forward_log(self, log: IO[bytes]) -> None:
-        while chunk := log.read(CHUNK):
-            self.send_log(chunk)
+    def forward_log(self, file: IO[bytes], log: BlankedLog, is_complete: bool = False) -> None:
+        if new := file.read():
+            self._send_log(log.add(new))
+        if is_complete:
+            self._send_log(log.finish())
+
+    def _send_log(self, blanked: bytes) -> None:
+        for start in range(0, len(blanked), CHUNK):
+            self.worker.log_event(self.topic, [self.key, "log", blanked[start : start + CHUNK]])
 
     def on_placed(self, machine: str, slot: int, path: str) -> None:
         self.send("placed", {"slot": slot, "path": path})
@@ -84,9 +93,13 @@ class _Task:
 
 def perform(origin: Origin, job: Job, key: str, first_messages: list[str] | None) -> None:
     """Run a job whose `ref` is a name on the remote. The last event is always the result."""
+    with_blanked_errors(_perform, origin, job, key, first_messages)
+
+
+def _perform(origin: Origin, job: Job, key: str, first_messages: list[str] | None) -> None:
     job = without_dask_variables(job, get_worker())
     with open_mailbox(key, first_messages) as mailbox:
-        task = _Task(get_worker(), topic(origin), key, mailbox)
+        task = _Task(get_worker(), topic(origin), key, mailbox, machines_blanker())
         result = _claim_and_run(origin, job, task)
     task.send("result", asdict(result))
 
@@ -107,7 +120,7 @@ def _claim_and_run(origin: Origin, job: Job, task: _Task) -> Result:
         result = Result(fault="environment", reason=str(_first_error(group)))
 
     for work in clone.push_work(pool, origin, f"{job.ref}*"):
-        task.send_log(os.fsencode(f"{work.reason}\n"))
+        task.send_log_line(work.reason)
         if side_label(work.ref):
             # These commits were never going to land, so the work itself can.
             continue
@@ -135,6 +148,7 @@ async def _run_while_wanted(pool: SlotPool, job: Job, task: _Task) -> Result:
         result = await workers.work(job, log, task.on_placed, task.on_usage, inbox, task.on_began)
         scope.cancel()
 
+    blanked_log = BlankedLog(task.blanker)
     with tempfile.NamedTemporaryFile(prefix="conductor-", buffering=0) as log:
         async with trio.open_nursery() as nursery:
             if task.is_wanted():
@@ -142,9 +156,9 @@ async def _run_while_wanted(pool: SlotPool, job: Job, task: _Task) -> Result:
             while task.is_wanted():
                 await trio.sleep(TICK)
                 task.fill_inbox()
-                task.forward_log(log)
+                task.forward_log(log, blanked_log)
             nursery.cancel_scope.cancel()
-        task.forward_log(log)
+        task.forward_log(log, blanked_log, is_complete=True)
     return result
 
 
@@ -183,4 +197,4 @@ async def in_thread(function: Callable[..., Any], *args: Any) -> Any:
 
     `Client.run` by itself would call it on that loop.
     """
-    return await asyncio.to_thread(function, *args)
+    return await asyncio.to_thread(with_blanked_errors, function, *args)

@@ -1,10 +1,10 @@
 """What a job on this machine has changed so far, in a form that may leave the machine."""
 
 import re
-from collections.abc import Collection
 
 from conductor_workers import secret_text, slots
 from conductor_workers.remote import clone
+from conductor_workers.remote.blanking import machines_blanker
 from conductor_workers.remote.clone import Origin
 
 _START_OF_A_FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)
@@ -16,22 +16,22 @@ def patch_so_far(origin: Origin, ref: str, base: str) -> tuple[str, str] | None:
     pool = clone.slot_pool(origin)
     changes = slots.changes_so_far(pool, ref)
     if changes:
-        return changes.base, _without_secrets(changes.patch, pool.secret_values())
+        return changes.base, _without_secrets(changes.patch)
     # While `verify` runs, the work is committed and has not been pushed yet.
     head = pool.git.commit_at(ref)
     if head is None:
         return None
     patch = pool.git.raw("diff-tree", "-p", "-M", base, head, "--")
-    return base, _without_secrets(patch.decode(errors="replace"), pool.secret_values())
+    return base, _without_secrets(patch.decode(errors="replace"))
 
 
-def _without_secrets(patch: str, values: Collection[str]) -> str:
+def _without_secrets(patch: str) -> str:
     """Leave out environment files and files with a private key, and blank out values and tokens.
 
     It is the patch that is searched, because the job may have changed its files again by now.
     """
     files = map(_one_file_without_secrets, _START_OF_A_FILE.split(patch))
-    return secret_text.redact("".join(files), values)
+    return machines_blanker().text("".join(files))
 
 
 def _one_file_without_secrets(patch: str) -> str:
