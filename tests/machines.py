@@ -126,3 +126,8 @@ def wait_for_exit(repo, run, code):
 
 def remote_refs(repo):
     return repo.remote.git("for-each-ref", "--format=%(refname)").split()
+
+
+def all_objects(remote):
+    dump = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    return subprocess.check_output(dump, cwd=remote.path, timeout=60)

@@ -19,10 +19,8 @@ from conductor.landing.target import Target
 from conductor.state import runs
 from conductor.state.open_runs import OpenRuns
 from conductor.state.run import Options, Run
-from conductor.state.slots import local_workers
 from conductor_workers.agent import Agent, Watcher
 from conductor_workers.job import Began, Job, Placed, Result, Workers
-from conductor_workers.local_workers import LocalWorkers
 from conductor_workers.steering import Inbox
 
 SECONDS_BETWEEN_CLEANINGS = 60
@@ -39,7 +37,7 @@ async def open_drain_workers(
     with contextlib.closing(cluster), run.claim():
         async with working_on(cluster, run, settings) as workers, trio.open_nursery() as nursery:
             nursery.start_soon(_keep_remote_clean, workers)
-            yield DrainWorkers(cluster, workers, local_workers(repo, settings))
+            yield DrainWorkers(cluster, workers)
             nursery.cancel_scope.cancel()
 
 
@@ -60,19 +58,17 @@ async def _keep_remote_clean(workers: ClusterWorkers) -> None:
 class DrainWorkers:
     cluster: Cluster
     for_gates: ClusterWorkers
-    local_workers: LocalWorkers
 
     def for_repairs(self, run: Run, target: Target) -> Workers:
-        return _RepairWorkers(self.cluster, self.for_gates, self.local_workers, run, target)
+        return _RepairWorkers(self.cluster, self.for_gates, run, target)
 
 
 @dataclass(frozen=True)
 class _RepairWorkers:
-    """For one run's tickets on one target. Work that holds a secret is repaired on this machine."""
+    """For one run's tickets on one target."""
 
     cluster: Cluster
     workers: ClusterWorkers
-    local_workers: LocalWorkers
     run: Run
     target: Target
 
@@ -109,7 +105,4 @@ class _RepairWorkers:
         began: Began | None = None,
     ) -> Result:
         remember_cluster(self.run, self.cluster.options)
-        result = await self.workers.work(job, log, placed, watcher, inbox, began)
-        if result.must_stay_here:
-            return await self.local_workers.work(job, log, placed, watcher, inbox, began)
-        return result
+        return await self.workers.work(job, log, placed, watcher, inbox, began)

@@ -1,52 +1,85 @@
 """Looking for secrets in the commits that the coordinator is about to push. Calls block."""
 
+import threading
+
 from conductor.config.settings import Settings
-from conductor.git.objects import Objects
+from conductor.git.objects import Change, Objects
 from conductor.git.span import Span
 from conductor.landing.remote.remote import Remote
-from conductor.landing.screening.secrets import secrets_in, secrets_in_span
+from conductor.landing.screening.secrets import secrets_in_span
 from conductor.state.slots import slot_pool
-from conductor.text import unique
+from conductor.text import listing, unique
+
+_LANDED = ("--basic-regexp", "--grep=^Conductor-Ticket: ")
 
 
 class OutgoingScreen:
-    def __init__(self, remote: Remote, settings: Settings, covers_landed_tickets: bool) -> None:
-        """With `covers_landed_tickets`, a secret stays here even once it is on the target."""
+    def __init__(self, remote: Remote, settings: Settings) -> None:
         self._remote = remote
         self._repo = remote.repo
         self._pool = slot_pool(remote.repo, settings)
-        self._covers_landed_tickets = covers_landed_tickets
+        self._timeout = settings.cluster_timeout_seconds
+        self._tips_on_remote: list[str] | None = None
         self._secrets_by_commit: dict[str, str] = {}
+        # Jobs that start together would each search the same history.
+        self._lock = threading.Lock()
 
-    def secrets(self, base: str, start: str) -> str:
-        """Name the secrets that pushing `start`, which is work on `base`, would give away."""
-        commits = []
-        if start != base:
-            commits += self._repo.git("rev-list", f"{base}..{start}", "--").split()
-        if self._covers_landed_tickets:
-            commits += self._unpublished_landings(base)
-        if not commits:
-            return ""
-        objects = Objects(self._repo.git, self._repo.common)
-        for commit in commits:
-            if commit not in self._secrets_by_commit:
-                self._secrets_by_commit[commit] = self._added_by(objects, commit)
-        found = [self._secrets_by_commit[commit] for commit in commits]
-        return ", ".join(unique(filter(None, found)))
+    def secrets(self, start: str) -> str:
+        """Name the secrets that pushing `start` would publish."""
+        with self._lock:
+            if self._tips_on_remote is not None and not self._unpublished_secrets(start):
+                return ""
+            # The user may have pushed since, and a bare clone keeps no record of that.
+            self._tips_on_remote = self._list_tips_on_remote()
+            return self._unpublished_secrets(start)
 
-    def _unpublished_landings(self, tip: str) -> list[str]:
-        """The commits that conductor landed, and that no branch of the remote is known to have."""
-        published = [
+    def _list_tips_on_remote(self) -> list[str]:
+        git = self._repo.git_with_withheld
+        listed = git("ls-remote", "--heads", "--", self._remote.name, timeout=self._timeout)
+        return [line.split()[0] for line in listed.splitlines()]
+
+    def _unpublished_secrets(self, start: str) -> str:
+        on_this_remote = [
             f"--remotes={self._remote.name}",
             f"--glob={self._remote.copy_of('refs/heads/*')}",
         ]
-        landed = ["--basic-regexp", "--grep=^Conductor-Ticket: "]
-        return self._repo.git("rev-list", *landed, tip, "--not", *published, "--").split()
+        # The cluster's remote may be a fork or an empty one, which lacks the project's history.
+        on_the_projects_remotes = ["--remotes=origin", "--glob=refs/conductor/remotes/*/heads/*"]
+        parents_by_commit = self._commits(start, "--not", *on_this_remote, *on_the_projects_remotes)
+        # A secret that was approved for the project's remote was not approved for this one.
+        parents_by_commit |= self._commits(*_LANDED, start, "--not", *on_this_remote)
 
-    def _added_by(self, objects: Objects, commit: str) -> str:
-        parents = objects.commit(commit).parents
-        if not parents:
-            return secrets_in(self._repo.git, self._repo.common, [commit])
-        changes = objects.changes_between(parents[0], commit)
-        included = self._pool.secret_values()
-        return secrets_in_span(objects, Span(parents[0], [commit]), [changes], included)
+        new_commits = [each for each in parents_by_commit if each not in self._secrets_by_commit]
+        if new_commits:
+            objects = Objects(self._repo.git, self._repo.common)
+            for commit in new_commits:
+                added = self._added_by(objects, commit, parents_by_commit[commit])
+                self._secrets_by_commit[commit] = added
+        found = [self._secrets_by_commit[commit] for commit in parents_by_commit]
+        return listing(unique(filter(None, found)))
+
+    def _commits(self, *revisions: str) -> dict[str, list[str]]:
+        """List commits with their parents, less those on the remote's branches."""
+        exclusions = "".join(f"^{tip}\n" for tip in self._tips_on_remote or [])
+        options = ["--parents", "--ignore-missing", "--stdin"]
+        listed = self._repo.git("rev-list", *options, *revisions, "--", stdin=exclusions.encode())
+        rows = [line.split() for line in listed.splitlines()]
+        return {row[0]: row[1:] for row in rows}
+
+    def _added_by(self, objects: Objects, commit: str, parents: list[str]) -> str:
+        if parents:
+            base = parents[0]
+            changes = _own_changes(objects, commit, parents)
+        else:
+            base = self._repo.git("hash-object", "-t", "tree", "--stdin")
+            changes = list(objects.changes(None, objects.commit(commit).tree))
+        return secrets_in_span(objects, Span(base, [commit]), [changes], self._pool.secret_values())
+
+
+def _own_changes(objects: Objects, commit: str, parents: list[str]) -> list[Change]:
+    """A merge does not add the files that it takes from its other parents."""
+    changes = objects.changes_between(parents[0], commit)
+    for parent in parents[1:]:
+        paths = {change.path for change in objects.changes_between(parent, commit)}
+        changes = [change for change in changes if change.path in paths]
+    return changes

@@ -23,7 +23,8 @@ from conductor.config.settings import Settings
 from conductor.errors import Halt
 from conductor.state.events import Warned
 from conductor.state.run import Run
-from conductor_workers.agent import Agent, Watcher
+from conductor.state.slots import local_workers
+from conductor_workers.agent import Agent, Unusable, Watcher
 from conductor_workers.checks import Checks
 from conductor_workers.git import GitError
 from conductor_workers.job import Began, Job, Placed, Result
@@ -74,7 +75,8 @@ class ClusterWorkers:
         self._monitor = monitor
         self._submitter = Submitter(cluster)
         self._placement = Placement(cluster, monitor)
-        self._screen = OutgoingScreen(cluster.remote, settings, covers_landed_tickets=run.is_drain)
+        self._screen = OutgoingScreen(cluster.remote, settings)
+        self._this_machine = local_workers(run.repo, settings)
         self._reported_secrets: set[str] = set()
         self._transfer = Transfer(cluster.remote, run, settings, cluster.origin.has_lfs)
         self._transfer_threads = trio.CapacityLimiter(MOST_TRANSFER_THREADS)
@@ -121,15 +123,17 @@ class ClusterWorkers:
         inbox: Inbox | None = None,
         began: Began | None = None,
     ) -> Result:
+        """A job whose start holds a secret that the remote lacks runs on this machine."""
+        secrets = await trio.to_thread.run_sync(
+            self._screen.secrets, job.start, limiter=self._transfer_threads
+        )
+        if secrets:
+            await self._prepare_to_run_here(job, secrets)
+            return await self._this_machine.work(job, log, placed, watcher, inbox, began)
+
         if isinstance(job.task, Checks):
             # In a drain, the ticket's own run may be alive, and not clean up after this job.
             job = replace(job, run=self._run.id)
-        secrets = await trio.to_thread.run_sync(
-            self._screen.secrets, job.base, job.start, limiter=self._transfer_threads
-        )
-        if secrets:
-            return self._keep_here(job, secrets)
-
         listeners = Listeners(log, placed, watcher, began)
         async with self._in_progress():
             await trio.to_thread.run_sync(
@@ -191,17 +195,24 @@ class ClusterWorkers:
         finally:
             self._jobs_in_progress -= 1
 
-    def _keep_here(self, job: Job, secrets: str) -> Result:
-        will_run_here = isinstance(job.task, Checks) or self._run.is_drain
-        if will_run_here and secrets not in self._reported_secrets:
+    async def _prepare_to_run_here(self, job: Job, secrets: str) -> None:
+        """Say why the job stays on this machine. Raises Halt if it cannot run here."""
+        remote = self._cluster.remote.name
+        remedy = f"If it is no secret, push its commit to a branch of {remote} yourself"
+        try:
+            if job.confinement.has_sandbox:
+                self._this_machine.check_sandbox()
+            if isinstance(job.task, Agent):
+                await in_own_thread(self._this_machine.check, job.task)
+        except Unusable as error:
+            raise Halt(
+                f"on the cluster, {_name_of(job)} would push {secrets} to {remote}, "
+                f"and it cannot run on this machine: {str(error).rstrip('.')}. {remedy}"
+            ) from None
+        if secrets not in self._reported_secrets:
             self._reported_secrets.add(secrets)
-            remote = self._cluster.remote.name
-            _warn(self._run, f"jobs that would push {secrets} to {remote} run on this machine")
-        reason = (
-            f"its earlier work adds {secrets}, which must not reach the shared remote; "
-            "retry it with --fresh"
-        )
-        return Result(fault="environment", reason=reason, must_stay_here=True)
+            reason = f"jobs that would push {secrets} to {remote} run on this machine"
+            _warn(self._run, f"{reason}. {remedy}")
 
     def _halt_for_lack_of_workers(self, reason: str) -> Halt:
         command = "drain" if self._run.is_drain else "resume"

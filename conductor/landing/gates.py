@@ -163,8 +163,6 @@ async def _work(
             result = await work_on(cluster)
         except (Halt, GitError) as error:
             return Result(fault="environment", reason=str(error))
-        if result.must_stay_here:
-            break
         if result.fault != "lost":
             return result
     return await work_on(local_workers(run.repo, settings))

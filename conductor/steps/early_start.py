@@ -62,9 +62,6 @@ def _any_needs_approval(context: StepContext, tickets: Sequence[Ticket]) -> bool
         screened.update(context.run.progress.of(ticket.name).built_on.values())
     for ticket in tickets:
         is_approved = ticket.approved == ticket.head
-        if is_approved and context.workers is not context.local_workers:
-            # It may hold a secret, which must not reach the cluster's remote before it lands.
-            return True
         if is_approved or ticket.head in screened:
             continue
         if ticket.hold or context.settings.require_merge_approval:

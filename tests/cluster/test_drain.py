@@ -1,10 +1,9 @@
 """`conductor drain --cluster`."""
 
 import contextlib
-import subprocess
 import sys
 
-from machines import Cluster, remote_refs, wait_for_exit
+from machines import Cluster, all_objects, remote_refs, wait_for_exit
 from sealed import until
 from stubs import configure, roles, task, wait_for
 
@@ -19,11 +18,6 @@ def note_machine(repo):
 
 def gated_on(repo):
     return set((repo.outside / "gated").read_text().split())
-
-
-def all_objects(remote):
-    dump = ["git", "cat-file", "--batch-all-objects", "--batch"]
-    return subprocess.check_output(dump, cwd=remote.path, timeout=60)
 
 
 def test_local_tickets_are_pushed_only_to_a_remote_that_is_named_for_it(repo, cluster):

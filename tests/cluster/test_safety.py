@@ -15,9 +15,9 @@ from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.state.run import Options
-from machines import Cluster, on, remote_refs, wait_for_exit
+from machines import Cluster, all_objects, on, remote_refs, wait_for_exit
 from sealed import until
-from stubs import job, roles, task, wait_for
+from stubs import job, task, wait_for
 
 
 def refused(repo, *args, workstream=None, env=None, timeout=30):
@@ -194,25 +194,12 @@ def test_no_secret_is_sent_and_none_that_a_job_makes_reaches_the_remote(repo, cl
     assert "README" in repo.show("seen")
     assert "hunter2" not in repo.show("seen")
     assert "local.key" not in repo.show("seen")
-    dump = ["git", "cat-file", "--batch-all-objects", "--batch"]
-    assert b"hunter2" not in subprocess.check_output(dump, cwd=repo.remote.path, timeout=60)
+    assert b"hunter2" not in all_objects(repo.remote)
     pushed = (repo.outside / "pushed").read_text().split()[2::3]
     assert {ref.split("/")[1] for ref in pushed} == {"conductor"}
     leak = repo.status()["leak"]
     assert "the environment file .env" in leak["reason"]
     assert cluster.clone_of(leak["attempts"][0]["machine"], repo).kept("leak") == {"\n"}
-
-
-def test_a_secret_in_work_that_began_here_is_not_taken_to_the_cluster(repo, cluster):
-    run = repo.start(
-        "run", repo.plan(task("one"), **roles(build="echo >.env; touch $OUT/made; sleep 600"))
-    )
-    until((repo.outside / "made").exists)
-    run.terminate()
-    run.wait(timeout=60)
-    done = repo.conductor("resume", *on(cluster), code=1)
-    assert "earlier work adds the environment file .env" in done.text
-    assert repo.remote.git("count-objects").startswith("0 objects")
 
 
 @pytest.mark.parametrize(

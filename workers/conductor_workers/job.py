@@ -79,8 +79,6 @@ class Result:
     """How many messages of the inbox the agent was given, counted from the first."""
     checked: CheckResults | None = None
     """What came of a task of `Checks`."""
-    must_stay_here: bool = False
-    """It was not sent to the cluster, because its start holds a secret."""
 
 
 Placed = Callable[[str, int, str], None]
