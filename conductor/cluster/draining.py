@@ -19,6 +19,7 @@ from conductor.landing.target import Target
 from conductor.state import runs
 from conductor.state.open_runs import OpenRuns
 from conductor.state.run import Options, Run
+from conductor.text import unique
 from conductor_workers.agent import Agent, Watcher
 from conductor_workers.job import Began, Job, Placed, Result, Workers
 from conductor_workers.steering import Inbox
@@ -32,7 +33,7 @@ async def open_drain_workers(
 ) -> AsyncIterator["DrainWorkers"]:
     """The gate runs' refs on the remote, and all warnings, belong to today's run of drains."""
     repo = queue.repo
-    cluster = await in_own_thread(Cluster, repo, options, settings, _tip_of_first_target(queue))
+    cluster = await in_own_thread(Cluster, repo, options, settings, _tips_of_targets(queue))
     run = open_runs.get(runs.todays_drain(repo).id)
     with contextlib.closing(cluster), run.claim():
         async with working_on(cluster, run, settings) as workers, trio.open_nursery() as nursery:
@@ -41,11 +42,13 @@ async def open_drain_workers(
             nursery.cancel_scope.cancel()
 
 
-def _tip_of_first_target(queue: Queue) -> str | None:
-    """The workers are checked against it, as it also gives the drain its settings."""
-    tickets = queue.spool.contents().tickets()
-    name = tickets[0].target if tickets else queue.repo.default_branch()
-    return queue.target(name or "main").tip()
+def _tips_of_targets(queue: Queue) -> list[str]:
+    """The workers are checked against these at the start, and later against each job's commit."""
+    names = unique(ticket.target for ticket in queue.spool.contents().tickets())
+    if not names:
+        names = [queue.repo.default_branch() or "main"]
+    tips = [queue.target(name).tip() for name in names]
+    return [tip for tip in tips if tip]
 
 
 async def _keep_remote_clean(workers: ClusterWorkers) -> None:

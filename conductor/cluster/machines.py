@@ -9,7 +9,7 @@ from typing import Any
 
 from conductor.cluster import shared_code
 from conductor.cluster.connection import Connection, WorkerInfo, describe_error
-from conductor.cluster.origin import committed_agent_config, make_origin
+from conductor.cluster.origin import committed_agent_config, make_origin, with_filters
 from conductor.cluster.roles import Roles
 from conductor.cluster.worker import Worker, classify
 from conductor.config.settings import Settings
@@ -64,12 +64,12 @@ class _Candidates:
 class Cluster:
     """A connection to a cluster, and the workers that have been admitted."""
 
-    def __init__(self, repo: Repo, options: Options, settings: Settings, tip: str | None) -> None:
-        """`tip` is that of the target, if there is one yet."""
+    def __init__(self, repo: Repo, options: Options, settings: Settings, tips: list[str]) -> None:
+        """`tips` are those of the targets that are known so far. The first decides the models."""
         self.options = options
         self.remote = Remote(repo, options.remote or "")
-        self.origin = make_origin(self.remote, settings, tip)
-        self._agent_config = committed_agent_config(repo, tip)
+        self.origin = with_filters(make_origin(self.remote, settings), repo, tips)
+        self._agent_config = committed_agent_config(repo, tips[0] if tips else None)
         self._machine_names: dict[str, str] = {}
         # Other threads iterate over this, so it is replaced and never changed in place.
         self._workers: dict[str, Worker] = {}
@@ -187,7 +187,7 @@ class Cluster:
 
 
 def cluster_of_run(repo: Repo, header: Header, settings: Settings) -> Cluster:
-    return Cluster(repo, header.options, settings, repo.tip(header.target) or header.base)
+    return Cluster(repo, header.options, settings, [repo.tip(header.target) or header.base])
 
 
 def _given_name(address: str, info: WorkerInfo) -> str | None:

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 
 from conductor.cluster import submodules
 from conductor.config.settings import Settings
@@ -11,13 +13,13 @@ from conductor.git.objects import Objects
 from conductor.git.repository import Repo
 from conductor.landing.remote.remote import Remote
 from conductor.landing.screening.secrets import secrets_in
+from conductor.text import unique
 from conductor_workers.git import Git
 from conductor_workers.remote.clone import Origin
 from conductor_workers.runners import cli_runners
 
 
-def make_origin(remote: Remote, settings: Settings, tip: str | None = None) -> Origin:
-    """Only with the target's `tip` does it say what a checkout needs."""
+def make_origin(remote: Remote, settings: Settings) -> Origin:
     repo = remote.repo
     identity = repo.committing("var", "GIT_AUTHOR_IDENT")
     name, email = re.findall(r"(.*) <(.*)>", identity)[0]
@@ -28,9 +30,19 @@ def make_origin(remote: Remote, settings: Settings, tip: str | None = None) -> O
         prefix=settings.worktree_prefix,
         screen=secrets_in,
         has_lfs=repo.git.optional("config", "filter.lfs.clean") is not None,
-        required_filters=required_filters(repo.git, tip) if tip else (),
-        submodule_urls=_submodule_urls(repo, tip) if tip else {},
     )
+
+
+def with_filters(origin: Origin, repo: Repo, commits: Iterable[str]) -> Origin:
+    """Add the filters that a machine needs for these commits."""
+    names = [name for commit in commits for name in required_filters(repo.git, commit)]
+    return replace(origin, required_filters=tuple(unique(names)))
+
+
+def for_checkout(origin: Origin, repo: Repo, commit: str) -> Origin:
+    """Add what a job's start needs. Targets differ in that, and so do one target's commits."""
+    origin = with_filters(origin, repo, [commit])
+    return replace(origin, submodule_urls=_submodule_urls(repo, commit))
 
 
 def committed_agent_config(repo: Repo, commit: str | None) -> dict[str, bytes]:
@@ -52,13 +64,15 @@ def public_url(remote: Remote) -> str:
     return _for_another_machine(git, git("remote", "get-url", "--push", "--", remote.name))
 
 
-def _submodule_urls(repo: Repo, commit: str) -> dict[str, str]:
-    """A worker would look for these beside the cluster's remote, which may not be `origin`."""
-    relative_urls = submodules.relative_urls(repo, commit)
-    if not relative_urls or "origin" not in repo.git("remote").split():
-        return {}
-    base = _for_another_machine(repo.git, repo.git("remote", "get-url", "origin"))
-    return {name: submodules.resolve(base, url) for name, url in relative_urls.items()}
+def _submodule_urls(repo: Repo, commit: str) -> dict[str, str | None]:
+    """A worker would take a relative URL from the cluster's remote, which may not be `origin`."""
+    urls = submodules.urls_by_name(repo, commit)
+    relative_names = [name for name, url in urls.items() if url.startswith(("./", "../"))]
+    resolved = {}
+    if relative_names and "origin" in repo.git("remote").split():
+        base = _for_another_machine(repo.git, repo.git("remote", "get-url", "origin"))
+        resolved = {name: submodules.resolve(base, urls[name]) for name in relative_names}
+    return {name: resolved.get(name) for name in urls}
 
 
 def _for_another_machine(git: Git, url: str) -> str:

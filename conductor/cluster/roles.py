@@ -66,6 +66,7 @@ class Roles:
         self._connection = connection
         # Other threads change these and their answers, so only copies are iterated over.
         self._roles: dict[_Key, _Role] = {}
+        self._given_warnings: set[str] = set()
 
     def check(self, agent: Agent, config: AgentConfig, workers: Collection[Worker]) -> Agent:
         """Return the agent with the model that all able machines agree on, or raise Unusable."""
@@ -113,6 +114,13 @@ class Roles:
     def warnings(self, workers: Collection[Worker]) -> list[str]:
         return unique(warning for role in self._all() for warning in role.warnings(workers))
 
+    def new_warnings(self, agent: Agent, workers: Collection[Worker]) -> list[str]:
+        """As `warnings`, for one checked agent. Each is returned only once."""
+        warnings = unique(self._roles[_key_of(agent)].warnings(workers))
+        new = [warning for warning in warnings if warning not in self._given_warnings]
+        self._given_warnings.update(new)
+        return new
+
     def has_questions_for(self, worker: Worker) -> bool:
         """True for one that joined, or was out of reach, when some role was checked."""
         return any(worker not in role.answers for role in self._all())
@@ -123,7 +131,7 @@ class Roles:
         for role in self._all():
             if worker not in role.answers:
                 role.add(self._ask([worker], role.agent, role.config, priced=False))
-                warnings += role.warnings([worker])
+                warnings += self.new_warnings(role.agent, [worker])
         return warnings
 
     def forget(self, worker: Worker) -> None:

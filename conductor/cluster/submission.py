@@ -27,6 +27,7 @@ from conductor_workers.job import Began, Job, Placed, Result
 from conductor_workers.process import Exit
 from conductor_workers.process.output import open_log
 from conductor_workers.remote import dask_task
+from conductor_workers.remote.clone import Origin
 from conductor_workers.report import Report
 from conductor_workers.steering import Inbox
 
@@ -141,13 +142,13 @@ class Submitter:
 
     @contextlib.contextmanager
     def submit(
-        self, job: Job, worker: Worker, listeners: Listeners, inbox: Inbox | None
+        self, job: Job, origin: Origin, worker: Worker, listeners: Listeners, inbox: Inbox | None
     ) -> Iterator[Submission]:
         connection = self._cluster.connection
         key = f"conductor-{os.urandom(8).hex()}"
         remote_job = replace(job, ref=name_on_remote(job.run, job.ref))
         courier = Courier(connection, worker.address, key, inbox)
-        arguments = (self._cluster.origin, remote_job, key, courier.first_messages)
+        arguments = (origin, remote_job, key, courier.first_messages)
         try:
             future = connection.submit(worker.address, key, dask_task.perform, *arguments)
         except Exception as error:

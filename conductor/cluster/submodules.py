@@ -5,20 +5,26 @@ import re
 from conductor.git.committed import read_file
 from conductor.git.objects import Objects
 from conductor.git.repository import Repo
+from conductor_workers.git import GitError
 
 _LAST_PART = re.compile(r"/?[^/:]*$")
 
 
-def relative_urls(repo: Repo, commit: str) -> dict[str, str]:
-    """Return the URLs in a commit's `.gitmodules` that are relative, by the submodule's name."""
+def urls_by_name(repo: Repo, commit: str) -> dict[str, str]:
+    """Return the URLs in a commit's `.gitmodules`."""
     content = read_file(Objects(repo.git, repo.common), commit, ".gitmodules")
     if not content:
         return {}
+    try:
+        entries = repo.git.fields("config", "--file=-", "--list", "-z", stdin=content)
+    except GitError:
+        # The job's checkout fails on the same file and says why, which stops only that job.
+        return {}
     urls = {}
-    for entry in repo.git.fields("config", "--file=-", "--list", "-z", stdin=content):
+    for entry in entries:
         key, _, value = entry.partition("\n")
         name = re.fullmatch(r"submodule\.(.*)\.url", key)
-        if name and value.startswith(("./", "../")):
+        if name:
             urls[name[1]] = value
     return urls
 

@@ -12,6 +12,7 @@ import trio
 from conductor.cluster.connection import describe_error
 from conductor.cluster.machines import Cluster, cluster_of_run
 from conductor.cluster.monitor import Monitor
+from conductor.cluster.origin import for_checkout
 from conductor.cluster.outgoing import OutgoingScreen
 from conductor.cluster.peeking import remember_cluster
 from conductor.cluster.placement import NoWorker, Placement
@@ -19,6 +20,7 @@ from conductor.cluster.submission import Listeners, Submission, Submitter
 from conductor.cluster.threads import in_own_thread
 from conductor.cluster.transfer import Transfer
 from conductor.cluster.worker import Worker
+from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
 from conductor.errors import Halt
 from conductor.state.events import Warned
@@ -223,15 +225,32 @@ class ClusterWorkers:
         self, job: Job, listeners: Listeners, inbox: Inbox | None
     ) -> tuple[Submission, Result]:
         agent = job.task if isinstance(job.task, Agent) else None
-        if agent and not self._cluster.roles.is_checked(agent):
-            await in_own_thread(self.check, agent)
+        if agent:
+            await self._check_role(agent)
+        origin = await in_own_thread(for_checkout, self._cluster.origin, self._run.repo, job.start)
         key = _key_of(job)
         try:
             async with self._placement.take(key, agent, self._lost_on.get(key, [])) as worker:
-                with self._submitter.submit(job, worker, listeners, inbox) as submission:
+                with self._submitter.submit(job, origin, worker, listeners, inbox) as submission:
                     return submission, await self._finish_and_fetch(job, submission)
         except NoWorker as error:
             raise self._halt_for_lack_of_workers(str(error)) from None
+
+    async def _check_role(self, agent: Agent) -> None:
+        """Name the machines that cannot run it, unless the run did that before it started."""
+        roles = self._cluster.roles
+        if not roles.is_checked(agent):
+            await in_own_thread(self.check, agent)
+        warnings = roles.new_warnings(agent, self._cluster.workers.values())
+        if warnings and not self._is_role_of_the_plan(agent):
+            for warning in warnings:
+                _warn(self._run, warning)
+
+    def _is_role_of_the_plan(self, agent: Agent) -> bool:
+        if self._run.is_drain:
+            return False
+        workstreams = self._run.workstreams.values()
+        return any(each.role and canonical(each.role) == agent.role for each in workstreams)
 
     async def _finish_and_fetch(self, job: Job, submission: Submission) -> Result:
         """Wait for the job's result. If cancelled, stop the job and still fetch its work."""

@@ -59,6 +59,17 @@ def test_a_red_ticket_of_a_local_run_is_repaired_on_a_worker(repo, cluster):
     assert remote_refs(repo) == []
 
 
+def test_a_drain_names_the_machines_that_cannot_make_a_repair(repo, cluster):
+    repo.script("tool", "echo >draft")
+    cluster.machine("b").script("tool", "echo $MACHINE >fixed")
+    gate = "test -e fixed || test ! -e draft"
+    build = {"command": "tool"}
+    repo.run(task("one"), gates=[gate], auto_merge=False, code=None, agents={"build": build})
+    done = repo.conductor("drain", *through(cluster))
+    assert done.text.count("a gets no jobs of the role build: `tool` is not on PATH") == 1
+    assert repo.show("fixed") == "b\n"
+
+
 def test_an_approved_secret_stays_here_even_after_it_has_landed(repo, cluster):
     configure(repo, gates=[note_machine(repo)])
     repo.commit({".gitignore": "local.conf\n", ".worktreeinclude": "local.conf\n"})

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from conductor.cluster import submodules
-from machines import on, remote_refs
-from stubs import job
+from machines import all_objects, on, remote_refs
+from stubs import configure, job
 
 
 @pytest.fixture
@@ -72,6 +72,42 @@ def test_a_machine_that_lacks_a_required_filter_is_refused(repo, cluster):
         set_up_filter(cluster.clone_of(name, repo))
     repo.conductor("run", plan, *on(cluster))
     assert repo.show("new.secret") == "uhfu\n"
+
+
+def test_a_drain_checks_the_filters_of_all_its_targets(repo, cluster):
+    set_up_filter(repo)
+    configure(repo, gates=["true"])
+    repo.branch("release", {".gitattributes": "*.secret filter=crypt\n"})
+    repo.enqueue(repo.branch("one", {"one": ""}))
+    repo.enqueue(repo.branch("two", {"two": ""}, start="release"), "--target", "release")
+    flags = "--cluster", cluster.address, "--cluster-remote", "origin"
+    assert "needs the git filter `crypt`" in repo.conductor("drain", *flags, code=2).stderr
+
+
+def test_no_job_runs_without_a_filter_that_its_run_has_brought_in(repo, cluster):
+    set_up_filter(repo)
+    plan = repo.plan(
+        job("one", "echo '*.secret filter=crypt' >.gitattributes"),
+        job("two", "echo hush >new.secret", after=["one"]),
+    )
+    repo.conductor("run", plan, *on(cluster), code=1)
+    assert "needs the git filter `crypt`" in repo.status()["two"]["reason"]
+    assert b"hush" not in all_objects(repo.remote)
+
+
+def test_a_drain_finds_the_submodules_of_a_later_target(repo, cluster):
+    through_a_remote_of_its_own(repo, cluster)
+    library = repo.at(repo.outside / "host/library")
+    repo.git("init", "-q", library.path)
+    library.commit({"code": "1\n"})
+    configure(repo, gates=["test -e one || test -e lib/code"])
+    repo.enqueue(repo.branch("one", {"one": ""}))
+    repo.git("checkout", "-qb", "release")
+    repo.git("submodule", "add", "-q", "../library", "lib")
+    repo.git("commit", "-qm", "add lib")
+    repo.enqueue(repo.branch("two", {"two": "2"}, start="release"), "--target", "release")
+    repo.conductor("drain", "--cluster", cluster.address, "--cluster-remote", "carrier")
+    assert repo.show("two", "release") == "2"
 
 
 def test_submodules_are_found_beside_the_projects_own_remote(repo, cluster):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -46,9 +46,9 @@ class Origin:
     """Names the secrets that some commits add."""
     has_lfs: bool
     """Whether the coordinator has Git LFS set up."""
-    required_filters: tuple[str, ...]
-    submodule_urls: dict[str, str]
-    """By name, for those whose URL in `.gitmodules` is relative."""
+    required_filters: tuple[str, ...] = ()
+    submodule_urls: dict[str, str | None] = field(default_factory=dict)
+    """By name. None where the URL in `.gitmodules` will do."""
 
     @property
     def key(self) -> str:
@@ -89,18 +89,30 @@ def introduce(origin: Origin, timeout: float) -> str:
     """
     pool = slot_pool(origin)
     pool.git("ls-remote", "origin", "HEAD", timeout=timeout)
-    with lock(pool.folder / "lock"):
-        if origin.has_lfs:
+    if origin.has_lfs:
+        with lock(pool.folder / "lock"):
             lfs.set_up(pool.git)
-        _write_submodule_urls(pool, origin.submodule_urls)
-    for name in origin.required_filters:
-        _check_filter(pool, name)
+    prepare_for_checkout(pool, origin)
     return str(files.read(pool.common / MACHINE_FILE)["id"])
 
 
-def _write_submodule_urls(pool: SlotPool, urls: dict[str, str]) -> None:
-    entries = [config.Entry(f"submodule.{name}.url", url) for name, url in urls.items()]
-    files.replace(pool.common / SUBMODULES_FILE, config.as_file(entries))
+def prepare_for_checkout(pool: SlotPool, origin: Origin) -> None:
+    """Tell the clone where the submodules are. Raises Unusable if it lacks a filter."""
+    for name in origin.required_filters:
+        _check_filter(pool, name)
+    if origin.submodule_urls:
+        with lock(pool.folder / "lock"):
+            _write_submodule_urls(pool, origin.submodule_urls)
+
+
+def _write_submodule_urls(pool: SlotPool, urls: dict[str, str | None]) -> None:
+    """Other submodules keep their URLs, since a job on another target may be about to use them."""
+    path = pool.common / SUBMODULES_FILE
+    earlier = config.read(pool.git, f"--file={path}") if path.exists() else []
+    url_by_key: dict[str, str | None] = {entry.key: entry.value for entry in earlier}
+    url_by_key |= {f"submodule.{name}.url": url for name, url in urls.items()}
+    entries = [config.Entry(key, url) for key, url in url_by_key.items() if url]
+    files.replace(path, config.as_file(entries))
     pool.git("config", "--fixed-value", "include.path", SUBMODULES_FILE, SUBMODULES_FILE)
 
 

@@ -16,7 +16,7 @@ import trio
 from distributed import Worker, get_worker
 
 from conductor_workers import ask
-from conductor_workers.agent import Agent, Reply
+from conductor_workers.agent import Agent, Reply, Unusable
 from conductor_workers.git import GitError
 from conductor_workers.job import Job, Result
 from conductor_workers.local_workers import LocalWorkers
@@ -107,8 +107,11 @@ def _perform(origin: Origin, job: Job, key: str, first_messages: list[str] | Non
 def _claim_and_run(origin: Origin, job: Job, task: _Task) -> Result:
     try:
         pool = clone.slot_pool(origin)
+        clone.prepare_for_checkout(pool, origin)
         clone.fetch_start(pool, job.run, job.start)
         claimed = clone.claim(pool.git, job.start, job.ref.replace("/work/", "/claim/", 1))
+    except Unusable as error:
+        return Result(fault="environment", reason=str(error))
     except (GitError, OSError) as error:
         return Result(fault="lost", reason=str(error))
     if not claimed:
