@@ -84,6 +84,7 @@ class Placement:
         workers = list(self._cluster.workers.values())
         if agent is None:
             return workers
+        self._cluster.roles.forget_old_refusals(agent)
         return self._cluster.roles.able_workers(agent, workers)
 
     def _are_all_busy(self, agent: Agent) -> bool:

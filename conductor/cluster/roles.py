@@ -1,5 +1,6 @@
 """Which workers can run which role. The calls that ask workers block."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from conductor_workers.remote import dask_task
 from conductor_workers.remote.dask_task import Ability
 
 CHECK_SECONDS = 300
+MOST_SECONDS_BETWEEN_CHECKS = 10
 
 AgentConfig = dict[str, bytes]
 """The agent CLIs' committed config files, by path."""
@@ -28,7 +30,7 @@ class _Key(NamedTuple):
     command: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Role:
     agent: Agent
     config: AgentConfig
@@ -37,6 +39,7 @@ class _Role:
     answers: Answers = field(default_factory=dict)
     priced: set[tuple[Worker, str | None]] = field(default_factory=set)
     """Each worker with a model whose cost it reports. Finding that out can take seconds."""
+    refusals_since: float = field(default_factory=time.monotonic)
 
     def add(self, answers: Answers) -> None:
         for worker, answer in answers.items():
@@ -122,7 +125,7 @@ class Roles:
         return new
 
     def has_questions_for(self, worker: Worker) -> bool:
-        """True for one that joined, or was out of reach, when some role was checked."""
+        """True for one that has joined, was out of reach, or has to be asked again."""
         return any(worker not in role.answers for role in self._all())
 
     def ask_open_questions(self, worker: Worker) -> list[str]:
@@ -138,6 +141,18 @@ class Roles:
         """It may come back with other programs."""
         for role in self._all():
             role.answers.pop(worker, None)
+
+    def forget_old_refusals(self, agent: Agent) -> None:
+        """Have the machines that could not run it asked again. Its CLI may be installed by now."""
+        role = self._roles[_key_of(agent)]
+        # A job waits for a worker only as long as the timeout, which must hold another check.
+        interval = min(MOST_SECONDS_BETWEEN_CHECKS, self._connection.timeout / 3)
+        if time.monotonic() - role.refusals_since < interval:
+            return
+        role.refusals_since = time.monotonic()
+        for worker, answer in list(role.answers.items()):
+            if isinstance(answer, Unusable):
+                role.answers.pop(worker, None)
 
     def _all(self) -> list[_Role]:
         return list(self._roles.values())

@@ -42,3 +42,19 @@ def test_a_role_follows_its_machines_and_the_run_ends_with_the_last(repo, cluste
     cluster.add("b")
     repo.conductor("resume")
     assert repo.show("one") == "b\n"
+
+
+def test_a_machine_gets_a_roles_jobs_once_its_program_is_installed(repo, cluster):
+    cluster.machine("b").script("tool", WRITE_MACHINE)
+    first = job("first", f"{wait_for('go')}; echo >first")
+    settings = {"agents": {"build": {"command": "tool"}}, "cluster_timeout_seconds": 6}
+    plan = repo.plan(
+        task("zero"), first, task("one", after=["first"]), final_check=False, **settings
+    )
+    run = repo.start("run", plan, *on(cluster))
+    assert until(lambda: repo.show("zero")) == "b\n"
+    cluster.kill("b")
+    cluster.machine("a").script("tool", WRITE_MACHINE)
+    (repo.outside / "go").touch()
+    assert wait_for_exit(repo, run, 0).count("a gets no jobs of the role build") == 1
+    assert repo.show("one") == "a\n"
