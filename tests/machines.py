@@ -73,11 +73,12 @@ class Cluster:
         self.processes.append(process)
         return process
 
-    def add(self, *names, threads=5, port=0, env=None, has_nanny=False):
+    def add(self, *names, threads=5, port=0, env=None, has_nanny=False, slots=None):
         """A worker on each machine. A name such as `a2` is another worker on the machine `a`."""
         for name in names:
             options = ["--nthreads", threads, "--name", name, "--worker-port", port]
             options += [] if has_nanny else ["--no-nanny"]
+            options += ["--resources", f"slots={slots}"] if slots else []
             self.workers[name] = self._start(name[0], "worker", self.address, *options, env=env)
         until(lambda: all("Registered to" in self.workers[name].log.read_text() for name in names))
         return self

@@ -24,7 +24,7 @@ CLOSE_SECONDS = 2
 LONGEST_ERROR = 600
 
 WorkerInfo = dict[str, Any]
-"""The scheduler's record of a worker, with `name`, `nthreads` and `last_seen`."""
+"""The scheduler's record of a worker, with `name`, `nthreads`, `resources` and `last_seen`."""
 
 
 class _Client(distributed.Client):

@@ -97,7 +97,14 @@ class Cluster:
         threads_by_machine = Counter[str]()
         for worker in self.workers.values():
             threads_by_machine[worker.machine_id] += worker.threads
-        return sum(min(threads, clone.SLOTS) for threads in threads_by_machine.values())
+        return sum(
+            min(threads, self.most_jobs_on(id)) for id, threads in threads_by_machine.items()
+        )
+
+    def most_jobs_on(self, machine_id: str) -> int:
+        """Where a machine's workers differ in that, the largest number holds."""
+        workers = [worker for worker in self.workers.values() if worker.machine_id == machine_id]
+        return max((worker.machine_slots for worker in workers), default=clone.SLOTS)
 
     def describe(self) -> str:
         names = sorted({worker.machine_name for worker in self.workers.values()})
@@ -142,7 +149,8 @@ class Cluster:
         workers = []
         for address, machine_id in candidates.reject_failed(answers).items():
             name = self._name_machine(machine_id, candidates.names[address])
-            workers.append(Worker(address, name, machine_id, listed[address]["nthreads"]))
+            info = listed[address]
+            workers.append(Worker(address, name, machine_id, info["nthreads"], _given_slots(info)))
         return workers, candidates.rejections
 
     def _reject_other_builds(self, candidates: _Candidates) -> None:
@@ -188,6 +196,14 @@ class Cluster:
 
 def cluster_of_run(repo: Repo, header: Header, settings: Settings) -> Cluster:
     return Cluster(repo, header.options, settings, [repo.tip(header.target) or header.base])
+
+
+def _given_slots(info: WorkerInfo) -> int:
+    """Return N of the worker's `--resources slots=N`.
+
+    Its threads cannot say, because Dask's default of one for each core would be too many agents.
+    """
+    return max(int(info["resources"].get("slots", clone.SLOTS)), 1)
 
 
 def _given_name(address: str, info: WorkerInfo) -> str | None:

@@ -11,7 +11,6 @@ from conductor.cluster.monitor import Monitor
 from conductor.cluster.worker import Worker
 from conductor_workers.agent import Agent
 from conductor_workers.job import NoFreeSlot
-from conductor_workers.remote import clone
 
 POLL_SECONDS = 0.25
 
@@ -109,7 +108,7 @@ class Placement:
             worker
             for worker in workers
             if jobs_by_worker[worker] < worker.threads
-            and jobs_by_machine[worker.machine_id] < clone.SLOTS
+            and jobs_by_machine[worker.machine_id] < self._cluster.most_jobs_on(worker.machine_id)
         ]
 
     def _jobs_by_machine(self) -> Counter[str]:

@@ -148,6 +148,7 @@ class Submitter:
         key = f"conductor-{os.urandom(8).hex()}"
         remote_job = replace(job, ref=name_on_remote(job.run, job.ref))
         courier = Courier(connection, worker.address, key, inbox)
+        origin = replace(origin, slots=self._cluster.most_jobs_on(worker.machine_id))
         arguments = (origin, remote_job, key, courier.first_messages)
         try:
             future = connection.submit(worker.address, key, dask_task.perform, *arguments)

@@ -17,6 +17,8 @@ class Worker:
     machine_name: str
     machine_id: str
     threads: int
+    machine_slots: int
+    """The most jobs that it allows its machine."""
 
 
 def classify(error: BaseException) -> BaseException:

@@ -84,6 +84,18 @@ def test_each_machine_has_five_slots_and_one_that_joins_adds_its_own(repo, clust
     assert len(repo.subjects()) == 11
 
 
+def test_a_worker_can_give_its_machine_more_slots(repo, cluster):
+    cluster.kill("a")
+    cluster.kill("b")
+    cluster.add("c", threads=8, slots=6)
+    together = "touch $OUT/w$$; until [ $(ls $OUT/w[0-9]* | wc -l) = 6 ]; do sleep 0.1; done"
+    plan = repo.plan(*(job(f"w{n}", f"{together}; echo >w{n}") for n in range(6)))
+    run = repo.start("run", plan, *on(cluster))
+    until(lambda: "running" in run.log.read_text())
+    assert "6 slots on 1 machine" in run.log.read_text()
+    wait_for_exit(repo, run, 0)
+
+
 def test_max_parallel_caps_the_cluster_when_it_is_set(repo, cluster):
     alone = "mkdir $OUT/busy && sleep 0.3 && rmdir $OUT/busy && echo >$CONDUCTOR_WORKSTREAM"
     repo.conductor("run", repo.plan(job("one", alone), job("two", alone)), "-j", 1, *on(cluster))

@@ -46,6 +46,7 @@ class Origin:
     """Names the secrets that some commits add."""
     has_lfs: bool
     """Whether the coordinator has Git LFS set up."""
+    slots: int = SLOTS
     required_filters: tuple[str, ...] = ()
     submodule_urls: dict[str, str | None] = field(default_factory=dict)
     """By name. None where the URL in `.gitmodules` will do."""
@@ -79,7 +80,7 @@ def slot_pool(origin: Origin) -> SlotPool:
         name, email = origin.author
         git = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
         git = git.using(GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
-    return SlotPool(git, git.cwd, None, home, origin.prefix, SLOTS)
+    return SlotPool(git, git.cwd, None, home, origin.prefix, origin.slots)
 
 
 def introduce(origin: Origin, timeout: float) -> str:
