@@ -84,6 +84,11 @@ def test_a_private_key_is_blanked(printed, size):
     assert log.endswith("\nafter\n")
 
 
+def test_the_end_of_an_output_may_start_inside_a_key():
+    blanked = Blanker([]).text(KEY[40:])
+    assert blanked == "[a secret]\n" * 4 + "-----END RSA PRIVATE KEY-----"
+
+
 def test_an_unfinished_line_is_sent_up_to_its_last_word():
     assert BlankedLog(Blanker([])).add(b"one\nPassword: hun") == b"one\nPassword: "
 

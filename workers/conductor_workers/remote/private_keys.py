@@ -8,6 +8,7 @@ MOST_OTHER_LINES = 4
 """In a row, before a header is taken for a mere mention. Some keys start with comments."""
 
 _HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY|Private-Lines: \d")
+_PEM_FOOTER = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY")
 _FOOTER = re.compile(r"-----END |Private-MAC: ")
 # JSON and source files spell their newlines `\n`.
 _AFTER_A_LINE = re.compile(r"(?<=\n)|(?<=\\n)")
@@ -30,6 +31,8 @@ class KeyBlanker:
         return self._lines_left > 0
 
     def blank(self, lines: str) -> str:
+        if _starts_inside_a_key(lines):
+            self._lines_left = MOST_OTHER_LINES
         if not self.is_in_key and not _HEADER.search(lines):
             return lines
         return "".join(self._blank_line(line) for line in _AFTER_A_LINE.split(lines) if line)
@@ -51,3 +54,9 @@ class KeyBlanker:
         else:
             self._lines_left -= 1
         return blanked
+
+
+def _starts_inside_a_key(lines: str) -> bool:
+    """A job's result has only the end of its output, which may have lost the header."""
+    footer = _PEM_FOOTER.search(lines)
+    return footer is not None and not _HEADER.search(lines, 0, footer.start())
