@@ -1,6 +1,7 @@
 """Looking for secrets in the commits that the coordinator is about to push. Calls block."""
 
 import threading
+from collections import deque
 
 from conductor.config.settings import Settings
 from conductor.git.objects import Change, Objects
@@ -9,6 +10,8 @@ from conductor.landing.remote.remote import Remote
 from conductor.landing.screening.secrets import secrets_in_span
 from conductor.state.slots import slot_pool
 from conductor.text import listing, unique
+
+MOST_CLEAN_STARTS = 20
 
 _LANDED = ("--basic-regexp", "--grep=^Conductor-Ticket: ")
 
@@ -21,17 +24,24 @@ class OutgoingScreen:
         self._timeout = settings.cluster_timeout_seconds
         self._tips_on_remote: list[str] | None = None
         self._secrets_by_commit: dict[str, str] = {}
+        self._clean_starts = deque[str](maxlen=MOST_CLEAN_STARTS)
+        """A later search stops at these, and so does not walk the whole history for each job."""
         # Jobs that start together would each search the same history.
         self._lock = threading.Lock()
 
     def secrets(self, start: str) -> str:
         """Name the secrets that pushing `start` would publish."""
         with self._lock:
-            if self._tips_on_remote is not None and not self._unpublished_secrets(start):
+            if start in self._clean_starts:
                 return ""
-            # The user may have pushed since, and a bare clone keeps no record of that.
-            self._tips_on_remote = self._list_tips_on_remote()
-            return self._unpublished_secrets(start)
+            if self._tips_on_remote is None or self._unpublished_secrets(start):
+                # The user may have pushed since, and a bare clone keeps no record of that.
+                self._tips_on_remote = self._list_tips_on_remote()
+                secrets = self._unpublished_secrets(start)
+                if secrets:
+                    return secrets
+            self._clean_starts.append(start)
+            return ""
 
     def _list_tips_on_remote(self) -> list[str]:
         git = self._repo.git_with_withheld
@@ -59,8 +69,9 @@ class OutgoingScreen:
         return listing(unique(filter(None, found)))
 
     def _commits(self, *revisions: str) -> dict[str, list[str]]:
-        """List commits with their parents, less those on the remote's branches."""
-        exclusions = "".join(f"^{tip}\n" for tip in self._tips_on_remote or [])
+        """List commits with their parents, less those on the remote's branches or found clean."""
+        known = [*(self._tips_on_remote or []), *self._clean_starts]
+        exclusions = "".join(f"^{commit}\n" for commit in known)
         options = ["--parents", "--ignore-missing", "--stdin"]
         listed = self._repo.git("rev-list", *options, *revisions, "--", stdin=exclusions.encode())
         rows = [line.split() for line in listed.splitlines()]
