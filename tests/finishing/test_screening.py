@@ -58,6 +58,17 @@ def test_a_secret_in_a_commits_message_is_held_too(repo):
     assert "in a commit's message" in repo.status()["a"]["reason"]
 
 
+def test_a_token_in_a_commits_message_and_a_secret_in_a_files_name_are_held(repo):
+    repo.branch("named", {f"cache/{SECRET}.json": ""})
+    repo.git("switch", "-qc", "worded")
+    repo.commit({"a": ""}, "Use ghp_" + "zq9f8e7d6c5b4a3928" * 2)
+    repo.git("switch", "-q", "main")
+    repo.enqueue("named", "worded")
+    text = repo.conductor("drain", code=1).text
+    assert "from .env in a file's name" in text and "an API token in a commit's message" in text
+    assert files_ever(repo) == {"README", ".gitignore", ".worktreeinclude"}
+
+
 def test_a_key_from_the_environment_and_a_token_of_a_known_form_are_held_and_not_shown(repo):
     key = "made-up-0a1b2c3d4e5f"
     token = "ghp_" + "zq9f8e7d6c5b4a3928" * 2

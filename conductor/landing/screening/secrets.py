@@ -64,7 +64,9 @@ def _names(
             names.append(f"an LFS file that could not be downloaded to be searched: {file.path}")
     for commit in change.commits:
         message = objects.commit(commit).message
-        found.append(("a commit's message", _known_values(message, kind_by_value)))
+        found.append(("a commit's message", _secrets_of(message, kind_by_value)))
+    new_paths = [file.path for changes in steps for file in changes if file.old is None]
+    found.append(("a file's name", _secrets_of(os.fsencode("\n".join(new_paths)), kind_by_value)))
 
     values = {secret for _, secrets in found for secret in secrets if secret in kind_by_value}
     committed = {value for value in values if _is_committed(objects.git, change.base, value)}
@@ -93,17 +95,19 @@ def _is_new_environment_file(file: Change) -> bool:
 def _new_secrets(objects: Objects, file: Change, kind_by_value: _Secrets) -> _Secrets:
     secrets: _Secrets = {}
     for text in _texts(objects, file, file.new):
-        for kind, find in _KINDS_OF_KEY.items():
-            secrets.update(dict.fromkeys(find(text), kind))
-        secrets.update(_known_values(text, kind_by_value))
+        secrets.update(_secrets_of(text, kind_by_value))
     if secrets:
         for text in _texts(objects, file, file.old):
             secrets = {secret: kind for secret, kind in secrets.items() if secret not in text}
     return secrets
 
 
-def _known_values(text: bytes, kind_by_value: _Secrets) -> _Secrets:
-    return {value: kind for value, kind in kind_by_value.items() if value in text}
+def _secrets_of(text: bytes, kind_by_value: _Secrets) -> _Secrets:
+    secrets: _Secrets = {}
+    for kind, find in _KINDS_OF_KEY.items():
+        secrets.update(dict.fromkeys(find(text), kind))
+    secrets.update({value: kind for value, kind in kind_by_value.items() if value in text})
+    return secrets
 
 
 def _texts(objects: Objects, file: Change, blob: str | None) -> Iterator[bytes]:
