@@ -59,7 +59,10 @@ def init(
 def install(
     project: Project = False,
     dry_run: DryRun = False,
-    rollback: Annotated[bool, typer.Option("--rollback", help="Undo the last install.")] = False,
+    rollback: Annotated[
+        bool,
+        typer.Option("--rollback", help="Undo the last install. Repeat it to go further back."),
+    ] = False,
 ) -> int:
     """Add /orchestrate and the other commands, agents and skills to OpenCode, or upgrade them."""
     return commands.install.main(project=project, dry_run=dry_run, rollback=rollback)

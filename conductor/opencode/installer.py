@@ -22,6 +22,9 @@ from conductor_queue import files
 from conductor_workers import xdg
 
 MANIFEST = ".conductor-manifest.json"
+FORMAT = 2
+MOST_ROLLBACKS = 20
+"""Each holds the text of every file, and a project may commit its manifest."""
 # A project's manifest comes with a clone, so it must not be able to name a file anywhere else.
 Name = Annotated[str, Field(pattern=r"^(agents|commands|skills)(/[^/.\x00][^/\x00]*)+\.md$")]
 Folder = Annotated[str, Field(pattern=r"^(\.|agents|commands|skills(/[\w-]+)?)$")]
@@ -35,8 +38,8 @@ class Manifest(Strict):
     """The hashes that an unfinished change was writing."""
     folders: list[Folder] = []
     """The folders that conductor made."""
-    previous: dict[Name, str] | None = None
-    """The text of our files before the last change."""
+    history: list[dict[Name, str]] = []
+    """The text of our files before each change that can be rolled back, the oldest first."""
 
 
 def user_folder() -> Path:
@@ -51,11 +54,9 @@ def install(folder: Path, wanted: Mapping[str, str], dry_run: bool = False) -> d
 def rollback(folder: Path, dry_run: bool = False) -> dict[str, Action]:
     """Undo the last install that changed something, and return what differed."""
     manifest = _read_manifest(folder)
-    if manifest.previous is None:
-        raise ConductorError(
-            f"there is no change to roll back in {folder}", "Only the last install can be undone."
-        )
-    return _change(folder, manifest, manifest.previous, dry_run, rolling_back=True)
+    if not manifest.history:
+        raise ConductorError(f"there is no change to roll back in {folder}")
+    return _change(folder, manifest, manifest.history[-1], dry_run, rolling_back=True)
 
 
 def _change(
@@ -74,15 +75,15 @@ def _change(
     if not (writes or removals or interrupted or rolling_back or uninstalling):
         return actions
 
-    previous: dict[str, str] | None = ours
+    history = [*manifest.history, ours][-MOST_ROLLBACKS:]
     if interrupted or rolling_back:
         # Until this change is complete, a rollback must still lead to the same files as before.
-        previous = manifest.previous
+        history = manifest.history
     during = Manifest(
         hashes=manifest.hashes | _hashes(ours),
         pending=_hashes(writes),
         folders=sorted({*manifest.folders, *_missing_folders(folder, writes)}),
-        previous=previous,
+        history=history,
     )
 
     # A change that was killed may have left a draft of any file that it was writing.
@@ -108,10 +109,8 @@ def _completed(during: Manifest, removals: list[str], rolling_back: bool) -> Man
     """Return the manifest for when the change that `during` records is complete."""
     hashes = {name: digest for name, digest in during.hashes.items() if name not in removals}
     hashes |= during.pending or {}
-    if rolling_back:
-        # A rollback cannot itself be rolled back.
-        return Manifest(hashes=hashes, folders=during.folders)
-    return Manifest(hashes=hashes, folders=during.folders, previous=during.previous)
+    history = during.history[:-1] if rolling_back else during.history
+    return Manifest(hashes=hashes, folders=during.folders, history=history)
 
 
 def _our_files(folder: Path, recorded: set[str], manifest: Manifest) -> dict[str, str]:
@@ -180,7 +179,12 @@ def _defines_command(config_file: Path, command: str) -> bool:
 
 def _read_manifest(folder: Path) -> Manifest:
     try:
-        return Manifest.model_validate(files.read(folder / MANIFEST))
+        record = files.read(folder / MANIFEST, newest=FORMAT)
+        # Format 1 has at most one step of history, under this key.
+        previous = record.pop("previous", None)
+        if previous is not None:
+            record["history"] = [previous]
+        return Manifest.model_validate(record)
     except FileNotFoundError:
         return Manifest()
     except (files.Damaged, ValidationError):
@@ -192,7 +196,7 @@ def _read_manifest(folder: Path) -> Manifest:
 
 
 def _write_manifest(folder: Path, manifest: Manifest) -> None:
-    _write(folder / MANIFEST, files.dumps(manifest.model_dump()))
+    _write(folder / MANIFEST, files.dumps(manifest.model_dump(), FORMAT))
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from conductor.errors import ConductorError
 from conductor.opencode import installer
 
 OLD = {"commands/a.md": "old a", "commands/gone.md": "gone", "skills/s/SKILL.md": "skill"}
@@ -136,7 +137,20 @@ def test_rollback_undoes_the_last_install_that_changed_something(repo, config):
     repo.conductor("install")
     repo.conductor("install", "--rollback")
     assert texts(config.path) == first
-    assert "no change to roll back" in repo.conductor("install", "--rollback", code=2).text
+
+
+def test_each_rollback_goes_one_install_further_back_as_far_as_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(installer, "MOST_ROLLBACKS", 3)
+    versions = [{"commands/a.md": f"a {n}", f"agents/{n}.md": "only here"} for n in range(5)]
+    for version in versions:
+        installer.install(tmp_path, version)
+    installer.rollback(tmp_path)
+    installer.install(tmp_path, NEW)
+    for number in (3, 2, 1):
+        installer.rollback(tmp_path)
+        assert texts(tmp_path) == versions[number]
+    with pytest.raises(ConductorError, match="no change to roll back"):
+        installer.rollback(tmp_path)
 
 
 def test_rolling_back_a_first_install_uninstalls(repo, config):
@@ -175,11 +189,16 @@ def test_an_upgrade_that_was_cut_off_can_be_finished_or_undone(tmp_path, cut, th
     assert not folder.exists()
 
 
-def test_a_manifest_of_format_1_is_still_read(tmp_path):
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_a_manifest_of_format_1_is_still_read(tmp_path, is_upgraded):
     for name, text in NEW.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     shutil.copy(Path(__file__).with_name("manifest-format-1.json"), tmp_path / installer.MANIFEST)
+    if is_upgraded:
+        installer.install(tmp_path, {"commands/a.md": "newest a"})
+        installer.rollback(tmp_path)
+        assert texts(tmp_path) == NEW
     installer.rollback(tmp_path)
     assert texts(tmp_path) == OLD
 
