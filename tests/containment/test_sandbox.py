@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
+import landlock
 import pytest
 
-from stubs import architect, calls, configure, job, resolver, roles, task, wait_for
+from conductor_workers.sandbox import Sandbox, landlock_ruleset
+from stubs import architect, calls, configure, is_running, job, resolver, roles, task, wait_for
 
 NO_LANDLOCK = """
 import errno, landlock
@@ -46,6 +49,41 @@ def test_an_agent_cannot_change_the_checkout_its_git_directory_or_the_home(repo)
     assert (repo.home / "notes").read_text() == "mine\n"
     assert repo.git("status", "--porcelain") == ""
     assert (repo.git("branch", "--list", "made"), repo.git("config", "user.name")) == ("", "Test")
+
+
+@pytest.fixture
+def bystander():
+    """A process of the user's."""
+    with subprocess.Popen(["sleep", "600"]) as process:
+        yield process
+        process.kill()
+
+
+@pytest.mark.skipif(landlock.landlock_abi_version() < 6, reason="this kernel cannot scope signals")
+def test_a_job_can_signal_only_its_own_processes(repo, bystander):
+    repo.hook("pre-commit", f"kill -9 {bystander.pid}; true")
+    build = f"""
+        kill -9 {bystander.pid} || echo bystander >>refused
+        kill -9 $PPID || echo shim >>refused
+        sleep 600 & kill $!; wait $!; echo $? >own
+        setsid sleep 600 & echo $! >$OUT/daemon
+    """
+    repo.run(task("a"), gates=[f"! kill -9 {bystander.pid}"], **roles(build=build))
+    assert bystander.poll() is None
+    assert (repo.show("refused"), repo.show("own")) == ("bystander\nshim\n", "143\n")
+    assert not is_running((repo.outside / "daemon").read_text())
+
+
+def test_a_refused_signal_is_not_taken_for_a_refused_write(repo, bystander):
+    done = repo.run(job("a", f"kill {bystander.pid}; exit 1"), sandbox=True, code=1)
+    assert "`writable`" not in done.text
+
+
+def test_a_kernel_that_cannot_scope_signals_still_confines_writes(bystander, tmp_path, monkeypatch):
+    monkeypatch.setattr(landlock_ruleset, "landlock_abi_version", lambda: 5)
+    command = f"touch {tmp_path}/escaped; kill -0 {bystander.pid}"
+    assert Sandbox(()).popen(["sh", "-c", command]).wait() == 0
+    assert not (tmp_path / "escaped").exists()
 
 
 def test_it_covers_all_of_a_run_that_has_an_agent(repo):

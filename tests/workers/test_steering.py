@@ -1,8 +1,11 @@
 """The user's words to a role that is a command."""
 
+from dataclasses import replace
+
 import trio
 
 from conductor_workers.preparing import Setup
+from conductor_workers.slots import Confinement
 from steered import BRIEF, User, command_role, local_workers, new_job
 from stubs import calls, is_running, roles, wait_for
 
@@ -28,7 +31,7 @@ async def test_it_starts_again_with_the_words_its_files_and_no_lock_or_process_l
         "touch $(git rev-parse --git-path index.lock) $(git rev-parse --git-path HEAD.lock); "
         "touch draft; sleep 600"
     )
-    second = "! kill -0 $(cat $OUT/pid) && cp cache copy && git add -A && git commit -qm Mine"
+    second = "! test -e /proc/$(cat $OUT/pid) && cp cache copy && git add -A && git commit -qm Mine"
     user = User({"draft": "Use tabs."})
 
     result = await work(repo, user, role(f"if [ $n = 1 ]; then {first}; else {second}; fi"))
@@ -101,8 +104,10 @@ async def test_cancelling_a_later_turn_ends_it_and_keeps_the_work(repo):
 
 
 async def test_the_path_is_right_when_a_slot_has_to_move(repo):
-    kill_shim = "kill -9 $PPID"
-    await work(repo, first_user := User(), kill_shim)
+    # In a sandbox, a job may be unable to signal its shim.
+    kills_shim = replace(new_job(repo, "kill -9 $PPID"), confinement=Confinement())
+    first_user = User()
+    await first_user.follow(local_workers(repo), kills_shim, repo.outside / "log")
     user = User()
 
     await work(repo, user, "pwd >$OUT/where")

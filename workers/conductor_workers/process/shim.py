@@ -16,6 +16,7 @@ import select
 import signal
 import socket
 import sys
+import threading
 import time
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -75,12 +76,39 @@ def become_subreaper() -> bool:
 
 
 def confine(ruleset: int) -> None:
-    """Put this process, and so the worker, under a Landlock ruleset."""
+    """Put this thread, and what it starts, under a Landlock ruleset."""
     failed = LIBC.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     failed = failed or LIBC.syscall(SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
     if failed:
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number), "the sandbox")
+
+
+def spawn(argv: list[str], env: dict[str, str]) -> int:
+    os.environ["PATH"] = env.get("PATH", os.defpath)
+    return os.posix_spawnp(
+        argv[0], argv, env, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
+    )
+
+
+def spawn_confined(argv: list[str], env: dict[str, str], ruleset: int) -> int:
+    """Spawn from a new thread, so that the shim stays outside and the job cannot signal it."""
+    outcomes: list[int | Exception] = []
+
+    def confine_and_spawn() -> None:
+        try:
+            confine(ruleset)
+            outcomes.append(spawn(argv, env))
+        except Exception as error:
+            outcomes.append(error)
+
+    thread = threading.Thread(target=confine_and_spawn)
+    thread.start()
+    thread.join()
+    [outcome] = outcomes
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def supervise(
@@ -92,13 +120,11 @@ def supervise(
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     try:
-        if ruleset is not None:
-            confine(ruleset)
         os.chdir(cwd)
-        os.environ["PATH"] = env.get("PATH", os.defpath)
-        worker = os.posix_spawnp(
-            argv[0], argv, env, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
-        )
+        if ruleset is None:
+            worker = spawn(argv, env)
+        else:
+            worker = spawn_confined(argv, env, ruleset)
     except OSError as error:
         print(f"{error.filename}: {error.strerror}", file=sys.stderr, flush=True)
         return 127 if isinstance(error, FileNotFoundError) else 126

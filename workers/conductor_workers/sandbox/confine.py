@@ -1,4 +1,7 @@
-"""Starting a process that can write only to some paths: by Landlock, or by `sandbox-exec`."""
+"""Starting a process that can write only to some paths: by Landlock, or by `sandbox-exec`.
+
+Where Landlock can, it also lets that process and its descendants signal only each other.
+"""
 
 import contextlib
 import functools
@@ -84,12 +87,14 @@ class Sandbox:
 
     @contextlib.contextmanager
     def _ruleset(self) -> "Iterator[Ruleset]":
-        from landlock import FSAccess, Ruleset  # It is installed only on Linux.
+        from landlock import FSAccess  # It is installed only on Linux.
+
+        from conductor_workers.sandbox.landlock_ruleset import ScopedRuleset
 
         reading = FSAccess.EXECUTE | FSAccess.READ_FILE | FSAccess.READ_DIR | FSAccess.IOCTL_DEV
         writing = FSAccess.all() & ~reading
         writing_a_file = writing & FSAccess.all_file()
-        ruleset = Ruleset(writing)
+        ruleset = ScopedRuleset(writing)
         try:
             for path in self.writable:
                 with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
