@@ -7,12 +7,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from conductor.git import hunks
+from conductor.git import hunks, merge_folder
 from conductor.git.changelogs import is_changelog, join_entries
 from conductor.git.entries import Entry, file_at, with_files, write_blob
-from conductor.git.hunks import MARKER_SIZE
 from conductor.git.objects import FOLDER, Objects
-from conductor_workers.git import GitError, complaint
+from conductor_workers.git import Git, GitError, complaint, config_variables
 
 DOCUMENT_MODE = "100644"
 
@@ -109,36 +108,42 @@ def _join_changelog(objects: Objects, path: str, merged: str, commits: list[str]
 def _merge_tree(
     objects: Objects, base: str, onto: str, theirs: str
 ) -> tuple[str, list[str] | None]:
-    # git 2.39 has neither `--merge-base` nor `--attr-source`. So stand-in commits give the base,
-    # and a scratch working directory gives the target's attributes instead of the checkout's.
+    # git 2.39 has no `--merge-base`, so stand-in commits give the base.
     sides = objects.stand_in(onto, base), objects.stand_in(theirs, base)
-    directory = objects.git("rev-parse", "--absolute-git-dir")
+    paths = {file.path for side in (onto, theirs) for file in objects.changes_between(base, side)}
+    drivers = _drivers_that_may_read_files(objects)
+    # A driver needs the target checked out, which is slow. Only git knows whether it will call
+    # one, so the first try has commands in their place that just leave a mark.
+    marking = dict.fromkeys(drivers, ": >../called")
     with tempfile.TemporaryDirectory() as scratch:
-        work = Path(scratch, "work")
-        work.mkdir()
-        _write_merge_rules(objects, onto, work)
-        with (work / ".gitattributes").open("a") as attributes:
-            attributes.write(f"\n* conflict-marker-size={MARKER_SIZE}\n")
-        git = objects.git.at(work).using(
-            GIT_DIR=directory, GIT_WORK_TREE=str(work), GIT_INDEX_FILE=f"{scratch}/index"
-        )
-        options = ["--write-tree", "-z", "--name-only", "--no-messages"]
-        style = ["-c", "merge.conflictStyle=diff3"]
-        done = git.run(*style, "merge-tree", *options, *sides, timeout=objects.timeout)
+        git = merge_folder.git_in(objects, Path(scratch))
+        merge_folder.write_attributes(objects, onto, paths, git.cwd)
+        merged = _run_merge_tree(objects, git.using(**config_variables(git.env, marking)), sides)
+        if not Path(scratch, "called").exists():
+            return merged
+    git = merge_folder.check_out_for_drivers(objects, onto, drivers.values())
+    merge_folder.write_attributes(objects, onto, paths, git.cwd)
+    return _run_merge_tree(objects, git, sides)
+
+
+def _run_merge_tree(
+    objects: Objects, git: Git, sides: tuple[str, str]
+) -> tuple[str, list[str] | None]:
+    options = ["--write-tree", "-z", "--name-only", "--no-messages"]
+    style = ["-c", "merge.conflictStyle=diff3"]
+    done = git.run(*style, "merge-tree", *options, *sides, timeout=objects.timeout)
     tree, *paths = os.fsdecode(done.stdout).split("\0")
     if done.returncode not in (0, 1) or not tree:
         raise GitError(complaint(done))
     return tree, list(filter(None, paths)) if done.returncode else None
 
 
-def _write_merge_rules(objects: Objects, commit: str, work: Path) -> None:
-    """The commit's attribute files, and any of its files that a merge driver's command names."""
-    drivers = os.fsencode(objects.git.maybe("config", "--get-regexp", r"^merge\..*\.driver$") or "")
-    for entry in objects.git.raw("ls-tree", "-r", "-z", "--full-tree", commit).split(b"\0")[:-1]:
-        if entry.endswith(b".gitattributes") or (drivers and entry.partition(b"\t")[2] in drivers):
-            details, _, name = os.fsdecode(entry).partition("\t")
-            mode, _, id = details.split()
-            if mode.startswith("100") and ".." not in name.split("/"):
-                (work / name).parent.mkdir(parents=True, exist_ok=True)
-                (work / name).write_bytes(objects.read("blob", id))
-                (work / name).chmod(int(mode[-3:], 8))
+def _drivers_that_may_read_files(objects: Objects) -> dict[str, str]:
+    """Their commands, by their keys in the config."""
+    listed = objects.git.optional("config", "-z", "--get-regexp", r"^merge\..*\.driver$") or ""
+    commands = {}
+    for entry in listed.split("\0")[:-1]:
+        key, _, command = entry.partition("\n")
+        commands[key] = command
+    # `true` is the usual driver that keeps the target's side.
+    return {key: command for key, command in commands.items() if command != "true"}

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from sealed import until
@@ -165,6 +167,38 @@ def test_merge_drivers_are_the_targets_and_not_the_checkouts(repo):
     repo.enqueue(*branches)
     assert "conflicts with main in plain" in repo.conductor("drain", code=1).stdout
     assert (repo.show("log"), repo.show("list"), repo.show("plain")) == ("b\na\n", "a\nb\n", "c\n")
+
+
+@pytest.mark.parametrize("is_git_new", [False, True])
+def test_a_merge_driver_has_all_of_the_targets_files(repo, is_git_new):
+    if is_git_new:
+        repo.use_new_git((2, 45))
+    driver = ". tools/library; pwd >>$OUT/folders; test ! -e dropping && touch dropping && join $*"
+    library = 'join() { sort -u $(cat config/order) "$1" "$2" -o "$1"; }'
+    files = {"tools/driver": driver, "tools/library": library, "config/order": "-r"}
+    repo.commit({**files, "lists/.gitattributes": "all merge=join\n", "lists/all": ""})
+    repo.git("config", "merge.join.driver", "sh tools/driver %A %B")
+    repo.enqueue(*[repo.branch(name, {"lists/all": f"{name}\n"}) for name in "bac"])
+    repo.write({"config/order": "--not-committed"})
+    repo.conductor("drain")
+    assert repo.show("lists/all") == "c\nb\na\n"
+    first, second = (repo.outside / "folders").read_text().splitlines()
+    assert first == second and not Path(first).exists()
+    assert repo.git("status", "--porcelain") == " M config/order"
+
+
+def test_the_target_is_not_checked_out_for_a_merge_that_calls_no_script(repo):
+    attributes = "unused merge=join\nkept merge=ours\nwatched filter=watch\n"
+    repo.commit({".gitattributes": attributes, "watched": "x", "f": text(), "kept": ""})
+    first = repo.branch("a", {"f": text(at1="a\n"), "kept": "a"})
+    second = repo.branch("b", {"f": text(at15="b\n"), "kept": "b"})
+    repo.git("config", "merge.join.driver", "./join %A %B")
+    repo.git("config", "merge.ours.driver", "true")
+    repo.git("config", "filter.watch.smudge", "touch $OUT/checked-out; cat")
+    repo.enqueue(first, second)
+    repo.conductor("drain")
+    assert (repo.show("f"), repo.show("kept")) == (text(at1="a\n", at15="b\n"), "a")
+    assert not (repo.outside / "checked-out").exists()
 
 
 @pytest.mark.parametrize("padding", ["", "\n" * 9], ids=["in conflict", "merges cleanly"])
