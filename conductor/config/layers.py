@@ -12,7 +12,7 @@ from conductor_workers.runners import DEFAULT_CLI
 
 ONLY_STRICTER = ("require_merge_approval", "review", "final_check")
 """Switches that a plan, or a run's stored copy, can turn on but not off."""
-ONLY_IN_FILES = ("writable", "forge", "trusted_reviewers")
+ONLY_IN_FILES = ("writable", "sparse_checkout", "forge", "trusted_reviewers")
 MODEL_CHOICE = ("runner", "model", "fallback_models")
 
 
@@ -64,6 +64,12 @@ def with_checks_of(layer: Layer, other: Layer) -> Layer:
         # Those gates may not run without it.
         stricter["setup"] = other["setup"]
         stricter["setup_inputs"] = other.get("setup_inputs", [])
+    if layer.get("sparse_checkout") and (other.get("gates") or other.get("final_gates")):
+        # The other's gates need its folders. With none named, that is the whole tree.
+        folders = other.get("sparse_checkout", [])
+        stricter["sparse_checkout"] = (
+            unique([*layer["sparse_checkout"], *folders]) if folders else []
+        )
     for key in (*ONLY_STRICTER, "sandbox"):
         if other.get(key):
             stricter[key] = True

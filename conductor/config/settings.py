@@ -46,6 +46,13 @@ def _check_path(path: str) -> str:
     return path
 
 
+def _check_folder(written: str) -> str:
+    folder = written.removeprefix("./").removesuffix("/")
+    if {"", ".", ".."} & set(folder.split("/")) or not folder.isprintable():
+        raise ValueError("name a folder from the top of the repository, such as services/api")
+    return folder
+
+
 def _check_argument(argument: str) -> str:
     if "\0" in argument or len(argument.encode()) > LONGEST_COMMAND:
         raise ValueError("an argument cannot hold a NUL character or more than 100 kB")
@@ -61,6 +68,7 @@ def _check_model(model: str) -> str:
 Model = Annotated[str, AfterValidator(_check_model)]
 Argument = Annotated[str, AfterValidator(_check_argument)]
 FullPath = Annotated[str, AfterValidator(_check_path)]
+Folder = Annotated[str, AfterValidator(_check_folder)]
 Command = Annotated[str, AfterValidator(_check_command)]
 Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
@@ -134,6 +142,9 @@ class Settings(Strict):
     )
     setup_inputs: list[str] = about(
         "Run `setup` again only when one of these files has changed.", []
+    )
+    sparse_checkout: list[Folder] = about(
+        "The only folders that worktrees hold. Unset: the whole tree.", []
     )
     worktree_prefix: str = about(
         "The start of worktrees' names.", "conductor", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,40}$"

@@ -11,6 +11,7 @@ from conductor.config.role_names import canonical
 from conductor.config.settings import Layer, Settings
 from conductor.config.settings_files import SettingsFiles
 from conductor.config.sources import local_files
+from conductor.config.sparse_checkout import left_out_warnings, refuse_missing_folders
 from conductor.engine.git_checks import check_git
 from conductor.engine.guessing import guess_settings
 from conductor.engine.sandbox_checks import confines_whole_run, unprotected_folders
@@ -114,6 +115,7 @@ def prepare_run(
     has_agents = any(workstream.role for workstream in plan.workstreams)
     config, tip = resolve_run(repo, header, plan.overrides, earlier, has_agents)
     assert config.settings.target
+    refuse_missing_folders(repo, config.settings, tip)
     header = replace(header, target=config.settings.target, base=header.base or tip, goal=plan.goal)
     if header.options.fresh:
         history = history_since(repo.git, tip, [header.base])
@@ -133,6 +135,7 @@ def prepare_run(
     warnings = [
         *config.warnings,
         *check_git(repo, tip),
+        *left_out_warnings(repo, config.settings, tip),
         *behind_warnings(repo, header.target),
         *_unpushed_warnings(repo, header, tip),
         *budget.late_usage_warnings(config.settings, agents),

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from conductor.git.objects import Objects
+from conductor_workers.git import WRITE_TREE
 
 FOLDER_MODE = "40000"
 SUBMODULE_MODE = "160000"
@@ -60,4 +61,4 @@ def with_files(objects: Objects, tree: str, files: Mapping[str, Entry | None]) -
         git = objects.git.using(GIT_INDEX_FILE=f"{scratch}/index")
         git("read-tree", tree)
         git("update-index", "-z", "--index-info", stdin=orders)
-        return git("write-tree")
+        return git(*WRITE_TREE)

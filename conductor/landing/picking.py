@@ -9,6 +9,7 @@ import trio
 
 from conductor.config.resolver import resolve, resolve_stored
 from conductor.config.settings import Settings
+from conductor.config.sparse_checkout import refuse_missing_folders
 from conductor.errors import ConductorError
 from conductor.git.objects import Objects
 from conductor.landing.batch import Batch, Pick, assemble
@@ -66,7 +67,10 @@ class Picker:
         @cache
         def settings_of_run(run_id: str | None) -> Settings:
             if run_id is None:
-                return resolve(project).settings
+                from_files = resolve(project).settings
+                # A run has checked its own when it started.
+                refuse_missing_folders(self._queue.repo, from_files, tip)
+                return from_files
             run = self._runs.get(run_id)
             return resolve_stored(run.config, project, run.has_agents).settings
 

@@ -25,7 +25,12 @@ def local_workers(repo: Repo, settings: Settings) -> "LocalWorkers":
 
 
 def setup_of(settings: Settings) -> Setup:
-    return Setup(settings.setup, tuple(settings.setup_inputs), settings.gate_timeout_minutes * 60)
+    return Setup(
+        command=settings.setup,
+        inputs=tuple(settings.setup_inputs),
+        timeout=settings.gate_timeout_minutes * 60,
+        sparse_checkout=tuple(settings.sparse_checkout),
+    )
 
 
 def confinement_of(settings: Settings, is_agent: bool) -> Confinement:

@@ -8,6 +8,7 @@ from pathlib import Path
 import trio
 
 from conductor_workers import folders, litter, onto_base, worktree
+from conductor_workers.git import WRITE_TREE
 from conductor_workers.own_git import history
 from conductor_workers.process import ProcessContext, supervise
 from conductor_workers.process.supervision import with_refusal
@@ -87,7 +88,7 @@ def _commit_without_hooks(
         return staged, staged.head
     if _needs_git_commit(slot):
         return staged, None
-    head = slot.git("commit-tree", "-p", staged.head, slot.git("write-tree"), stdin=message)
+    head = slot.git("commit-tree", "-p", staged.head, slot.git(*WRITE_TREE), stdin=message)
     slot.git("update-ref", "-m", COMMITTED, "--no-deref", "HEAD", head)
     return staged, head
 

@@ -48,6 +48,9 @@ NO_HOOKS = (
     "-c", "hook.post-commit.enabled=false",
 )  # fmt: skip
 
+# Without the option, a partial clone would fetch every file of the index to see that it exists.
+WRITE_TREE = ("write-tree", "--missing-ok")
+
 OLDEST_VERSION = (2, 39)
 
 Done = subprocess.CompletedProcess[bytes]

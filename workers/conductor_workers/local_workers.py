@@ -224,7 +224,9 @@ async def _verify(workspace: Workspace, job: Job, command: str, result: Result) 
     """Run the command on what will land, and on nothing that only this slot has."""
     fault: Fault = "verify"
     setup_is_out_of_date = job.setup.command and result.changed
-    if setup_is_out_of_date or result.has_files_that_do_not_land:
+    # It may have got itself more folders than the gates and the final check will have.
+    is_sparse = bool(job.setup.sparse_checkout)
+    if setup_is_out_of_date or result.has_files_that_do_not_land or is_sparse:
         what_lands = result.head if result.is_committed else None
         failure = await workspace.move_to(what_lands or job.base)
         if failure:

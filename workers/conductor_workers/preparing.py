@@ -8,7 +8,7 @@ from pathlib import Path
 
 import trio
 
-from conductor_workers import process, worktree
+from conductor_workers import cone, process, worktree
 from conductor_workers.included import copy_included_files
 from conductor_workers.own_git import directory, history, submodules
 from conductor_workers.process import Exit, ProcessContext, stoppable, strays
@@ -21,6 +21,8 @@ class Setup:
     command: str | None = None
     inputs: tuple[str, ...] = ()
     timeout: float = 1800
+    sparse_checkout: tuple[str, ...] = ()
+    """The folders to check out. With none, the whole tree."""
 
 
 async def prepare(
@@ -56,7 +58,7 @@ def _check_out(
     saving.save(slot)
     if not _may_keep_what_setup_made(slot, commit, setup, confinement):
         slot.update(kept=[], setup="")
-    recycling.check_out(slot, commit, confinement, started)
+    recycling.check_out(slot, commit, setup.sparse_checkout, confinement, started)
     if confinement.has_sandbox:
         make_missing(slot.pool.git.env, confinement.writable, slot.path)
     slot.update(mark=strays.new_mark())
@@ -99,8 +101,8 @@ async def _add_files(
         if not exit.ok:
             failure = exit
             digest = ""
-        if history.has_fetched(slot.own_git):
-            # Refs and objects do not outlast the job, so setup has to bring them again.
+        if history.has_fetched(slot.own_git) or cone.read(slot.directory) != slot.cone:
+            # Refs, objects and added folders do not outlast the job, so setup must get them again.
             digest = ""
         if digest:
             await trio.to_thread.run_sync(_remember_installed, slot, before)

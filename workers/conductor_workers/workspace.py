@@ -12,11 +12,20 @@ from pathlib import Path
 
 import trio
 
-from conductor_workers import ignored, process, programs, sandbox, secret_text, worktree
+from conductor_workers import (
+    cone,
+    folders,
+    ignored,
+    process,
+    programs,
+    sandbox,
+    secret_text,
+    worktree,
+)
 from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import ask
 from conductor_workers.commit import FOLDER_LOST, Committed, Uncommittable, commit_all
-from conductor_workers.git import NO_HOOKS, Git, GitError, nul_separated
+from conductor_workers.git import NO_HOOKS, WRITE_TREE, Git, GitError, nul_separated
 from conductor_workers.ignored import IgnoredFiles
 from conductor_workers.own_git import history, stale_locks
 from conductor_workers.preparing import Setup, prepare, setup_digest
@@ -93,7 +102,7 @@ class Workspace:
         """Run an agent here. A message from `inbox` interrupts it, and it goes on with that."""
         reply = await ask(
             agent,
-            brief,
+            brief + self._about_its_folders(),
             _process_context(self.slot, self.spec),
             log=self.spec.log,
             timeout=timeout,
@@ -108,6 +117,27 @@ class Workspace:
         return replace(
             reply, message=message, detail=_redact(self.slot, reply.detail), denied=denied
         )
+
+    def _about_its_folders(self) -> str:
+        """The last part of every brief in a sparse worktree."""
+        held = cone.read(self.slot.directory)
+        if held is None:
+            return ""
+        return (
+            "\n### Sparse checkout\n\n"
+            f"Of the repository's folders, you have only {', '.join(sorted(held.folders))}. "
+            "`git show HEAD:PATH` prints any other file or folder. Before you write in another "
+            "folder, get its files with `git sparse-checkout add FOLDER`.\n"
+        )
+
+    def widen_to(self, paths: list[str]) -> None:
+        """If the worktree is sparse, check out the folders of these files too. Changes are lost."""
+        held = cone.read(self.slot.directory)
+        if held is None:
+            return
+        # Not `git sparse-checkout add`, which deletes ignored files, such as the included ones.
+        folders.mirror(self.slot.directory / "info", held.widened_to(paths).as_info_folder())
+        self.git(*NO_HOOKS, "reset", "-q", "--hard")
 
     def _remove_stale_locks(self) -> None:
         # The user's own git directory may be in use, so its locks are never touched.
@@ -156,7 +186,7 @@ class Workspace:
         git = self.git
         git("read-tree", tree)
         worktree.stage(git, paths)
-        changed_tree = git("write-tree")
+        changed_tree = git(*WRITE_TREE)
         saving.bring_back_tree(self.slot, changed_tree)
         return changed_tree
 

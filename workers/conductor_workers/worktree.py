@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from conductor_queue.locks import Lock, lock
-from conductor_workers import folders, letter_case
+from conductor_workers import cone, folders, letter_case
 from conductor_workers.folders import delete, is_folder
-from conductor_workers.git import NO_HOOKS, Git, GitError, complaint, nul_separated
+from conductor_workers.git import NO_HOOKS, WRITE_TREE, Git, GitError, complaint, nul_separated
 from conductor_workers.own_git.history import REOPENED
 
 UNFINISHED = "Unfinished work, saved by conductor"
+_LINK_PREFIX = b"gitdir: "
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Status:
     """Those of `changed` that HEAD lacks."""
     removed: set[str] = field(default_factory=set)
     """Those of `changed` that have been taken out of the index."""
+    outside_the_cone: set[str] = field(default_factory=set)
+    """Those of `changed` that have changed in the index, and that a sparse worktree lacks."""
 
     @property
     def unknown(self) -> list[str]:
@@ -43,6 +46,8 @@ class Status:
 def status(git: Git, ignored: bool = False) -> Status:
     found = Status()
     edited = set()
+    staged = set()
+    absent = set()
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
     options += ["--ignore-submodules=none", "-uall"]
     options.append("--ignored=matching" if ignored else "--ignored=no")
@@ -60,6 +65,10 @@ def status(git: Git, ignored: bool = False) -> Status:
                 found.removed.add(path)
             if line[2:4] == ".M":
                 edited.add(path)
+            if line[2] != ".":
+                staged.add(path)
+            if line[3] == "D":
+                absent.add(path)
         elif line[0] == "u":
             found.unmerged.append(line.split(" ", 10)[10])
         elif line[0] == "?":
@@ -69,7 +78,29 @@ def status(git: Git, ignored: bool = False) -> Status:
     if edited and letter_case.is_ignored(git.cwd):
         hidden = _hidden_by_a_twin(git, edited)
         found.changed = [path for path in found.changed if path not in hidden]
+    if absent:
+        outside = _outside_the_cone(git, absent)
+        unchanged = outside - staged
+        found.changed = [path for path in found.changed if path not in unchanged]
+        found.submodules = [path for path in found.submodules if path not in unchanged]
+        found.outside_the_cone = outside & staged
     return found
+
+
+def _outside_the_cone(git: Git, absent: set[str]) -> set[str]:
+    """The files that only look deleted, because the worktree is sparse.
+
+    git marks such files in the index, but a command such as `git read-tree` drops the marks.
+    """
+    link = folders.read(git.cwd / ".git")
+    if not isinstance(link, folders.File):
+        return set()
+    directory = os.fsdecode(link.content.removeprefix(_LINK_PREFIX).removesuffix(b"\n"))
+    held = cone.read(git.cwd / directory)
+    # `git sparse-checkout disable` leaves the patterns behind.
+    if held is None or git.optional("config", "--type=bool", "core.sparseCheckout") != "true":
+        return set()
+    return {path for path in absent if not held.holds_file(path)}
 
 
 def _hidden_by_a_twin(git: Git, edited: set[str]) -> set[str]:
@@ -152,7 +183,7 @@ def reattach(git: Git, directory: Path) -> bool:
 
 
 def _link_to(directory: Path) -> folders.File:
-    return folders.File(b"gitdir: " + bytes(directory) + b"\n")
+    return folders.File(_LINK_PREFIX + bytes(directory) + b"\n")
 
 
 def has_misspelt_files(git: Git) -> bool:
@@ -162,7 +193,7 @@ def has_misspelt_files(git: Git) -> bool:
     return letter_case.has_misspelt_files(git.cwd, git.fields("ls-files", "-z"))
 
 
-def check_out(git: Git, commit: str, kept: Collection[str]) -> bool:
+def check_out(git: Git, commit: str, kept: Collection[str], is_sparse: bool) -> bool:
     """Make the worktree hold exactly `commit`, and besides that only what is in `kept`.
 
     Returns False if git cannot vouch for a file, such as one that is marked assume-unchanged.
@@ -173,6 +204,9 @@ def check_out(git: Git, commit: str, kept: Collection[str]) -> bool:
     listed = b"\0" + git.raw("ls-files", "-z", "-v", "--cached", "--others", "--directory")
     total = listed.count(b"\0") - 1
     ordinary = listed.count(b"\0H ")
+    if is_sparse:
+        # S is a file that the checkout has just found to be outside the cone.
+        ordinary += listed.count(b"\0S ")
     unknown = listed.count(b"\0? ")
     if unknown:
         _delete_unknown(git, kept)
@@ -209,7 +243,9 @@ def _delete_unknown(git: Git, kept: Collection[str]) -> None:
 
 def stage(git: Git, paths: Iterable[str]) -> None:
     if names := nul_separated(paths):
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+        # Without the last option, a file that a sparse worktree leaves out would be removed.
+        options = ["--add", "--remove", "--replace", "--ignore-skip-worktree-entries"]
+        git("update-index", *options, "-z", "--stdin", stdin=names)
 
 
 def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
@@ -224,11 +260,12 @@ def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
     }
     new = [path for path in found.untracked if not path.endswith("/") and not covered(path, kept)]
     unstage(git, out)
-    known = [*(path for path in tracked if path not in out), *found.submodules]
+    not_to_stage = out | found.outside_the_cone
+    known = [path for path in [*tracked, *found.submodules] if path not in not_to_stage]
     if new and letter_case.is_ignored(git.cwd):
         stage(git, known)
         # Only `git add` spells a new file's folders as the index has them.
-        options = ["--force", "--pathspec-from-file=-", "--pathspec-file-nul"]
+        options = ["--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"]
         git("--literal-pathspecs", "add", *options, stdin=nul_separated(new))
     else:
         stage(git, [*known, *new])
@@ -254,7 +291,7 @@ def write_tree(git: Git, kept: Collection[str]) -> str:
         if os.path.exists(index):
             shutil.copy2(index, f"{scratch}/index")
         stage_all(git, status(git), kept)
-        return git("write-tree")
+        return git(*WRITE_TREE)
 
 
 def snapshot(git: Git, kept: Collection[str]) -> str:
@@ -295,7 +332,7 @@ def without(git: Git, base: str, head: str, kept: Collection[str]) -> str:
             name, email, date, message = shown.split("\n", 3)
             author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
             links = [word for parent in parents for word in ("-p", rewritten.get(parent, parent))]
-            tree = aside("write-tree")
+            tree = aside(*WRITE_TREE)
             rewritten[commit] = author("commit-tree", *links, tree, stdin=os.fsencode(message))
     return rewritten[head]
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from conductor.agents.roles import Role
-from conductor.commands.doctor_checks.finding import Finding
+from conductor.commands.doctor_checks.finding import Finding, failure_from
 from conductor.config.role_names import canonical
 from conductor.config.settings import Settings
+from conductor.config.sparse_checkout import refuse_missing_folders
+from conductor.errors import ConductorError
 from conductor.git.repository import Repo
 from conductor.text import listing, plural, unique
 from conductor_workers.process import job_environment
@@ -15,6 +17,7 @@ from conductor_workers.shell_commands import simple_commands, words_of
 
 def check_project(repo: Repo, settings: Settings, roles: Mapping[str, Role]) -> Iterator[Finding]:
     yield from _check_target(repo, settings.target)
+    yield from _check_sparse_checkout(repo, settings)
     yield from _check_escalation(settings, roles)
     yield _check_gates(settings)
 
@@ -25,6 +28,18 @@ def _check_target(repo: Repo, target: str | None) -> Iterator[Finding]:
         yield Finding("target", "fail", message, "Create it, or change `target`.")
     if not target and not repo.git.commit_of("HEAD"):
         yield Finding("target", "fail", "this branch has no commit yet", "Make a first commit.")
+
+
+def _check_sparse_checkout(repo: Repo, settings: Settings) -> Iterator[Finding]:
+    if not settings.sparse_checkout:
+        return
+    tip = repo.tip(settings.target) if settings.target else repo.git.commit_of("HEAD")
+    if tip is None:
+        return
+    try:
+        refuse_missing_folders(repo, settings, tip)
+    except ConductorError as error:
+        yield failure_from("settings", error, "Change it.")
 
 
 def _check_escalation(settings: Settings, roles: Mapping[str, Role]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from conductor.commands.doctor_checks.finding import Finding, failure_from
 from conductor.config.resolver import resolve, resolve_here
 from conductor.config.settings import FILE, Settings
 from conductor.config.sources import local_files
+from conductor.config.sparse_checkout import refuse_missing_folders
 from conductor.engine.guessing import proposal_for
 from conductor.engine.session import until
 from conductor.errors import ConductorError, first_error
@@ -56,6 +57,7 @@ def _try_on_target(repo: Repo, report: Report) -> None:
         raise ConductorError("there is no commit to run the gates on")
     config = resolve(local_files(repo, target), guess=partial(proposal_for, repo, commit))
     settings = config.settings
+    refuse_missing_folders(repo, settings, commit)
     if not (settings.setup or settings.gates or settings.final_gates):
         report(Finding("run", "warn", "there is no setup and no gate to run", "Set `gates`."))
         return

@@ -56,14 +56,15 @@ def check_out_conflict(
     tree = objects.commit(change.head).tree
     squashed = replace(as_one(objects, change), tree=tree, parents=(change.base,))
     commit = objects.write_commit(squashed, sign=False)
+    rebuilt = files_to_rebuild(objects, settings, change, tip)
+    marked_tree, conflicts = merge_with_git(objects, change.base, tip, change.head)
+    workspace.widen_to([*rebuilt, *(conflicts or [])])
     style = ["-c", "merge.conflictStyle=diff3", "-c", "rerere.enabled=false"]
     done = git.run(*NO_HOOKS, *style, "cherry-pick", "--no-commit", commit)
     if done.returncode not in (0, 1):
         raise GitError(complaint(done))
 
-    rebuilt = files_to_rebuild(objects, settings, change, tip)
     _take_files(git, tip, rebuilt)
-    marked_tree, conflicts = merge_with_git(objects, change.base, tip, change.head)
     changelogs = [path for path in unmerged_files(git) if is_changelog(path)]
     _take_files(git, marked_tree, [path for path in changelogs if path not in (conflicts or [])])
     sides = unmerged_files(git)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from conductor_queue import files
 from conductor_workers import folders, letter_case
+from conductor_workers.cone import Cone
 from conductor_workers.folders import Contents, File, Untouched
 from conductor_workers.git import Git
 from conductor_workers.own_git import NAME, config, encoding, hooks
@@ -26,6 +27,14 @@ HOOKS_PATH = "hooks-path"
 """Takes the place of the user's `core.hooksPath`, where that is outside the worktree."""
 INSTALLED_FOLDERS = ("hooks", HOOKS_PATH, "info")
 """Where `setup` may install something that later jobs need."""
+_SPARSE_CHECKOUT = (
+    Entry("core.sparsecheckout", "true"),
+    Entry("core.sparsecheckoutcone", "true"),
+    # Most of conductor's git commands would expand a sparse index each time.
+    Entry("index.sparse", "false"),
+    # With it, git would not see a job's edits outside the cone.
+    Entry("sparse.expectfilesoutsideofpatterns", "false"),
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,14 @@ class Installable:
 
 
 def reset(
-    own: OwnGit, snapshot: Snapshot, worktree: Path, commit: str, *, may_push: bool, may_sign: bool
+    own: OwnGit,
+    snapshot: Snapshot,
+    worktree: Path,
+    commit: str,
+    cone: Cone | None,
+    *,
+    may_push: bool,
+    may_sign: bool,
 ) -> File:
     """Drop all that an earlier job left, apart from the index and the submodules.
 
@@ -79,6 +95,8 @@ def reset(
     folders.write(own.refs_at_start, File(snapshot.packed_refs))
 
     entries = _config(own, snapshot, worktree, may_push, may_sign)
+    if cone:
+        entries += _SPARSE_CHECKOUT
     contents = contents_of_copy(snapshot, entries)
     hooks_path = hooks.folder_outside_the_worktree(snapshot.config)
     if hooks_path:
@@ -91,6 +109,8 @@ def reset(
         "index": Untouched(),
         "modules": Untouched(),
     }
+    if cone:
+        worktrees_part["info"] = cone.as_info_folder()
     # Some versions of those filters look in the worktree's part.
     worktrees_part |= {name: contents[name] for name in FILTER_FOLDERS if name in contents}
     contents["worktrees"] = {own.directory.name: worktrees_part}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from conductor_queue import files, sharing
 from conductor_workers import folders
+from conductor_workers.cone import Cone
 from conductor_workers.git import Git, GitError
 
 _FLAWS_OF_OLD_HISTORY = (
@@ -47,14 +48,28 @@ def bring_back_lfs(own_storage: Path, users_storage: Path) -> None:
         draft.replace(copy)
 
 
-def fetch_missing(users_git: Git, commit: str) -> None:
+def fetch_missing(users_git: Git, commit: str, cone: Cone | None) -> None:
     """Fetch a commit's files into a partial clone. A slot would fetch them anew for each job."""
+    # Listing the files fetches their trees.
+    in_cone = _files_in(users_git, commit, cone) if cone else None
     for _ in ("trees", "blobs"):
         listed = users_git("rev-list", "--objects", "--no-walk", "--missing=print", commit)
         missing = [line[1:] for line in listed.split("\n") if line.startswith("?")]
+        if in_cone is not None:
+            missing = [id for id in missing if id in in_cone]
         if not missing:
             return
         # Asked for a pack, git fetches all that it lacks in one request.
         with tempfile.TemporaryFile() as unused:
             arguments = ["pack-objects", "-q", "--window=0", "--stdout"]
             users_git.into_file(unused, *arguments, stdin="\n".join([*missing, ""]).encode())
+
+
+def _files_in(git: Git, commit: str, cone: Cone) -> set[str]:
+    """Their object ids."""
+    ids = set()
+    for entry in git.fields("ls-tree", "-r", "-z", "--full-tree", commit):
+        details, _, path = entry.partition("\t")
+        if cone.holds_file(path):
+            ids.add(details.split()[2])
+    return ids

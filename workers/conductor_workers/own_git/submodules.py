@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conductor_workers import folders
+from conductor_workers.cone import Cone
 from conductor_workers.git import NO_HOOKS, Git
 from conductor_workers.own_git import config, snapshot
 from conductor_workers.own_git.config import Entry
@@ -29,17 +30,28 @@ class UsersCopy:
     common: Path
 
 
-def check_out(git: Git, directory: Path, own: OwnGit, users: UsersCopy) -> None:
+def check_out(
+    git: Git, directory: Path, own: OwnGit, users: UsersCopy, cone: Cone | None = None
+) -> None:
     """Check out the submodules of the worktree whose git directory is `directory`, and theirs."""
     paths = _paths_by_name(git)
+    only_these = []
+    if cone:
+        # `.gitmodules` may name one that is gone, and git refuses such a path.
+        paths = {
+            name: path
+            for name, path in paths.items()
+            if cone.holds_folder(path) and (git.cwd / path).is_dir()
+        }
+        only_these = ["--", *(f":(literal){path}" for path in paths.values())]
     if not paths:
         return
     copies = {name: _users_submodule(users, name, path) for name, path in paths.items()}
     for name, copy in copies.items():
         if copy.common.is_dir() and not (directory / "modules" / name).exists():
             _borrow(copy, directory / "modules" / name)
-    if git.maybe(*NO_HOOKS, *_UPDATE, "--no-fetch") is None:
-        git(*NO_HOOKS, *_UPDATE)
+    if git.maybe(*NO_HOOKS, *_UPDATE, "--no-fetch", *only_these) is None:
+        git(*NO_HOOKS, *_UPDATE, *only_these)
     for name, path in paths.items():
         if (git.cwd / path / ".git").exists():
             inner = git.at(git.cwd / path)

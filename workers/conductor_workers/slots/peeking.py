@@ -4,8 +4,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from conductor_workers import litter, worktree
-from conductor_workers.git import NO_HOOKS, nul_separated
+from conductor_workers import cone, litter, worktree
+from conductor_workers.git import NO_HOOKS, Git, nul_separated
 from conductor_workers.slots import record
 from conductor_workers.slots.pool import SlotPool
 
@@ -39,6 +39,7 @@ def changes_so_far(pool: SlotPool, ref: str) -> Changes | None:
         (Path(scratch) / "info").mkdir()
         (Path(scratch) / "info/alternates").write_bytes(bytes(pool.common / "objects"))
         git(*_PLAIN_WORKTREE, "read-tree", held.start)
+        _skip_files_outside_the_cone(git, Path(held.directory))
         new = git.fields(*_PLAIN_WORKTREE, "ls-files", "-z", "--others", "--exclude-standard")
         left_out = {*held.kept, *litter.find(path, new)}
         shown = [name for name in new if not worktree.covered(name, left_out) and name[-1] != "/"]
@@ -51,3 +52,13 @@ def changes_so_far(pool: SlotPool, ref: str) -> Changes | None:
         options = ["-p", "-M", "--ignore-submodules=all"]
         patch = git.raw(*_PLAIN_WORKTREE, "diff-index", *options, held.start, "--")
     return Changes(path, held.start, patch.decode(errors="replace"))
+
+
+def _skip_files_outside_the_cone(git: Git, directory: Path) -> None:
+    """Mark the files that a sparse worktree leaves out, so that they do not show as deleted."""
+    held = cone.read(directory)
+    if held is None:
+        return
+    absent = git.fields(*_PLAIN_WORKTREE, "ls-files", "-z", "--deleted")
+    outside = nul_separated(path for path in absent if not held.holds_file(path))
+    git(*_PLAIN_WORKTREE, "update-index", "--skip-worktree", "-z", "--stdin", stdin=outside)

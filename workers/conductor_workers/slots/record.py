@@ -17,6 +17,8 @@ class SlotRecord:
     """The worktree's git directory, once the worktree is complete."""
     commit: str = ""
     """What was last checked out."""
+    sparse_checkout: list[str] = field(default_factory=list)
+    """The folders that each job starts with. With none, the whole tree."""
     kept: list[str] = field(default_factory=list)
     """What setup and `.worktreeinclude` put there."""
     setup: str = ""

@@ -1,6 +1,7 @@
 """Making a slot hold a commit and nothing of the job before, and taking a slot away."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,16 +14,22 @@ from conductor_workers.slots.record import SlotRecord, commit_ref
 from conductor_workers.slots.slot import GATES, Confinement, Slot
 
 
-def check_out(slot: Slot, commit: str, confinement: Confinement, started: Started) -> None:
+def check_out(
+    slot: Slot,
+    commit: str,
+    sparse_checkout: Sequence[str],
+    confinement: Confinement,
+    started: Started,
+) -> None:
     """Of what the slot held, only the record's `kept` stays. Its work must have been saved."""
-    if _is_reusable(slot):
+    if _is_reusable(slot) and slot.record.sparse_checkout == list(sparse_checkout):
         with contextlib.suppress(GitError, OSError):
             _reset(slot, commit, confinement, started)
             is_exact = _update_files(slot, started)
             if is_exact and not worktree.has_misspelt_files(slot.git):
                 return
     remove(slot)
-    slot.update(path=str(next_path(slot)))
+    slot.update(path=str(next_path(slot)), sparse_checkout=list(sparse_checkout))
     try:
         _delete_folders(slot)
         slot.path.mkdir(parents=True)
@@ -40,9 +47,9 @@ def restore_files(slot: Slot, git: Git, kept: set[str]) -> bool:
 
     Returns False if git cannot vouch for a file. See `worktree.check_out`.
     """
-    is_exact = worktree.check_out(git, slot.record.commit, kept)
+    is_exact = worktree.check_out(git, slot.record.commit, kept, is_sparse=slot.cone is not None)
     users = submodules.UsersCopy(slot.users_git, slot.pool.checkout, slot.pool.common)
-    submodules.check_out(git, slot.own_git.directory, slot.own_git, users)
+    submodules.check_out(git, slot.own_git.directory, slot.own_git, users, slot.cone)
     return is_exact
 
 
@@ -112,13 +119,14 @@ def _reset(slot: Slot, commit: str, confinement: Confinement, started: Started) 
             (slot.pool.common / f"{ref}.lock").unlink()
         users_git(*NO_HOOKS, "update-ref", ref, commit)
         if config.is_partial_clone(slot.snapshot.config):
-            objects.fetch_missing(replace(users_git, started=started), commit)
+            objects.fetch_missing(replace(users_git, started=started), commit, slot.cone)
     worktree.attach(slot.path, slot.own_git.directory)
     slot.config_file = directory.reset(
         slot.own_git,
         slot.snapshot,
         slot.path,
         commit,
+        slot.cone,
         may_push=confinement.may_push,
         may_sign=not confinement.has_sandbox,
     )

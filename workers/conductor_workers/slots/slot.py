@@ -7,6 +7,7 @@ from typing import Any
 
 from conductor_queue.locks import Lock
 from conductor_workers.agent import StoredSession, Unusable
+from conductor_workers.cone import Cone, of_setting
 from conductor_workers.folders import File
 from conductor_workers.git import Git
 from conductor_workers.own_git.snapshot import Snapshot
@@ -87,6 +88,11 @@ class Slot:
     @property
     def kept(self) -> set[str]:
         return set(self.record.kept)
+
+    @property
+    def cone(self) -> Cone | None:
+        """What each job starts with. It may widen its own."""
+        return of_setting(self.record.sparse_checkout)
 
     @property
     def sandbox(self) -> Sandbox | None:
