@@ -52,6 +52,8 @@ def gates_digest(settings: Settings) -> str:
     values = [gates, settings.setup, timeout, settings.gate_retries, settings.gate_batch]
     if settings.sandbox:
         values.append(settings.writable)
+    if settings.sparse_checkout:
+        values.append({"sparse_checkout": settings.sparse_checkout})
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 

@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+from conductor.config.settings import Settings
+from conductor.landing.gates import gates_digest
 from machines import Cluster, on
 from sealed import until
-from stubs import architect, configure, job, resolver, roles, task, toml, wait_for
+from stubs import architect, calls, configure, job, resolver, roles, task, toml, wait_for
 
 FILES = {
     ".gitignore": "*.log\n.env\n",
@@ -33,7 +35,7 @@ def clone(repo):
     """Its origin notes in $OUT/sent each object that it is asked for."""
     repo.commit(FILES)
     repo.git("config", "uploadpack.allowFilter", "true")
-    note = repo.script("note-wants", 'tee -a $OUT/sent | "$@"')
+    note = repo.script("note-wants", 'echo >>$OUT/requests; tee -a $OUT/sent | "$@"')
     repo.git("config", "--global", "uploadpack.packObjectsHook", note)
     clone = repo.at(repo.outside / "clone")
     repo.git("clone", "-q", "--filter=blob:none", "--sparse", f"file://{repo.path}", clone.path)
@@ -62,7 +64,7 @@ def seen(repo, name):
 def test_a_run_holds_and_fetches_only_the_cone(repo, each_git, clone):
     meet = f"touch $OUT/$CONDUCTOR_WORKSTREAM; {wait_for('a')}; {wait_for('b')}"
     work = f"{LIST} >$OUT/job; {meet}; echo $CONDUCTOR_WORKSTREAM >>apps/near/file"
-    litter = "mkdir __pycache__; touch __pycache__/x.pyc; git add -A; git commit -qm Mine"
+    litter = "mkdir __pycache__; touch __pycache__/x.pyc a.log; git add -A; git commit -qm Mine"
     stubs = roles(build=f"{work}; {litter}", architect=resolver(), reviewer="echo VERDICT: APPROVE")
     clone.run(task("a"), task("b"), gates=[f"{LIST} >$OUT/gate"], **stubs)
     assert changes(clone) == ["M\tapps/near/file"]
@@ -83,6 +85,16 @@ def test_work_outside_the_cone_lands_and_nothing_absent_is_deleted(repo, each_gi
     clone.run(job("a", f"{OUTSIDE}; {then}"))
     assert changes(clone) == CHANGED_OUTSIDE
     assert "never/deep/needed" not in fetched(repo)
+
+
+def test_the_files_beside_a_change_outside_the_cone_come_in_one_request(repo, each_git, clone):
+    repo.commit({f"far/{number}": str(number) for number in range(20)})
+    clone.git("pull", "-q")
+    before = calls(repo, "requests")
+    clone.run(job("a", "mkdir far; echo new >far/new"))
+    assert changes(clone) == ["A\tfar/new"]
+    # The other is for the cone.
+    assert calls(repo, "requests") - before == 2
 
 
 def test_work_outside_the_cone_is_shown_saved_after_a_kill_and_continued(repo, each_git, clone):
@@ -242,6 +254,11 @@ def test_a_plan_cannot_set_it(repo):
     repo.commit(FILES)
     done = repo.run(job("a"), sparse_checkout=["apps"], gates=["test -e far/away"])
     assert "the plan cannot set `sparse_checkout`" in done.stdout
+
+
+def test_gates_in_other_folders_count_as_other_gates():
+    cones = [[], ["apps"], ["far"]]
+    assert len({gates_digest(Settings(sparse_checkout=cone)) for cone in cones}) == 3
 
 
 def test_a_gate_that_is_added_after_a_run_gets_its_folder(repo):

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from conductor_workers import api_tokens, litter, secret_text, worktree
+from conductor_workers.git import WRITE_TREE
 from conductor_workers.side_refs import IGNORED
 from conductor_workers.slots import Slot, saving
 
@@ -104,4 +105,4 @@ def _commit(slot: Slot, paths: list[str]) -> str:
         git = slot.git.using(GIT_INDEX_FILE=f"{scratch}/index")
         git("read-tree", base)
         worktree.stage(git, paths)
-        return git("commit-tree", "--no-gpg-sign", "-m", MESSAGE, "-p", base, git("write-tree"))
+        return git("commit-tree", "--no-gpg-sign", "-m", MESSAGE, "-p", base, git(*WRITE_TREE))

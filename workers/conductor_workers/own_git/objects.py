@@ -65,6 +65,22 @@ def fetch_missing(users_git: Git, commit: str, cone: Cone | None) -> None:
             users_git.into_file(unused, *arguments, stdin="\n".join([*missing, ""]).encode())
 
 
+def fetch_files_beside_changes(
+    slots_git: Git, users_git: Git, wanted: Collection[str], known: str, cone: Cone
+) -> None:
+    """Fetch in one request what `bring_back` would make a partial clone fetch file by file.
+
+    git checks that each file of a new tree exists, and those outside the cone are not there yet.
+    """
+    changed = []
+    for revision in wanted:
+        changed += slots_git.fields("diff-tree", "-r", "-z", "--name-only", known, revision)
+    outside = frozenset(path for path in changed if not cone.holds_file(path))
+    if outside:
+        # A cone of files holds what lies directly in the folders above them.
+        fetch_missing(users_git, known, Cone(outside))
+
+
 def _files_in(git: Git, commit: str, cone: Cone) -> set[str]:
     """Their object ids."""
     ids = set()

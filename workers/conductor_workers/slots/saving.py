@@ -151,4 +151,6 @@ def _pin_all(slot: Slot, git: Git, commits_by_ref: dict[str, str]) -> None:
 def _bring_back(slot: Slot, git: Git, wanted: set[str], known: str) -> None:
     if slot.has_own_git:
         objects.bring_back_lfs(slot.own_git.common / "lfs", slot.pool.common / "lfs")
+        if slot.cone:
+            objects.fetch_files_beside_changes(git, slot.users_git, wanted, known, slot.cone)
         objects.bring_back(git, slot.users_git, wanted, known)
