@@ -10,14 +10,16 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 
-from conductor_workers.git import Git, GitError
+from conductor_workers.git import NO_HOOKS, Git, GitError
 from conductor_workers.side_refs import ASIDE, BORROWED_START, IGNORED, side_label
 
 PREFIX = "refs/conductor/work/"
 LANDED_PREFIX = "refs/conductor/landed/"
 _MOST_PATTERNS = 50
 # Otherwise git looks for six refs by the name of each commit that it is given.
-_UPDATE_REFS = ("-c", "core.warnAmbiguousRefs=false", "update-ref", "--stdin")
+_NO_LOOKUPS = ("-c", "core.warnAmbiguousRefs=false")
+# Any command may tidy the refs of a pull request's run, with a token that hooks must not get.
+_UPDATE_REFS = (*_NO_LOOKUPS, *NO_HOOKS, "update-ref", "--stdin")
 
 
 def new_ref(ticket: str, label: str) -> str:

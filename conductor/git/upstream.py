@@ -8,6 +8,7 @@ from pathlib import Path
 
 from conductor.git.repository import Repo
 from conductor.text import plural
+from conductor_workers.git import NO_HOOKS
 
 _FIELDS = (
     "refname", "upstream:track", "upstream:short", "upstream:remotename", "upstream:remoteref",
@@ -34,11 +35,11 @@ def base_refs(repo: Repo, branch: str) -> list[str]:
 
 def set_base(repo: Repo, branch: str, commit: str) -> None:
     """Record the tip of the base of the branch's pull request."""
-    repo.committing("update-ref", _base_ref(branch), commit)
+    repo.committing(*NO_HOOKS, "update-ref", _base_ref(branch), commit)
 
 
 def forget_base(repo: Repo, branch: str) -> None:
-    repo.committing("update-ref", "-d", _base_ref(branch))
+    repo.committing(*NO_HOOKS, "update-ref", "-d", _base_ref(branch))
 
 
 def _base_ref(branch: str) -> str:

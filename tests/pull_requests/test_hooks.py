@@ -77,6 +77,19 @@ def test_hooks_do_not_get_the_token_when_a_drain_lands_the_runs_work(team, repo)
         assert team.token not in written.read_text(), written.name
 
 
+def test_hooks_do_not_get_the_token_when_a_killed_runs_work_is_saved(team, repo):
+    team.start()
+    running = repo.start("run", repo.plan(job("one", "touch one $OUT/began; sleep 60")), "--pr")
+    until((repo.outside / "began").exists)
+    running.kill()
+    running.wait()
+    repo.hook("reference-transaction", '[ -z "$GIT_CONFIG_COUNT" ] || env >>$OUT/env')
+    (repo.outside / "env").touch()
+    until(lambda: repo.conductor("clean") and repo.kept("one"))
+
+    assert team.token not in (repo.outside / "env").read_text()
+
+
 def test_work_that_has_found_the_token_elsewhere_is_held(team, repo):
     team.start()
     (repo.outside / "profile").write_text(team.token)

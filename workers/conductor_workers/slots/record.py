@@ -6,6 +6,7 @@ from pathlib import Path
 from conductor_queue import files
 from conductor_workers import folders
 from conductor_workers.agent import StoredSession
+from conductor_workers.git import NO_HOOKS
 from conductor_workers.own_git.directory import OwnGit, follow_move
 from conductor_workers.slots.pool import SlotPool
 
@@ -65,7 +66,7 @@ def read(pool: SlotPool, name: str) -> SlotRecord:
         return replace(record, directory=str(here))
     # The repository was copied, and the worktree and its processes belong to the original.
     folders.delete(here if is_of_format_1 else own.home)
-    pool.git.maybe("update-ref", "-d", commit_ref(pool, name))
+    pool.git.maybe(*NO_HOOKS, "update-ref", "-d", commit_ref(pool, name))
     write(pool, name, SlotRecord())
     return SlotRecord()
 

@@ -63,7 +63,7 @@ def remove(slot: Slot, patience: float | None = None) -> None:
         _delete_folders(slot, patience)
         worktree.unregister(slot.pool.common, slot.path)
     if slot.record.commit:
-        slot.users_git.maybe("update-ref", "-d", commit_ref(slot.pool, slot.name))
+        slot.users_git.maybe(*NO_HOOKS, "update-ref", "-d", commit_ref(slot.pool, slot.name))
     slot.store(SlotRecord(generation=generation))
     slot.may_have_strays = False
 

@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from conductor_workers import worktree
-from conductor_workers.git import Git, GitError
+from conductor_workers.git import NO_HOOKS, Git, GitError
 from conductor_workers.own_git import history, objects
 from conductor_workers.own_git.directory import OwnGit
 from conductor_workers.side_refs import ASIDE, BORROWED_START, DRAFT
@@ -145,7 +145,8 @@ def _pin_all(slot: Slot, git: Git, commits_by_ref: dict[str, str]) -> None:
         return
     _bring_back(slot, git, set(commits_by_ref.values()), known=slot.record.start)
     updates = "".join(f"update {ref} {commit}\n" for ref, commit in commits_by_ref.items())
-    slot.users_git("update-ref", "--stdin", stdin=updates.encode())
+    # After a kill, any command may do this, with variables that the job's run kept from hooks.
+    slot.users_git(*NO_HOOKS, "update-ref", "--stdin", stdin=updates.encode())
 
 
 def _bring_back(slot: Slot, git: Git, wanted: set[str], known: str) -> None:
