@@ -143,3 +143,9 @@ def test_a_cli_that_gives_no_status_is_asked_once_more_at_no_cost(repo, agents):
     repo.run(silent, **settings, code=1)
     row = repo.status()["b"]
     assert (row["state"], len(row["attempts"]), repo.show("b")) == ("failed", 2, None)
+
+
+def test_a_reports_paths_reach_the_commit_without_the_slots_folder(repo):
+    report = 'echo "I changed [app]($PWD/app.py) in $PWD, only."; echo STATUS: done'
+    repo.run(task("a"), **roles(build=f"touch app.py; {report}"))
+    assert "I changed [app](./app.py) in ., only." in repo.git("log", "-1", "--format=%b")

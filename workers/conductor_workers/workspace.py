@@ -5,6 +5,7 @@ Workers, the reviewer, the architect, `verify`, the gates and `conductor resolve
 
 import contextlib
 import os
+import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,7 @@ from conductor_workers import (
     cone,
     folders,
     ignored,
+    local_paths,
     process,
     programs,
     sandbox,
@@ -113,6 +115,8 @@ class Workspace:
             keeper=self.slot,
         )
         message = _redact(self.slot, reply.message)
+        # It goes into a commit's message, and to agents that work in other slots.
+        message = local_paths.shorten(message, re.escape(str(self.slot.path)), ".")
         denied = [_redact(self.slot, text) for text in reply.denied]
         return replace(
             reply, message=message, detail=_redact(self.slot, reply.detail), denied=denied

@@ -7,7 +7,7 @@ from conductor.engine.pull_request.link import Link
 from conductor.state import paths
 from conductor.state.run import Run
 from conductor.state.slots import slot_pool
-from conductor_workers import secret_text
+from conductor_workers import local_paths, secret_text
 
 
 class PublicText:
@@ -28,5 +28,5 @@ class PublicText:
     def of(self, text: str) -> str:
         text = secret_text.redact(text, self._secrets)
         for folder, short_name in self._short_names.items():
-            text = re.sub(rf"(?:file://|(?<![\w./~-])){folder}(?![\w-]|\.\w)", short_name, text)
+            text = local_paths.shorten(text, folder, short_name)
         return text
