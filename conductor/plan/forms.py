@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from conductor.errors import ConductorError
 from conductor.plan import markdown
-from conductor.plan.importers.task_headings import names_a_task
 from conductor.plan.model import PlanFile
 from conductor.text import listing
 
@@ -80,6 +79,9 @@ def _find_in_markdown(text: str, name: str) -> Form:
 
 
 def _has_task_headings(outline: markdown.Outline) -> bool:
+    # It compiles many patterns, and most plans are JSON.
+    from conductor.plan.importers.task_headings import names_a_task
+
     return any(names_a_task(heading.title) for heading in outline.headings.values())
 
 

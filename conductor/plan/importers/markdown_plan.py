@@ -1,0 +1,70 @@
+"""A Markdown file as a plan."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conductor.plan import design_files, markdown, size_limits
+from conductor.plan.importers import markdown_order, stories, surroundings, tests_first
+from conductor.plan.importers.assemble import Task, assemble
+from conductor.plan.importers.boxes import read_boxes
+from conductor.plan.importers.ids import valid_ids
+from conductor.plan.importers.markdown_tasks import Tasks, find_tasks
+from conductor.plan.importers.sections import Sections
+from conductor.plan.importers.stated_order import refuse_dependency_on_later
+from conductor.plan.importers.units import Unit, paragraphs
+
+
+class Reading(NamedTuple):
+    outline: markdown.Outline
+    sections: Sections
+    tasks: Tasks
+    """As the file lists them."""
+    units: list[Unit]
+    """As they are run."""
+    shared_text: str
+
+
+def convert(text: str, name: str, path: Path | None) -> dict[str, Any]:
+    reading = read(text, name, path)
+    contexts = (text for unit in reading.units if unit.is_open for text in unit.context)
+    size_limits.check_context(name, sum(map(len, contexts)))
+    phases = stories.read_phases(reading.units, reading.outline, reading.sections, name)
+    refuse_dependency_on_later(phases, reading.outline, name)
+    tasks = [_task(unit) for unit in reading.units]
+    plan = assemble(tasks, name, markdown_order.edges(phases), reading.tasks.left_out)
+    plan["goal"] = reading.outline.title
+    plan["design"] = reading.shared_text
+    if path:
+        origin = (
+            f"The tasks come from `{design_files.name_of(path)}`. "
+            "Do not tick them there: others are working from the same file."
+        )
+        plan["design"] = paragraphs(origin, reading.shared_text)
+        plan["design_files"] = list(design_files.find(path))
+    return plan
+
+
+def read(text: str, name: str, path: Path | None) -> Reading:
+    outline = markdown.outline(text, name)
+    sections = Sections(outline)
+    boxes = read_boxes(outline, name, path)
+    tasks = find_tasks(outline, sections, boxes, name)
+    shared_text, units = surroundings.share_out(tasks, outline, sections, boxes)
+    units = tests_first.join_with_their_code(units, outline)
+    ids = valid_ids([unit.id for unit in units])
+    units = [replace(unit, id=id) for unit, id in zip(units, ids, strict=True)]
+    return Reading(outline, sections, tasks, units, shared_text)
+
+
+def _task(unit: Unit) -> Task:
+    if not unit.is_open:
+        return Task(unit.id, {}, state="finished")
+    keys: dict[str, Any] = {"name": unit.title, "description": unit.description}
+    if unit.context:
+        keys["context"] = paragraphs(*unit.context)
+    if unit.criteria:
+        keys["acceptance_criteria"] = unit.criteria
+    # Lists are full of items such as "run the tests", which are done when they change nothing.
+    keys["allow_empty"] = True
+    return Task(unit.id, keys)

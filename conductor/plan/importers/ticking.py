@@ -1,0 +1,78 @@
+"""Ticking what has landed in a Markdown plan."""
+
+import codecs
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from conductor.plan import markdown
+from conductor.plan.importers import markdown_plan
+from conductor.plan.importers.markdown_tasks import Tasks
+from conductor.plan.model import source_of
+from conductor.text import decode
+
+_OPEN_BOX = re.compile(r"\[[\s~-]*\]")
+_HEADING_START = re.compile(r"\A([\s\ufeff]*#*\s*)(?:(- )?\[[ ~]?\]\s*)?")
+
+
+def tick_landed(path: Path, landed: Collection[str]) -> int:
+    """Tick the tasks whose `Workstream.source` is in `landed`, and return their number."""
+    data = path.read_bytes()
+    reading = markdown_plan.read(decode(data, str(path)), str(path), path.resolve())
+    landed_sources = set(landed)
+    count = 0
+    line_numbers: set[int] = set()
+    for unit in reading.units:
+        if unit.is_open and source_of(unit.id, unit.description) in landed_sources:
+            count += 1
+            line_numbers.update(unit.open_lines)
+    if not line_numbers:
+        return 0
+
+    line_numbers |= _finished_groups(reading.tasks, line_numbers)
+    ticked = _tick(data, line_numbers, reading.outline)
+    with path.open("r+b") as file:
+        file.write(ticked)
+        file.truncate()
+    return count
+
+
+def _finished_groups(tasks: Tasks, ticked: set[int]) -> set[int]:
+    """Return the open lines of each item `1.` that these ticks leave with no open `1.1`."""
+    lines = set(ticked)
+    still_open = {unit.parent_line for unit in tasks.units if not lines >= set(unit.open_lines)}
+    touched = {unit.parent_line for unit in tasks.units if not lines.isdisjoint(unit.open_lines)}
+    # From the end, so that `1.1` is settled before `1.`.
+    for group in reversed(tasks.groups):
+        if group.lines[0] in still_open:
+            still_open.add(group.parent_line)
+        elif group.lines[0] in touched:
+            lines.update(group.open_lines)
+            touched.add(group.parent_line)
+    return lines
+
+
+def _tick(data: bytes, line_numbers: set[int], outline: markdown.Outline) -> bytes:
+    """Tick the items and headings on these lines, keeping the file's encoding and line ends."""
+    codec = _codec(data)
+    # Lines are at the even indexes, each followed by its line end.
+    pieces = markdown.LINE_END.split(data.decode(codec))
+    for number in line_numbers:
+        line = pieces[2 * number]
+        if number in outline.headings:
+            pieces[2 * number] = _HEADING_START.sub(r"\1\2[x] ", line)
+        else:
+            pieces[2 * number] = _OPEN_BOX.sub("[x]", line, count=1)
+    return "".join(pieces).encode(codec)
+
+
+def _codec(data: bytes) -> str:
+    """Name the codec that both reads a file and writes it back with the same byte order."""
+    codec: str = json.detect_encoding(data)
+    if codec not in ("utf-16", "utf-32"):
+        return codec
+    # UTF-32's little-endian mark starts with UTF-16's.
+    if data.startswith(codecs.BOM_UTF16_LE):
+        return f"{codec}-le"
+    return f"{codec}-be"
