@@ -20,7 +20,9 @@ ITEM_START = re.compile(
     r"""
     [\s\ufeff\u200b]*+                          # indentation
     (?:[-*+\u2022\u2013]|\d+[.)])\s*+           # a bullet or a number
-    \[(?P<box>\s*+(?:[xX]|[^\w\]])?\s*+)\]      # the box
+    [\[\uff3b]                                  # a bracket, which may be full-width
+    (?P<box>\s*+(?:[xX\uff58\u0445\u0425]|[^\w\]\uff3d])?\s*+)  # an x may be Cyrillic
+    [\]\uff3d]
     (?![(\[])                                   # which is not the text of a link
     (?P<star>\\?\*(?=[\s\d]))?                  # a star that marks the item as optional
     """,

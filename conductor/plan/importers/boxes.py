@@ -7,24 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conductor.errors import ConductorError
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.units import REQUIREMENTS_LINE
 from conductor.plan.markdown import ItemLine, Outline
 from conductor.text import one_line
 
 _OPEN = {"", "~"}
-_DONE = {"x", "X", "\u2713", "\u2714"}
+_DONE = {"x", "X", "\uff58", "\u0445", "\u0425", "\u2713", "\u2714", "\u2705", "\u221a"}
+_BEFORE_A_TITLE = rf"[\W\d_]*+(?:{vocabulary.CHINESE_NUMBER}\W++)?"
+_AFTER_A_TITLE = r"(?: ?\([^)]*\))?[\W_]*"
 _CHECKS_TITLE = re.compile(
-    r"""[\W\d_]*+(?:\w+\ )?
-    (?:criteria|definition\ of\ done|done\ when|success\ metrics|open\ questions|acceptance
-      |(?:validation|verification|review|completion|acceptance)\ checklist)
-    (?:\ \([^)]*\))?[\W_]*""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_QUESTIONS = re.compile(r"questions", re.IGNORECASE)
-_NOT_TO_DO_TITLE = re.compile(
-    r"[\W\d_]*+(?:out[ -]of[ -]scope|non[ -]goals|won.t (?:do|fix)|not (?:in scope|planned))"
-    r"(?: \([^)]*\))?[\W_]*",
+    rf"{_BEFORE_A_TITLE}(?:\w+ )?(?:{vocabulary.CRITERIA}|{vocabulary.OPEN_QUESTIONS})"
+    + _AFTER_A_TITLE,
     re.IGNORECASE,
+)
+_QUESTIONS = re.compile(rf"questions|{vocabulary.OPEN_QUESTIONS}", re.IGNORECASE)
+_NOT_TO_DO_TITLE = re.compile(
+    _BEFORE_A_TITLE + vocabulary.OUT_OF_SCOPE + _AFTER_A_TITLE, re.IGNORECASE
 )
 _STRUCK_OUT = re.compile(r"(?:T?[\d.]++ )?~~[^~]++~~")
 _LEADING_NUMBER = re.compile(r"\d++(?:\.\d++)*+")
@@ -70,7 +69,7 @@ def read_boxes(outline: Outline, name: str, path: Path | None) -> Boxes:
     not_to_do = _titles_over_items(outline, _NOT_TO_DO_TITLE)
     dropped = _lines_under(outline, lambda item: bool(_why_dropped(item, is_kiro)))
     for number, item in outline.items.items():
-        step = _STEP.match(item.text)
+        step = _STEP.match(vocabulary.with_english_start(item.text))
         if step:
             boxes.steps[number] = int(step[1][:9])
         if item.box in _DONE:
@@ -152,12 +151,19 @@ def _titles_over_items(outline: Outline, pattern: re.Pattern[str]) -> dict[int, 
     label = None
     for number, line in enumerate(outline.lines):
         if number in outline.headings:
-            heading = pattern.fullmatch(outline.headings[number].title[:200])
+            heading = _title_if_matching(outline.headings[number].title, pattern)
             label = None
         elif number in outline.items:
             title = label or heading
             if title:
-                titles[number] = title[0].strip("*_: ")
+                titles[number] = title
         elif line.strip() and indent_of(line) == 0:
-            label = pattern.fullmatch(line[:200])
+            label = _title_if_matching(line, pattern)
     return titles
+
+
+def _title_if_matching(text: str, pattern: re.Pattern[str]) -> str | None:
+    title = text[:200]
+    if pattern.fullmatch(vocabulary.with_ascii_signs(title)):
+        return title.strip("*_:\uff1a ")
+    return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from textwrap import dedent
 
 from conductor.plan import size_limits
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.boxes import Boxes, indent_of
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Sections
@@ -21,7 +22,9 @@ from conductor.plan.markdown import Outline
 
 # The number that starts an item, with the markup around it. Here `3.` and `3)` count too.
 _LABEL = re.compile(rf"[*`\[]*({NUMBER}|\d+(?=[.):]))[.):*`\]]*\s+(?:[-\u2013\u2014] )?")
-_TESTS = re.compile(r"\btests?\b", re.IGNORECASE)
+# No space follows a full-width sign.
+_LABEL_WITH_FULL_WIDTH_SIGN = re.compile(rf"[*`\[]*({NUMBER})[*`\]]*[\uff1a\u3001][*`]*\s*")
+_TESTS = re.compile(vocabulary.TESTS, re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -176,8 +179,12 @@ def _is_sub_item(parent: _Block, indent: int, is_open: bool) -> bool:
     return indent >= parent.indent + 2
 
 
+def _label(text: str) -> re.Match[str] | None:
+    return _LABEL.match(text) or _LABEL_WITH_FULL_WIDTH_SIGN.match(text)
+
+
 def _number(text: str) -> str:
-    label = _LABEL.match(text)
+    label = _label(text)
     if label is None:
         return ""
     return label[1]
@@ -185,7 +192,7 @@ def _number(text: str) -> str:
 
 def _words(block: _Block) -> str:
     text = block.text
-    label = _LABEL.match(text)
+    label = _label(text)
     if label:
         text = text[label.end() :]
     return PARALLEL_MARK.sub("", text).strip()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from conductor.plan import size_limits
-from conductor.plan.importers import task_headings, unread
+from conductor.plan.importers import task_headings, unread, vocabulary
 from conductor.plan.importers.boxes import Boxes
 from conductor.plan.importers.checklist_items import Item, read_items
 from conductor.plan.importers.ids import valid_ids
@@ -19,7 +19,8 @@ from conductor.plan.markdown import Outline
 from conductor.text import listing
 
 _PHASE = re.compile(r"\W*+Phase\b", re.IGNORECASE)
-_OPEN_STEP = re.compile(r"(?:[-*+] \[ \] [*_]*+|\*\*)Step (\d{1,4})\b", re.IGNORECASE)
+_START_OF_OPEN_STEP = re.compile(r"[-*+] \[ \] [*_]*+|\*\*")
+_STEP = re.compile(r"Step (\d{1,4})\b", re.IGNORECASE)
 _TASK_ROW = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
 
 
@@ -42,7 +43,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         headings = task_headings.without_own_tasks(headings, places)
         # An item that was added to a numbered list without a number is a task all the same.
         lists = set(places)
-        lists.update(section for section in sections.all if _PHASE.match(section.title))
+        lists.update(section for section in sections.all if _PHASE.match(section.english_title))
         whole = set(headings)
         lists = {section for section in lists if whole.isdisjoint(section.trail)}
         chosen = [item for item in items if item.unit.section in lists]
@@ -133,8 +134,11 @@ def _refuse_steps_outside_tasks(taken: set[int], outline: Outline, name: str) ->
     """A stray heading or fence cuts a task short, which is told by its steps going on after it."""
     previous = 0
     for number, line in enumerate(outline.lines):
-        step = _OPEN_STEP.match(line)
-        if step is None or number in taken:
+        start = _START_OF_OPEN_STEP.match(line)
+        if start is None or number in taken:
+            continue
+        step = _STEP.match(vocabulary.with_english_start(line[start.end() :]))
+        if step is None:
             continue
         if int(step[1]) > previous + 1:
             raise unclear(name, f"the step at line {number + 1} is under no numbered task")

@@ -5,7 +5,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from conductor.plan.importers import vocabulary
 from conductor.plan.markdown import Outline
 
 
@@ -20,6 +22,11 @@ class Section:
     parent: Section | None = None
     children: list[Section] = field(default_factory=list)
     next_sibling: Section | None = field(default=None, repr=False)
+
+    @cached_property
+    def english_title(self) -> str:
+        """The title, with `Phase 1` for `Fase 1`. It is for searching, and is never shown."""
+        return vocabulary.with_english_names(self.title)
 
     @property
     def trail(self) -> list[Section]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conductor.errors import ConductorError
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.stories import Phase
 from conductor.plan.importers.units import Unit
 from conductor.plan.markdown import Outline
@@ -44,6 +45,10 @@ _STATEMENT = _pattern(
     rf"(?P<object>{_NAMES})(?!{_OF_ANOTHER_PLAN})"
 )
 _LIST_MARK = re.compile(r"^[-+*>#\s]*+(?:\d++[.)] )?")
+_DEPENDS_ON = _pattern(rf"\b{vocabulary.DEPENDS_ON}\b")
+_ENGLISH_NOUN = _pattern(r"dependenc(?:y|ies)|prerequisites?")
+_AND = _pattern(rf"(?<=\d) {vocabulary.AND} ")
+_SIGN_WITH_NO_SPACE_AFTER = re.compile(r"[,:;.](?=[A-Za-z])")
 _LABEL_OF_A_LIST = _pattern(r"(?:depends on|blocked by):?")
 
 Name = tuple[str, str]
@@ -99,12 +104,28 @@ def _prose(outline: Outline) -> Iterator[tuple[int, str]]:
             continue
         is_item = number in outline.items
         text = outline.items[number].text if is_item else _LIST_MARK.sub("", raw_line[:1000])
-        line = " ".join(re.sub(r"[*_`]", "", text[:1000]).split())
+        line = _in_english(re.sub(r"[*_`]", "", text[:1000]))
         if label and not is_item and number not in outline.headings and _FIRST_NAMES.match(line):
             yield number, label + line
             continue
         label = "Depends on: " if _LABEL_OF_A_LIST.fullmatch(line) else ""
         yield number, line
+
+
+def _in_english(text: str) -> str:
+    """Rewrite the names of tasks and the words for `depends on`, and space the text evenly."""
+    text = vocabulary.with_english_names(text)
+    text = _DEPENDS_ON.sub(_english_verb, text)
+    text = _AND.sub(" and ", text)
+    text = _SIGN_WITH_NO_SPACE_AFTER.sub(r"\g<0> ", text)
+    return " ".join(text.split()).replace(" :", ":")
+
+
+def _english_verb(words: re.Match[str]) -> str:
+    # In English, a noun such as `dependency` states one only as a label, with a colon.
+    if _ENGLISH_NOUN.fullmatch(words[0]):
+        return words[0]
+    return "depends on"
 
 
 def _spans(phases: list[Phase]) -> dict[Name, _Span]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from conductor.plan import size_limits
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.sections import Section, Sections
 from conductor.plan.importers.units import Unit, ids_in
 from conductor.plan.markdown import Outline
@@ -27,7 +28,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 _LIST_OF_NAMES = _pattern(_NAMES)
 _NAME = _pattern(rf"(?P<range>[\u2013-]| through | to )?(?P<kind>{_KIND})?(?P<number>{_DIGITS})")
-_STORY_HEADING = _pattern(rf"\W*+(?:Phase \S++\W*+)?{_STORY}\d")
+_STORY_HEADING = _pattern(rf"\W*+(?:Phase (?:[^\s:]++:|\S++)\W*+)?{_STORY}\d")
 _PHASE_HEADING = _pattern(rf"\W*+Phase {_DIGITS}")
 _TAG = re.compile(r"\[US-?(\d{1,4})\]")
 _ABOUT_ORDER = _pattern(r"dependenc|\border\b|parallel")
@@ -44,7 +45,12 @@ _STATES_DEPENDENCIES = _pattern(
 )
 _UNKNOWN_DEPENDENCY = _pattern(rf"(?<!not ){_WAITS}(?!{_KNOWN_START}|it\b|this\b)")
 _TOGETHER = _pattern(r"\bparallel\b|\bindependent\b|\bconcurrent")
-_DENIAL = _pattern(r"(?:\bnot|cannot|n't|\bnever)(?: \w++){0,4} (?:parallel|independent)")
+# German, French and Spanish share words of `_TOGETHER` with English, so their denials count too.
+_DENIAL = _pattern(
+    r"(?:\bnot|cannot|n't|\bnever)(?: \w++){0,4} (?:parallel|independent)"
+    r"|\b(?:nicht|nie|kein\w*+|pas|no (?:son|se|pueden|deben))"
+    r"(?: \w++){0,4} (?:parallel|concurrent)"
+)
 _ALL_TOGETHER = _pattern(
     r"\bstories (?:can|may|are)(?: \w++){0,4} (?:in parallel|independent\b(?! test))"
 )
@@ -79,9 +85,10 @@ def read_phases(units: list[Unit], outline: Outline, sections: Sections, name: s
         stories_by_section[story.section].append(story)
     taken = {line for unit in units for line in unit.lines} | outline.code_lines
     for number, raw_line in enumerate(outline.lines):
-        line = re.sub(r"[*_`]", "", raw_line[:1000]).lstrip("-+>#. \t0123456789")
-        if number in taken or not line:
+        if number in taken or not raw_line:
             continue
+        line = vocabulary.with_english_names(re.sub(r"[*_`]", "", raw_line[:1000]))
+        line = line.lstrip("-+>#. \t0123456789")
         trail = sections.at(number).trail
         around = [story for section in trail for story in stories_by_section[section]]
         if around and _OWN_DEPENDENCIES.match(line):
@@ -98,7 +105,7 @@ def read_phases(units: list[Unit], outline: Outline, sections: Sections, name: s
 def _phase_section(unit: Unit) -> Section | None:
     for pattern in (_STORY_HEADING, _PHASE_HEADING):
         for section in unit.section.trail:
-            if pattern.match(section.title):
+            if pattern.match(section.english_title):
                 return section
     return None
 
@@ -107,12 +114,12 @@ def _phase(section: Section | None, units: list[Unit]) -> Phase:
     if section is None:
         return Phase(units, is_story=False, names=set(), section=None)
     tags = [_TAG.findall(unit.description.partition("\n\nPart of: ")[0]) for unit in units]
-    is_story = bool(_STORY_HEADING.match(section.title)) or all(tags)
+    is_story = bool(_STORY_HEADING.match(section.english_title)) or all(tags)
     names = {f"story {int(number)}" for numbers in tags for number in numbers}
     for pattern in (_PHASE_HEADING, _STORY_HEADING):
-        start = pattern.match(section.title)
+        start = pattern.match(section.english_title)
         if start:
-            lists = _LIST_OF_NAMES.finditer(section.title)
+            lists = _LIST_OF_NAMES.finditer(section.english_title)
             names.update(*(_names_in(each[0]) for each in lists if each.start() < start.end()))
     names.update(*(unit.ids for unit in units))
     return Phase(units, is_story, names, section)

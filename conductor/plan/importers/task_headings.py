@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.boxes import Boxes, indent_of
 from conductor.plan.importers.sections import Section, Sections
 from conductor.plan.importers.units import Unit, is_marked_parallel, without_parallel_marks
@@ -16,23 +17,29 @@ _LABEL = re.compile(
       | (?:(?P<word>(?i:task|(?:user\ )?story|step))\ \#?)?
         (?P<number>(?:[A-Z]{1,2}-?)?\d+(?:\.\d+)*[a-z]?)
     )
-    (?![\w-])[\s.):*`\]\uff1a\u2013\u2014-]*+""",
+    (?![\w-]|\ ?[\u7684\u306e])  # nor a Chinese or Japanese "'s", as in "story 1's tests"
+    [\s.):*`\]\uff1a\uff09\uff0e\u3001\u3011\u2013\u2014-]*+""",
     re.VERBOSE,
 )
 _BOX = re.compile(r"^(?:- )?\[[ xX~]?\]\s*")
+_DONE = f"(?i:{vocabulary.DONE})"
+_OPENING = r"[(\[\uff08\u3010]"
+_CLOSING = r"[)\]\uff09\u3011]"
 _DONE_MARK = re.compile(
-    r"""^(?:-\ )?\[[xX]\] | [\u2705\u2713\u2714]\ufe0f? (?:\ *(?i:done|completed?)\b)? | ~~
-      | [(\[](?i:done|completed?)[)\]] | [\u2013\u2014-]\ (?:DONE|COMPLETED?)$""",
-    re.VERBOSE,
+    rf"^(?:- )?\[[xX]\]|[\u2705\u2713\u2714]\ufe0f?(?: *{_DONE}\b)?|~~|{_OPENING}{_DONE}{_CLOSING}"
+    # After a dash, only capitals tell a mark from the end of the title.
+    rf"|[\u2013\u2014-] (?=[^a-z\u0430-\u044f]{{1,20}}$){_DONE}$"
 )
-_DONE_STATUS = re.compile(r"[\W_]*+status[\W_]++(?:done|completed?)[\W_]*+", re.IGNORECASE)
-_SET_ASIDE = r"(?P<word>deferred|postponed|skipped|cancell?ed|dropped)"
+_STATUS = rf"[\W_]*+{vocabulary.STATUS}[\W_]++"
+# A date may follow.
+_DONE_STATUS = re.compile(rf"{_STATUS}{_DONE}[\W_]*+(?:\d{{4}}-\d\d-\d\d[\W_]*+)?", re.IGNORECASE)
+_SET_ASIDE = rf"(?P<word>{vocabulary.DEFERRED}|{vocabulary.CANCELLED})"
 # In brackets, or at the end after a dash or a cross.
 _SET_ASIDE_MARK = re.compile(
-    rf"(?:[(\[]|[\u274c\u2013\u2014-] ){_SET_ASIDE}(?:[)\]]|$)", re.IGNORECASE
+    rf"(?:{_OPENING}|[\u274c\u2013\u2014-] ){_SET_ASIDE}(?:{_CLOSING}|$)", re.IGNORECASE
 )
-_SET_ASIDE_STATUS = re.compile(rf"[\W_]*+status[\W_]++{_SET_ASIDE}\b", re.IGNORECASE)
-_LIST_OF_TASKS = re.compile(r"\b(?:tasks|stories|steps)\W*$", re.IGNORECASE)
+_SET_ASIDE_STATUS = re.compile(rf"{_STATUS}{_SET_ASIDE}\b", re.IGNORECASE)
+_LIST_OF_TASKS = re.compile(rf"{vocabulary.TASKS}\W*+$", re.IGNORECASE)
 
 
 class Label(NamedTuple):
@@ -43,7 +50,7 @@ class Label(NamedTuple):
 
 
 def label_of(heading: str) -> Label | None:
-    text = _without_marks(heading)
+    text = vocabulary.with_english_start(_without_marks(heading))
     match = _LABEL.match(text)
     if match is None:
         return None
@@ -172,9 +179,16 @@ def _that_hold_every_box(
 ) -> list[Section]:
     """A checklist elsewhere shows that such headings only explain something."""
     inside = set(steps)
+    without_boxes = set(steps)
     for number in outline.items.keys() - boxes.checks:
-        if inside.isdisjoint(sections.at(number).trail):
+        trail = sections.at(number).trail
+        if inside.isdisjoint(trail):
             return []
+        without_boxes.difference_update(trail)
+    # In other languages the word also means a phase, and a phase's boxes are its tasks.
+    are_english = any("step" in step.title.lower() for step in steps)
+    if not are_english and not without_boxes:
+        return []
     return steps
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from itertools import islice
 
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.sections import Section
 from conductor.plan.importers.units import Unit, paragraphs
 from conductor.plan.markdown import Outline
@@ -12,7 +13,8 @@ from conductor.text import one_line, unique
 _NO_TEST_SUPPORT = (
     r"(?! (?:helper|fixture|util|director|config|data|setup|infra|framework|support|depend))"
 )
-_TESTS = re.compile(rf"\btests?\b{_NO_TEST_SUPPORT}", re.IGNORECASE)
+_TESTS = re.compile(vocabulary.TESTS + _NO_TEST_SUPPORT, re.IGNORECASE)
+_ABOUT_TESTS = re.compile(f"test|spec|{vocabulary.TESTS}", re.IGNORECASE)
 _TAGS = r"(?:\W*+\[[^\]]*+\])*+\W*+"
 _WRITES_TEST = re.compile(
     rf"{_TAGS}(?:(?:write|add|create|implement|author|draft|extend|red)\W++"
@@ -41,9 +43,10 @@ _MUST_FAIL_IN_DETAILS = re.compile(
 _RULE_FOR_ALL = re.compile(
     r"\btests?\b.{0,80}\b(?:fail\w*+ before|before (?:the |any )?implementation)\b", re.IGNORECASE
 )
-_IMPLEMENTATION = re.compile(r"\bimplement", re.IGNORECASE)
+_IMPLEMENTATION = re.compile(vocabulary.IMPLEMENTATION, re.IGNORECASE)
 _AFTER_THE_TESTS = re.compile(r"\bafter\b.{0,20}\btests\b", re.IGNORECASE)
 _PHASE = re.compile(r"\W*+(?:phase|(?:user )?story|US-?\d)", re.IGNORECASE)
+_STORY = re.compile(r"\W*+(Story \d++)")
 _INTEGRATION = re.compile(r"\bintegration\b", re.IGNORECASE)
 _POLISH = re.compile(r"\bpolish\b", re.IGNORECASE)
 _MOST_PHASES_OF_GROUNDWORK = 10
@@ -102,7 +105,7 @@ class _Plan:
                 continue
             # The file does not say which task makes a test pass, so all that might are taken.
             assert section.parent
-            if _PHASE.match(section.parent.title) and not _PHASE.match(section.title):
+            if _is_phase(section.parent) and not _is_phase(section):
                 while code in self._code_after:
                     code = self._code_after[code]
             else:
@@ -168,8 +171,22 @@ class _Plan:
         if not _TESTS.search(section.title) or _AFTER_THE_TESTS.search(section.title):
             return False
         titles = [self._units[index].title for index in self._indexes[section]]
-        about_tests = [title for title in titles if re.search("test|spec", title, re.IGNORECASE)]
+        about_tests = [title for title in titles if _ABOUT_TESTS.search(title)]
         return 2 * len(about_tests) > len(titles)
+
+
+def _is_phase(section: Section) -> bool:
+    if section.parent and _is_named_after_its_story(section, section.parent):
+        return False
+    return bool(_PHASE.match(section.english_title))
+
+
+def _is_named_after_its_story(section: Section, parent: Section) -> bool:
+    """Chinese, Japanese and Korean put the story first in "Tests for User Story 1"."""
+    story = _STORY.match(section.english_title)
+    if story is None or _STORY.match(section.title):
+        return False
+    return story[1] in parent.english_title
 
 
 def _writes_test(unit: Unit) -> bool:

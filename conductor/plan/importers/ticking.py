@@ -12,7 +12,7 @@ from conductor.plan.importers.markdown_tasks import Tasks
 from conductor.plan.model import source_of
 from conductor.text import decode
 
-_OPEN_BOX = re.compile(r"\[[\s~-]*\]")
+_OPEN_BOX = re.compile(r"[\[\uff3b][\s~-]*[\]\uff3d]")
 _HEADING_START = re.compile(r"\A([\s\ufeff]*#*\s*)(?:(- )?\[[ ~]?\]\s*)?")
 
 

@@ -4,13 +4,16 @@ import re
 from dataclasses import dataclass, field
 
 from conductor.errors import ConductorError
+from conductor.plan.importers import vocabulary
 from conductor.plan.importers.sections import Section
 
 # T001, TASK-7, 1.2 or 1.2a.
 NUMBER = r"(?:T|TASK-)\d+(?:\.\d+)*[a-z]?|\d+(?:\.\d+)+[a-z]?"
 PARALLEL_MARK = re.compile(r"(?<!\S)[*`]{0,2}\[[Pp]\][*`]{0,2}(?!\()\s*")
 KIRO_PARALLEL_MARK = re.compile(r"(?<!\S)[*`]{0,2}\(P\)[*`]{0,2}(?!\S)\s*")
-REQUIREMENTS_LINE = re.compile(r"^[ \t*-]*+_Requirements?:.*", re.MULTILINE)
+REQUIREMENTS_LINE = re.compile(
+    rf"^[ \t*-]*+_(?i:{vocabulary.REQUIREMENTS}) ?[:\uff1a].*", re.MULTILINE
+)
 _MENTIONED_NUMBER = re.compile(rf"(?<![\w.])(?:{NUMBER})")
 _MENTIONED_HEADING = re.compile(r"\b(?:Task|Story|Step) \d+(?:\.\d+)*[a-z]?|\bUS-?\d+")
 
@@ -55,6 +58,7 @@ class Unit:
 
 
 def ids_in(text: str) -> list[str]:
+    text = vocabulary.with_english_names(text)
     headings = [name.lower().replace(" ", "-") for name in _MENTIONED_HEADING.findall(text)]
     return [*_MENTIONED_NUMBER.findall(text), *headings]
 

@@ -50,7 +50,7 @@ def sections(
             if section in holders or section in named or section.start in taken:
                 continue
             is_between = bool(starts) and starts[0] < section.start < starts[-1]
-            if is_between or _UNNUMBERED_TASK.match(section.title):
+            if is_between or _UNNUMBERED_TASK.match(section.english_title):
                 yield f"{one_line(section.title, 70)}: it has no task, so it is only read as text"
 
 
