@@ -7,22 +7,37 @@ from conductor.plan.importers.stories import Phase
 from conductor.plan.importers.units import Unit
 
 
-def edges(phases: list[Phase]) -> Iterator[Edge]:
+def edges(phases: list[Phase], dependencies: list[tuple[str, str]]) -> Iterator[Edge]:
+    """Yield the order. Each of `dependencies` is an id and a later id that must wait for it."""
+    stages = {phase: _stages(phase.units) for phase in phases}
+    phase_of = {unit.id: phase for phase in phases for unit in phase.units}
+    stage_of = {id: stage for its in stages.values() for stage in its for id in stage}
+    needed_phases: dict[Phase, set[Phase]] = {phase: set(phase.waits_for) for phase in phases}
+    for needed, waiting in dependencies:
+        needed_phases[phase_of[waiting]].add(phase_of[needed])
+        if stage_of[needed] is stage_of[waiting]:
+            yield needed, waiting
+    yield from _edges_between_stages(stages, needed_phases)
+
+
+def _edges_between_stages(
+    stages: dict[Phase, list[list[str]]], needed_phases: dict[Phase, set[Phase]]
+) -> Iterator[Edge]:
     ends: dict[Phase, Junction] = {}
     waits_for: dict[Phase, list[Phase]] = {}
     # The last phase that is no story, and the stories since.
     groundwork: list[Phase] = []
     stories: list[Phase] = []
-    for index, phase in enumerate(phases):
+    for index, phase in enumerate(stages):
         before = stories
         if phase.is_free and not phase.is_bound:
-            before = [story for story in stories if story in phase.waits_for]
+            before = [story for story in stories if story in needed_phases[phase]]
         point = Junction("phase", str(index))
         for earlier in _last_of(before, waits_for) or groundwork:
             yield ends[earlier], point
         waits_for[phase] = before
 
-        for stage in _stages(phase.units):
+        for stage in stages[phase]:
             end = Junction("after", stage[0])
             for id in stage:
                 yield point, id

@@ -10,8 +10,9 @@ from conductor.plan.importers.assemble import Task, assemble
 from conductor.plan.importers.boxes import read_boxes
 from conductor.plan.importers.ids import valid_ids
 from conductor.plan.importers.markdown_tasks import Tasks, find_tasks
+from conductor.plan.importers.reordering import put_needed_first
 from conductor.plan.importers.sections import Sections
-from conductor.plan.importers.stated_order import refuse_dependency_on_later
+from conductor.plan.importers.stated_order import find_needs
 from conductor.plan.importers.units import Unit, paragraphs
 
 
@@ -30,9 +31,13 @@ def convert(text: str, name: str, path: Path | None) -> dict[str, Any]:
     contexts = (text for unit in reading.units if unit.is_open for text in unit.context)
     size_limits.check_context(name, sum(map(len, contexts)))
     phases = stories.read_phases(reading.units, reading.outline, reading.sections, name)
-    refuse_dependency_on_later(phases, reading.outline, name)
-    tasks = [_task(unit) for unit in reading.units]
-    plan = assemble(tasks, name, markdown_order.edges(phases), reading.tasks.left_out)
+    needs = find_needs(phases, reading.outline, name)
+    order = put_needed_first(reading.units, needs, name)
+    if order.units != reading.units:
+        phases = stories.read_phases(order.units, reading.outline, reading.sections, name)
+    tasks = [_task(unit) for unit in order.units]
+    edges = markdown_order.edges(phases, order.dependencies)
+    plan = assemble(tasks, name, edges, reading.tasks.left_out)
     plan["goal"] = reading.outline.title
     plan["design"] = reading.shared_text
     if path:

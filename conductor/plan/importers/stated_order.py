@@ -1,16 +1,17 @@
-"""Finding where a Markdown plan says that a task or a story depends on a later one.
+"""Finding where a Markdown plan says that a task, a story or a phase depends on another.
 
-Tasks run in the file's order, so such a file contradicts itself. Only a plain statement counts,
-since any other mention of a later task is mostly a look ahead.
+Only a plain statement counts, since any other mention of a later task is mostly a look ahead.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 from conductor.errors import ConductorError
+from conductor.plan import size_limits
 from conductor.plan.importers import vocabulary
+from conductor.plan.importers.reordering import Need
 from conductor.plan.importers.stories import Phase
 from conductor.plan.importers.units import Unit
 from conductor.plan.markdown import Outline
@@ -18,7 +19,8 @@ from conductor.text import one_line
 
 _KIND = r"(?:US-?|(?:User )?Stor(?:y|ies)[ -]|Phases? |Tasks?[ -]|Steps?[ -]|T)"
 _NUMBER = r"\d{1,6}(?:\.\d{1,4})*[a-z]?\b"
-_LINK = r"(?:,? and |, ?| ?[&+/] ?|[\u2013-]| through | to )"
+_RANGE = r"[\u2013~-]| through | to "
+_LINK = rf"(?:,? and |, ?| ?[&+/] ?|{_RANGE})"
 # A whole number by itself is a name only if no noun follows, as one does in "3 services".
 _BARE = rf"(?=\d++\.\d|\d++(?! (?!and\b)\w)){_NUMBER}"
 _ONE = rf"(?:{_KIND}#?{_NUMBER}|{_BARE})"
@@ -36,7 +38,7 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_NAME = _pattern(rf"(?P<kind>{_KIND})?#?(?P<number>{_NUMBER})")
+_NAME = _pattern(rf"(?P<range>{_RANGE})?(?P<kind>{_KIND})?#?(?P<number>{_NUMBER})")
 _FIRST_NAMES = _pattern(_NAMES)
 _VERB = _pattern(rf"{_WAITS}|blocks")
 _STATEMENT = _pattern(
@@ -44,6 +46,7 @@ _STATEMENT = _pattern(
     rf"(?:{_WAITS}|(?P<blocks>blocks)):? (?:both |completion of )?"
     rf"(?P<object>{_NAMES})(?!{_OF_ANOTHER_PLAN})"
 )
+_ALTERNATIVE = _pattern(rf",? {vocabulary.OR} ")
 _LIST_MARK = re.compile(r"^[-+*>#\s]*+(?:\d++[.)] )?")
 _DEPENDS_ON = _pattern(rf"\b{vocabulary.DEPENDS_ON}\b")
 _ENGLISH_NOUN = _pattern(r"dependenc(?:y|ies)|prerequisites?")
@@ -53,46 +56,74 @@ _LABEL_OF_A_LIST = _pattern(r"(?:depends on|blocked by):?")
 
 Name = tuple[str, str]
 """`task`, `story`, `phase` or `step`, and a number."""
+_Indexes = Sequence[int]
+"""Units, by their places in the file's order."""
 
 
-class _Span(NamedTuple):
-    """The places, in the order of the run, of the first and the last open unit with some name."""
-
-    first: int
-    last: int
-
-
-def refuse_dependency_on_later(phases: list[Phase], outline: Outline, name: str) -> None:
+def find_needs(phases: list[Phase], outline: Outline, name: str) -> list[Need]:
     units = [unit for phase in phases for unit in phase.units]
-    spans = _spans(phases)
+    named = _indexes_by_name(phases)
     owners = _owners(phases)
+    repeated = _with_repeated_ids(units)
+    needs: list[Need] = []
     for number, line in _prose(outline):
         if not _VERB.search(line):
             continue
         for statement in _STATEMENT.finditer(line):
-            if statement["subject"]:
-                waiting = _spans_in(statement["subject"], spans)
-            elif number in owners:
-                waiting = [owners[number]]
-            else:
-                first_names = _FIRST_NAMES.match(line)
-                waiting = _spans_in(first_names[0], spans) if first_names else []
-            needed = _spans_in(statement["object"], spans)
-            if statement["blocks"]:
-                waiting, needed = needed, waiting
-            if not waiting or not needed:
-                continue
-            early = min(span.last for span in waiting)
-            late = max(span.first for span in needed)
-            if early < late:
-                raise _out_of_order(name, number, line, units[early], units[late])
+            for need in _needs_in(statement, number, named, owners):
+                if _is_finished_task(need.waiting, units) or _is_finished_task(need.needed, units):
+                    continue
+                needs.append(need)
+                if not need.is_on_later:
+                    continue
+                # Guessing would move a task that the file may mean to stay where it is.
+                if _ALTERNATIVE.match(line, statement.end()):
+                    raise _unclear(name, number, outline, "it offers a choice")
+                if need.needed[0] in repeated:
+                    raise _unclear(name, number, outline, "several tasks have that number")
+        size_limits.check_dependencies(name, len(needs))
+    return needs
 
 
-def _out_of_order(name: str, number: int, line: str, early: Unit, late: Unit) -> ConductorError:
+def _needs_in(
+    statement: re.Match[str],
+    number: int,
+    named: dict[Name, list[int]],
+    owners: dict[int, _Indexes],
+) -> Iterator[Need]:
+    if statement["subject"]:
+        subjects = _groups_in(statement["subject"], named)
+    elif number in owners:
+        subjects = [owners[number]]
+    else:
+        first_names = _FIRST_NAMES.match(statement.string)
+        subjects = _groups_in(first_names[0], named) if first_names else []
+    objects = _groups_in(statement["object"], named)
+    if statement["blocks"]:
+        subjects, objects = objects, subjects
+    for waiting, needed in product(subjects, objects):
+        # A task that names its own story, or the reverse, orders nothing.
+        if waiting[-1] < needed[0] or needed[-1] < waiting[0]:
+            yield Need(waiting, needed, number)
+        elif isinstance(needed, range) and waiting[-1] < needed[-1]:
+            yield Need(waiting, range(waiting[-1] + 1, needed.stop), number)
+
+
+def _is_finished_task(indexes: _Indexes, units: list[Unit]) -> bool:
+    return len(indexes) == 1 and not units[indexes[0]].is_open
+
+
+def _with_repeated_ids(units: list[Unit]) -> set[int]:
+    """Find the units whose id comes again, which gave the later one a `-2`."""
+    ids = {id for unit in units for id in unit.ids}
+    return {index for index, unit in enumerate(units) if f"{unit.id}-2" in ids}
+
+
+def _unclear(name: str, number: int, outline: Outline, reason: str) -> ConductorError:
     return ConductorError(
-        f"{name}, line {number + 1}: {early.id} would run before {late.id}, "
-        f"but the file says: {one_line(line)}",
-        "Tasks run in the file's order. Move what is needed further up, or reword that line.",
+        f"{name}, line {number + 1}: a dependency on a later task is unclear, since {reason}: "
+        + one_line(outline.lines[number]),
+        "Move what is needed further up, or reword that line.",
     )
 
 
@@ -128,57 +159,75 @@ def _english_verb(words: re.Match[str]) -> str:
     return "depends on"
 
 
-def _spans(phases: list[Phase]) -> dict[Name, _Span]:
-    places: dict[Name, list[int]] = defaultdict(list)
-    titles = {phase: [name for name in phase.names if " " in name] for phase in phases}
-    for place, phase, unit in _open_units(phases):
-        for name in _names_for([*unit.ids, *titles[phase]]):
-            places[name].append(place)
-    return {name: _Span(its[0], its[-1]) for name, its in places.items()}
+def _indexes_by_name(phases: list[Phase]) -> dict[Name, list[int]]:
+    named: dict[Name, list[int]] = defaultdict(list)
+    titles = {phase: _titles(phase) for phase in phases}
+    for index, phase, unit in _numbered_units(phases):
+        for name in set(_names_for([*unit.ids, *titles[phase]])):
+            named[name].append(index)
+    return dict(named)
 
 
-def _owners(phases: list[Phase]) -> dict[int, _Span]:
+def _titles(phase: Phase) -> list[str]:
+    titles = [name for name in phase.names if " " in name]
+    if phase.is_story:
+        return titles
+    # One task with a story's tag does not make its whole phase a part of that story.
+    return [title for title in titles if not title.startswith("story")]
+
+
+def _owners(phases: list[Phase]) -> dict[int, _Indexes]:
     """Map each line to the unit that it is part of, or else to the story that it introduces."""
-    owners = {}
-    places: dict[Phase, list[int]] = defaultdict(list)
-    for place, phase, unit in _open_units(phases):
-        places[phase].append(place)
-        owners.update(dict.fromkeys(unit.lines, _Span(place, place)))
-    for phase, its in places.items():
+    owners: dict[int, _Indexes] = {}
+    indexes: dict[Phase, list[int]] = defaultdict(list)
+    for index, phase, unit in _numbered_units(phases):
+        indexes[phase].append(index)
+        owners.update(dict.fromkeys(unit.lines, (index,)))
+    for phase, its in indexes.items():
         if phase.section:
             introduction = range(phase.section.start, phase.units[0].lines[0])
             for number in introduction:
-                owners.setdefault(number, _Span(its[0], its[-1]))
+                owners.setdefault(number, its)
     return owners
 
 
-def _open_units(phases: list[Phase]) -> Iterator[tuple[int, Phase, Unit]]:
+def _numbered_units(phases: list[Phase]) -> Iterator[tuple[int, Phase, Unit]]:
     pairs = ((phase, unit) for phase in phases for unit in phase.units)
-    for place, (phase, unit) in enumerate(pairs):
-        if unit.is_open:
-            yield place, phase, unit
+    for index, (phase, unit) in enumerate(pairs):
+        yield index, phase, unit
 
 
 def _names_for(ids: list[str]) -> Iterator[Name]:
     """`3.1` is also a part of what is called `3`."""
     for text in ids:
         if _NAME.fullmatch(text):
-            [(kind, number)] = _names_in(text)
+            [((kind, number), _)] = _names_in(text)
             yield kind, number
             if "." in number:
                 yield kind, number.rpartition(".")[0]
 
 
-def _spans_in(text: str, spans: dict[Name, _Span]) -> list[_Span]:
-    return [spans[name] for name in _names_in(text) if name in spans]
+def _groups_in(text: str, named: dict[Name, list[int]]) -> list[_Indexes]:
+    """Return the units of each name in a list, and of each range such as `T003-T006`."""
+    groups: list[_Indexes] = []
+    previous = None
+    for name, ends_range in _names_in(text):
+        indexes = named.get(name)
+        if indexes and previous and ends_range and previous[0] < indexes[-1]:
+            groups[-1] = range(previous[0], indexes[-1] + 1)
+        elif indexes:
+            groups.append(indexes)
+        previous = indexes
+    return groups
 
 
-def _names_in(text: str) -> Iterator[Name]:
+def _names_in(text: str) -> Iterator[tuple[Name, bool]]:
+    """Yield each name, and whether it is the end of a range."""
     kind = "task"
     for match in _NAME.finditer(re.sub(r"\([^()]*\)", "", text)):
         if match["kind"]:
             kind = _kind_of(match["kind"].lower())
-        yield kind, match["number"].lstrip("0") or "0"
+        yield (kind, match["number"].lstrip("0") or "0"), bool(match["range"])
 
 
 def _kind_of(word: str) -> str:

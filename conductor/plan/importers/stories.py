@@ -98,7 +98,10 @@ def read_phases(units: list[Unit], outline: Outline, sections: Sections, name: s
 
     for index, story in enumerate(stories):
         mentioned = {id for unit in story.units for id in unit.mentioned_ids if id[0] == "T"}
-        story.waits_for.update(other for other in stories[:index] if other.names & mentioned)
+        for other in stories[:index]:
+            # A story is in two parts if a task from elsewhere was moved into it, or one out of it.
+            if other.names & mentioned or other.section is story.section:
+                story.waits_for.add(other)
     return phases
 
 

@@ -75,6 +75,7 @@ DEPENDS_ON = _any_of(
     "의존성?|선행 ?작업",
 )
 AND = _any_of("and|y|e|et|und|и", "和|与|與|及|と|및|와|과")
+OR = _any_of("or|o|ou|oder|или", "或者?|または|か|또는")
 
 STATUS = _any_of("status|estado|estatus|statut|[ée]tat|статус", "状态|狀態|ステータス|状態|상태")
 DONE = _any_of(
