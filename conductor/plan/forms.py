@@ -64,7 +64,8 @@ def _find_in_markdown(text: str, name: str) -> Form:
         return Form("checklist", text)
     is_document = name.lower().endswith(".md") or not _first_yaml_key(text)
     has_plan_keys = '"workstreams"' in text or _OTHER_TOOLS_PLAN.search(text)
-    if outline.headings and is_document and not has_plan_keys:
+    has_table = any(map(markdown.TABLE_RULE.fullmatch, outline.lines))
+    if (outline.headings or has_table) and is_document and not has_plan_keys:
         # Its reader looks further for tasks, and says what to do if there are none.
         return Form("checklist", text)
     if _JSON_OBJECT.search(text):

@@ -28,6 +28,8 @@ ITEM_START = re.compile(
     """,
     re.VERBOSE,
 )
+# The line under a table's header, such as `|---|:-:|`.
+TABLE_RULE = re.compile(r"(?=[^|]*+\|)(?=[^-]*+-)[\s|:-]++")
 # The star of an optional item may also follow its number, as in `7.9* Time it`.
 _STARRED_NUMBER = re.compile(r"\d++(?:\.\d++)*+\.?\\?\*\s")
 _FENCE_MARKER = re.compile(r" *+(?P<ticks>`{3,}+)(?P<language>[^`]*+)")
@@ -58,6 +60,7 @@ class Outline:
     fences: dict[int, str]
     """The text in each code fence, by the line on which that text starts."""
     items: dict[int, ItemLine]
+    comment_lines: set[int]
 
     @cached_property
     def code_lines(self) -> set[int]:
@@ -90,12 +93,16 @@ def outline(text: str, name: str) -> Outline:
     # A text that is nothing but one fence was copied from a chat, fence and all.
     if len(tokens) == 1 and tokens[0].type == "fence":
         fence = tokens[0]
-        if items and fence.info.strip() in ("", "md", "markdown"):
+        has_table = any(map(TABLE_RULE.fullmatch, lines))
+        if (items or has_table) and fence.info.strip() in ("", "md", "markdown"):
             first_line = _line_numbers(fence).start + 1
             return outline("\n" * first_line + fence.content, name)
     else:
         items = _outside_fences_and_comments(items, tokens, lines, name)
-    return _with_plain_spaces(Outline(lines, _headings(tokens), _fences(tokens), items))
+    comments = filter(_is_comment, tokens)
+    comment_lines = {number for token in comments for number in _line_numbers(token)}
+    found = Outline(lines, _headings(tokens), _fences(tokens), items, comment_lines)
+    return _with_plain_spaces(found)
 
 
 def _with_plain_spaces(found: Outline) -> Outline:

@@ -111,7 +111,6 @@ def test_criteria_at_the_level_of_their_story_stay_with_it():
         "### Task 1\n- [ ] Step 1: a\n## Stray\n- [ ] Step 2: b",
         "### Task 1\n**Step 1: a**\n## Stray\n```\n**Step 2: b**\n```\n### Task 2",
         "Sell tickets.",
-        "| Id | Work |\n|--|--|\n| T1 | a |\n| T2 | b |\n## At the end\n- [ ] Tag it",
     ],
 )
 def test_a_file_with_unclear_tasks_is_refused(text):

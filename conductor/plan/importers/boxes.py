@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,7 +57,7 @@ class Boxes:
 
 def read_boxes(outline: Outline, name: str, path: Path | None) -> Boxes:
     is_kiro = _is_kiro(outline, path)
-    check_titles = _titles_over_items(outline, _CHECKS_TITLE)
+    check_titles = under_titles_of_checks(outline, outline.items)
     boxes = Boxes(
         open=set(),
         optional=_lines_under(outline, lambda item: item.is_optional),
@@ -66,7 +66,7 @@ def read_boxes(outline: Outline, name: str, path: Path | None) -> Boxes:
         steps={},
         left_out=[],
     )
-    not_to_do = _titles_over_items(outline, _NOT_TO_DO_TITLE)
+    not_to_do = under_titles_of_what_not_to_do(outline, outline.items)
     dropped = _lines_under(outline, lambda item: bool(_why_dropped(item, is_kiro)))
     for number, item in outline.items.items():
         step = _STEP.match(vocabulary.with_english_start(item.text))
@@ -93,6 +93,14 @@ def read_boxes(outline: Outline, name: str, path: Path | None) -> Boxes:
         if word and number not in outline.items and number not in outline.code_lines:
             boxes.left_out.append(f"{word['id']}: it has `{word['box']}` in place of a box")
     return boxes
+
+
+def under_titles_of_checks(outline: Outline, lines: Container[int]) -> dict[int, str]:
+    return _titles_over(lines, outline, _CHECKS_TITLE)
+
+
+def under_titles_of_what_not_to_do(outline: Outline, lines: Container[int]) -> dict[int, str]:
+    return _titles_over(lines, outline, _NOT_TO_DO_TITLE)
 
 
 def indent_of(line: str) -> int:
@@ -144,8 +152,10 @@ def _child_prefixes(item: ItemLine) -> tuple[str, ...]:
     return tuple(f"{number[0]}.{digit}" for digit in string.digits)
 
 
-def _titles_over_items(outline: Outline, pattern: re.Pattern[str]) -> dict[int, str]:
-    """Map each item that is under a matching heading, or a label in the text, to that title."""
+def _titles_over(
+    lines: Container[int], outline: Outline, pattern: re.Pattern[str]
+) -> dict[int, str]:
+    """Map each of these lines that is under a matching heading or label to that title."""
     titles = {}
     heading = None
     label = None
@@ -153,7 +163,7 @@ def _titles_over_items(outline: Outline, pattern: re.Pattern[str]) -> dict[int, 
         if number in outline.headings:
             heading = _title_if_matching(outline.headings[number].title, pattern)
             label = None
-        elif number in outline.items:
+        elif number in lines:
             title = label or heading
             if title:
                 titles[number] = title

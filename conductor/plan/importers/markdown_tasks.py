@@ -1,18 +1,26 @@
 """Which parts of a Markdown plan are its tasks.
 
-They are the items that have ids, else the numbered task or story headings, else the plain items.
+They are the items that have ids, else the numbered task or story headings, else the rows of its
+tables of tasks or the plain items.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from conductor.plan import size_limits
-from conductor.plan.importers import task_headings, unread, vocabulary
+from conductor.plan.importers import (
+    table_or_checklist,
+    table_tasks,
+    task_headings,
+    unread,
+    vocabulary,
+)
 from conductor.plan.importers.boxes import Boxes
 from conductor.plan.importers.checklist_items import Item, read_items
 from conductor.plan.importers.ids import valid_ids
 from conductor.plan.importers.sections import Section, Sections
+from conductor.plan.importers.table_rows import TaskRow
 from conductor.plan.importers.task_headings import Label
 from conductor.plan.importers.units import Unit, unclear
 from conductor.plan.markdown import Outline
@@ -21,7 +29,6 @@ from conductor.text import listing
 _PHASE = re.compile(r"\W*+Phase\b", re.IGNORECASE)
 _START_OF_OPEN_STEP = re.compile(r"[-*+] \[ \] [*_]*+|\*\*")
 _STEP = re.compile(r"Step (\d{1,4})\b", re.IGNORECASE)
-_TASK_ROW = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,14 @@ class Tasks:
     groups: list[Unit]
     """The items that are only a title for other items."""
     left_out: list[str]
+    rows: dict[int, TaskRow] = field(default_factory=dict)
+    """By line, if the tasks are in tables."""
+
+    @property
+    def header_lines(self) -> set[int]:
+        """The headers of the tables of tasks, with their rules."""
+        starts = {row.columns.table.line for row in self.rows.values() if row.title}
+        return starts | {start + 1 for start in starts}
 
 
 def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) -> Tasks:
@@ -38,6 +53,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     size_limits.check_workstreams(name, len(labels))
     with_ids = _with_ids(items, labels, boxes)
     headings = list(labels)
+    notes_on_tables = []
     if with_ids:
         places = [item.unit.section for item in with_ids]
         headings = task_headings.without_own_tasks(headings, places)
@@ -52,8 +68,13 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         chosen = []
     else:
         chosen = [item for item in items if item.line not in boxes.checks]
+        lines_of_items = {line for item in items for line in item.unit.lines}
+        tables = table_tasks.find_tables(outline, sections, lines_of_items)
+        if not table_or_checklist.is_summary(tables.of_tasks, chosen):
+            if table_or_checklist.tables_are_the_tasks(tables, chosen, name):
+                return _from_tables(tables, items, outline, sections, boxes, name)
+            notes_on_tables = list(unread.tables(tables.of_tasks))
         _refuse_steps_of_several_tasks(chosen, boxes, name)
-        _refuse_table_of_tasks(outline, name)
 
     units = [item.unit for item in chosen if not item.is_group]
     groups = [item.unit for item in chosen if item.is_group]
@@ -65,7 +86,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     if not units and not boxes.left_out:
         if items:
             raise unclear(name, "its boxes are criteria or questions, under no numbered task")
-        raise unclear(name, "it has no checklist and no numbered task headings")
+        raise unclear(name, "it has no checklist, no numbered task headings and no table of tasks")
 
     taken = {line for unit in [*units, *groups] for line in unit.lines}
     other_items = [item for item in items if item.line not in taken]
@@ -77,8 +98,30 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         *unread.sections(sections, labels, units, other_items),
         *unread.items(other_items),
         *unread.bullets(units, outline),
+        *notes_on_tables,
     ]
     return Tasks(units, groups, left_out)
+
+
+def _from_tables(
+    tables: table_tasks.Found,
+    items: list[Item],
+    outline: Outline,
+    sections: Sections,
+    boxes: Boxes,
+    name: str,
+) -> Tasks:
+    tasks = table_tasks.read_tasks(tables, outline, sections, name)
+    if not tasks.units:
+        line = tables.of_tasks[0].table.line + 1
+        raise unclear(name, f"no row of the table at line {line} has a task's text")
+    left_out = [
+        *tasks.left_out,
+        *boxes.left_out,
+        *unread.sections(sections, {}, tasks.units, items),
+        *unread.items(items),
+    ]
+    return Tasks(tasks.units, [], left_out, tasks.rows)
 
 
 def _with_ids(items: list[Item], labels: dict[Section, Label], boxes: Boxes) -> list[Item]:
@@ -120,14 +163,6 @@ def _refuse_steps_of_several_tasks(items: list[Item], boxes: Boxes, name: str) -
     if len(first_steps) > 1:
         lines = listing(str(line + 1) for line in first_steps)
         raise unclear(name, f"steps start again at lines {lines}, under no numbered task")
-
-
-def _refuse_table_of_tasks(outline: Outline, name: str) -> None:
-    """Next to such a table, plain boxes are more likely a closing checklist than the work."""
-    rows = [number for number, line in enumerate(outline.lines) if _TASK_ROW.match(line)]
-    rows = [number for number in rows if number not in outline.code_lines]
-    if len(rows) > 1:
-        raise unclear(name, f"the table at line {rows[0] + 1} lists tasks, and tables are not read")
 
 
 def _refuse_steps_outside_tasks(taken: set[int], outline: Outline, name: str) -> None:

@@ -65,7 +65,7 @@ def find_needs(phases: list[Phase], outline: Outline, name: str) -> list[Need]:
     named = _indexes_by_name(phases)
     owners = _owners(phases)
     repeated = _with_repeated_ids(units)
-    needs: list[Need] = []
+    needs = list(_needs_of_rows(units))
     for number, line in _prose(outline):
         if not _VERB.search(line):
             continue
@@ -83,6 +83,15 @@ def find_needs(phases: list[Phase], outline: Outline, name: str) -> list[Need]:
                     raise _unclear(name, number, outline, "several tasks have that number")
         size_limits.check_dependencies(name, len(needs))
     return needs
+
+
+def _needs_of_rows(units: list[Unit]) -> Iterator[Need]:
+    index_by_line = {line: index for index, unit in enumerate(units) for line in unit.lines}
+    for index, unit in enumerate(units):
+        for needed_line, line in unit.needed_lines.items():
+            needed = index_by_line[needed_line]
+            if needed != index:
+                yield Need([index], [needed], line)
 
 
 def _needs_in(

@@ -22,11 +22,14 @@ def share_out(
     """Return the text that concerns every task, and the units with their own in `context`."""
     holders = {section for unit in tasks.units for section in unit.section.trail}
     taken = {line for unit in [*tasks.units, *tasks.groups] for line in unit.lines}
-    taken |= boxes.optional
+    taken |= boxes.optional | tasks.header_lines
     taken |= {section.start for section in holders}
     taken |= {line for line in outline.headings if sections.at(line) is sections.root}
 
     following = {unit.id: _lines_after(unit, taken, outline) for unit in tasks.units}
+    if tasks.rows:
+        # What follows a table is about all of its rows.
+        following = {unit.id: [] for unit in tasks.units}
     taken.update(*following.values())
 
     lines_by_section: dict[Section, list[int]] = defaultdict(list)

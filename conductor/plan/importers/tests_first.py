@@ -234,5 +234,6 @@ def _join(members: list[Unit]) -> Unit:
         criteria=[criterion for member in members for criterion in member.criteria],
         context=contexts,
         parent_line=first.parent_line,
+        needed_lines=dict(pair for member in members for pair in member.needed_lines.items()),
         member_ids=[member.id for member in members],
     )

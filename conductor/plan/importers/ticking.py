@@ -7,12 +7,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from conductor.plan import markdown
-from conductor.plan.importers import markdown_plan
+from conductor.plan.importers import markdown_plan, statuses, tables
 from conductor.plan.importers.markdown_tasks import Tasks
+from conductor.plan.importers.table_rows import TaskRow
 from conductor.plan.model import source_of
 from conductor.text import decode
 
 _OPEN_BOX = re.compile(r"[\[\uff3b][\s~-]*[\]\uff3d]")
+_BOX_AT_START = re.compile(r"\A\s*+(?:\[[ ~]?\](?!\()\s*+)?")
+_ONE_WORD = re.compile(r"[^\w|]{0,5}[^\W\d]{0,15}[^\w|]{0,5}")
 _HEADING_START = re.compile(r"\A([\s\ufeff]*#*\s*)(?:(- )?\[[ ~]?\]\s*)?")
 
 
@@ -31,7 +34,7 @@ def tick_landed(path: Path, landed: Collection[str]) -> int:
         return 0
 
     line_numbers |= _finished_groups(reading.tasks, line_numbers)
-    ticked = _tick(data, line_numbers, reading.outline)
+    ticked = _tick(data, line_numbers, reading)
     with path.open("r+b") as file:
         file.write(ticked)
         file.truncate()
@@ -53,18 +56,54 @@ def _finished_groups(tasks: Tasks, ticked: set[int]) -> set[int]:
     return lines
 
 
-def _tick(data: bytes, line_numbers: set[int], outline: markdown.Outline) -> bytes:
-    """Tick the items and headings on these lines, keeping the file's encoding and line ends."""
+def _tick(data: bytes, line_numbers: set[int], reading: markdown_plan.Reading) -> bytes:
+    """Tick the tasks on these lines, keeping the file's encoding and line ends."""
     codec = _codec(data)
     # Lines are at the even indexes, each followed by its line end.
     pieces = markdown.LINE_END.split(data.decode(codec))
+    rows = reading.tasks.rows
+    word_for_finished = _word_for_finished(list(rows.values()))
     for number in line_numbers:
         line = pieces[2 * number]
-        if number in outline.headings:
+        if number in rows:
+            pieces[2 * number] = _ticked_row(line, rows[number], word_for_finished)
+        elif number in reading.outline.headings:
             pieces[2 * number] = _HEADING_START.sub(r"\1\2[x] ", line)
         else:
             pieces[2 * number] = _OPEN_BOX.sub("[x]", line, count=1)
     return "".join(pieces).encode(codec)
+
+
+def _word_for_finished(rows: list[TaskRow]) -> str:
+    """Prefer the file's own word, which its other readers know."""
+    for row in rows:
+        if row.columns.status is None:
+            continue
+        cell = row.row.cells[row.columns.status]
+        if _ONE_WORD.fullmatch(cell) and statuses.of_cell(cell) == "finished":
+            return cell
+    return "\u2705"
+
+
+def _ticked_row(line: str, row: TaskRow, word_for_finished: str) -> str:
+    columns = row.columns
+    width = len(columns.table.header)
+    index = columns.texts[0] if columns.status is None else columns.status
+    spans = tables.cell_spans(line, width)
+    if index >= len(spans):
+        # A row may stop before its last cells.
+        line = line[: spans[-1].stop] + "| " * (width - len(spans)) + " |"
+        spans = tables.cell_spans(line, width)
+
+    span = spans[index]
+    cell = line[span]
+    if _OPEN_BOX.fullmatch(tables.plain(cell)) and columns.status is not None:
+        ticked = _OPEN_BOX.sub("[x]", cell, count=1)
+    elif columns.status is not None:
+        ticked = f" {word_for_finished} ".ljust(len(cell))
+    else:
+        ticked = " [x] " + _BOX_AT_START.sub("", cell)
+    return line[: span.start] + ticked + line[span.stop :]
 
 
 def _codec(data: bytes) -> str:

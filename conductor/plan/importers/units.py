@@ -39,7 +39,9 @@ class Unit:
     context: list[str] = field(default_factory=list)
     """The texts around it that concern it, the nearest first."""
     parent_line: int | None = None
-    """The line of the item `1.`, if this is its `1.1`."""
+    """The line of the item `1.`, if this is its `1.1`. For a row, that of its table's header."""
+    needed_lines: dict[int, int] = field(default_factory=dict)
+    """For a row, the line of each row that it needs, and the line that says so."""
     member_ids: list[str] = field(default_factory=list)
     """The ids of the tasks that were joined to make it."""
 
@@ -78,6 +80,7 @@ def paragraphs(*texts: str) -> str:
 def unclear(name: str, reason: str) -> ConductorError:
     return ConductorError(
         f"{name}: its tasks are unclear: {reason}",
-        "A task is a `- [ ]` item or a heading such as `## Task 1`. "
+        "A task is a `- [ ]` item, a heading such as `## Task 1`, or a row of a table with a "
+        "column `Task`. "
         f"To have a plan made from the text: conductor run --goal-file {name}",
     )

@@ -8,6 +8,7 @@ from conductor.plan.importers import task_headings
 from conductor.plan.importers.boxes import Boxes, indent_of
 from conductor.plan.importers.checklist_items import Item
 from conductor.plan.importers.sections import Section, Sections
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.task_headings import Label
 from conductor.plan.importers.units import Unit
 from conductor.plan.markdown import Outline
@@ -59,6 +60,12 @@ def items(other_items: list[Item]) -> Iterator[str]:
     for section, count in counts.items():
         place = f'under "{one_line(section.title, 70)}"' if section.title else "at the top"
         yield f"{plural(count, 'item')} {place}: not tasks, so only read as text"
+
+
+def tables(of_tasks: list[Columns]) -> Iterator[str]:
+    for columns in of_tasks:
+        line = columns.table.line + 1
+        yield f"the table at line {line}: the boxes are the tasks, so this is only read as text"
 
 
 def bullets(units: list[Unit], outline: Outline) -> Iterator[str]:

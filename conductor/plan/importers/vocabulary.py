@@ -98,6 +98,35 @@ CANCELLED = _any_of(
     "已(?:取消|跳过|跳過|废弃)|跳过|跳過|中止|スキップ|キャンセル済み?|취소됨|건너뜀",
 )
 
+# The rest are for tables: their headers, and what their cells say.
+ID = _any_of(
+    r"id|#|№|no\.?|nr\.?|n\.?[º°]|number|número|numéro|nummer|номер",
+    "编号|編號|序号|序號|番号|번호",
+)
+DESCRIPTION = _any_of(
+    "description|title|name|summary|details?|what|action|item|deliverable",
+    "descripción|título|nombre|descrição|nome|titre|nom|beschreibung|titel|описание|название",
+    "描述|说明|說明|内容|內容|名称|名稱|标题|標題|説明|概要|タイトル|名|설명|내용|제목|명",
+)
+CLOSED = _any_of("closed|finished|merged|shipped|implemented|resolved|fixed|verified")
+OPEN = _any_of(
+    "to[ -]?do|open|pending|new|planned|ready|backlog|queued|next|waiting|incomplete",
+    "not[ -](?:yet )?(?:started|done|completed?|implemented)",
+    r"in[ -]progress|doing|wip|active|partial(?:ly \w++)?",
+    "pendiente|por hacer|en (?:curso|progreso)|pendente|a fazer|em (?:andamento|progresso)",
+    "à faire|en (?:cours|attente)|offen|ausstehend|geplant|in (?:arbeit|bearbeitung)",
+    "в (?:работе|процессе)|не начат[оа]?|ожидает|запланирован[оа]?",
+    "待(?:办|辦|开始|開始|开发|处理|實作|实现|完成)|未(?:开始|開始|完成)|[进進]行中|部分完成",
+    "未(?:着手|完了|実装|対応)|(?:作業|対応)中|대기|예정|진행 ?중|미(?:완료|착수|시작)",
+)
+BLOCKED = _any_of(
+    "blocked|bloquead[oa]|bloquée?|blockiert|заблокирован[оа]?", "已?阻塞|受阻|차단됨?"
+)
+YES = _any_of("yes|y|true|s[ií]|sim|oui|ja|да|是|はい|예")
+NO = _any_of("no|n|false|não|non|nein|нет|否|いいえ|아니[오요]")
+NONE = _any_of("none|nothing|no|n/a|ningun[oa]|nenhuma?|aucune?|keine?|нет|无|無|なし|없음")
+TOTAL = _any_of("(?:sub)?totals?|gesamt|summe|итого|合计|总计|合計|總計|합계")
+
 _LETTERS_OF_SPACED_SCRIPTS = "A-Za-zÀ-ÿА-яё"
 _UNSPACED_SCRIPTS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _CHINESE_DIGITS = "一二三四五六七八九"

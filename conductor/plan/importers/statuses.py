@@ -1,0 +1,97 @@
+"""What the status of a task in a table means."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from conductor.plan.importers import vocabulary
+from conductor.plan.importers.tables import plain
+
+Status = Literal["open", "finished", "cancelled", "deferred", "blocked"]
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_SIGNS: dict[Status, re.Pattern[str]] = {
+    # Ticks.
+    "finished": _pattern(r"[\u2705\u2713\u2714\u2611\u221a]|\[x\]|:white_check_mark:|\b100 ?%"),
+    # Empty squares and circles, an hourglass, circling arrows, a barrier and a clipboard.
+    "open": _pattern(
+        r"[\u2b1c\u2610\u25a1\u25fb\u25cb\u26aa\u2b55\u23f3\U0001f532\U0001f504\U0001f6a7\U0001f4cb]"
+        r"|\[[ ~]?\]|\b\d\d? ?%"
+    ),
+    "cancelled": _pattern(r"\[-\]"),
+}
+_WORDS: dict[Status, re.Pattern[str]] = {
+    "finished": _pattern(rf"{vocabulary.DONE}|{vocabulary.CLOSED}"),
+    "open": _pattern(vocabulary.OPEN),
+    "cancelled": _pattern(rf"{vocabulary.CANCELLED}|{vocabulary.OUT_OF_SCOPE}|n/a|superseded"),
+    "deferred": _pattern(rf"{vocabulary.DEFERRED}|on hold"),
+    "blocked": _pattern(rf"{vocabulary.BLOCKED}(?: (?:by|on) .*)?"),
+}
+_REMARK = re.compile(r"[(,;:\u2013\u2014]| - |<br|\d{4}-\d\d")
+_AROUND_WORDS = re.compile(r"^\W++|(?<=\w)\W++$")
+_STARTS_AS_OPEN = _pattern(rf"{vocabulary.OPEN}\b")
+_RESERVATION = _pattern(r"\?|\b(?:partial|partly|mostly|except\b|but\b|pending)")
+_NOTHING = re.compile(r"[\s\u2013\u2014-]*+")
+_YES = _pattern(rf"{vocabulary.YES}|x|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}")
+_NO = _pattern(rf"{vocabulary.NO}|[\u274c\u2717\u2718]")
+_TITLE = _pattern(rf"\W*+(?P<word>.+?) ?{vocabulary.TASKS}?\W*+")
+_MARK_IN_TITLE = re.compile(r"[(\[]([^()\[\]]++)[)\]]\W*+$")
+
+
+def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
+    """Return None if it is unclear. A column such as `Completed` asks for yes or no."""
+    text = vocabulary.with_ascii_signs(plain(cell[:300]))
+    if _NOTHING.fullmatch(text):
+        return "open"
+    has_reservation = bool(_RESERVATION.search(text))
+    by_sign = None
+    for status, sign in _SIGNS.items():
+        if sign.search(_before_remark(text) or text):
+            by_sign = by_sign or status
+            text = sign.sub("", text)
+    words = _AROUND_WORDS.sub("", _before_remark(text).replace("_", " "))
+    by_words = _of_words(words)
+    if is_yes_or_no and not by_words and not by_sign:
+        return _of_answer(words or text)
+    if by_sign == "finished" and _STARTS_AS_OPEN.match(words):
+        return None
+    if by_sign and by_words and (by_sign == "finished") != (by_words == "finished"):
+        return None
+    if has_reservation and "finished" in (by_words, by_sign):
+        return None
+    return by_words or by_sign
+
+
+@lru_cache(maxsize=64)
+def of_heading(title: str) -> Status | None:
+    """Read a title such as `Completed tasks`, `Phase 2 (deferred)` or one with a tick."""
+    text = vocabulary.with_ascii_signs(plain(title[:200]))
+    mark = _MARK_IN_TITLE.search(text)
+    whole = _TITLE.fullmatch(text)
+    by_words = (mark and _of_words(mark[1])) or (whole and _of_words(whole["word"]))
+    if by_words:
+        return by_words
+    # At the start, a tick is as often an ornament.
+    if text.endswith("\u2705"):
+        return "finished"
+    return None
+
+
+def _before_remark(text: str) -> str:
+    return _REMARK.split(text, maxsplit=1)[0].strip()
+
+
+def _of_words(words: str) -> Status | None:
+    return next((status for status, pattern in _WORDS.items() if pattern.fullmatch(words)), None)
+
+
+def _of_answer(text: str) -> Status | None:
+    if _YES.fullmatch(text):
+        return "finished"
+    if _NO.fullmatch(text):
+        return "open"
+    return None

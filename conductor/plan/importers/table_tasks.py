@@ -1,0 +1,208 @@
+"""The rows of a Markdown plan's tables, as units of work."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from conductor.plan import size_limits
+from conductor.plan.importers import boxes, table_rows
+from conductor.plan.importers.ids import slug, valid_ids
+from conductor.plan.importers.sections import Sections
+from conductor.plan.importers.statuses import Status
+from conductor.plan.importers.table_columns import Columns, kind_of, lists_tasks, read_columns
+from conductor.plan.importers.table_dependencies import (
+    Dependencies,
+    TasksByName,
+    read_dependencies,
+)
+from conductor.plan.importers.table_rows import TaskRow, with_line_breaks
+from conductor.plan.importers.tables import plain, read_tables
+from conductor.plan.importers.units import Unit, unclear
+from conductor.plan.markdown import Outline
+from conductor.text import one_line
+
+_REASONS: dict[Status, str] = {
+    "cancelled": "it is marked as skipped",
+    "deferred": "it is marked as deferred",
+    "blocked": "it is marked as blocked",
+}
+
+
+class Found(NamedTuple):
+    of_tasks: list[Columns]
+    others: list[Columns]
+    """The other tables with ids. They may say more about the tasks, such as what each needs."""
+
+
+class TableTasks(NamedTuple):
+    units: list[Unit]
+    rows: dict[int, TaskRow]
+    """By line."""
+    left_out: list[str]
+
+
+def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) -> Found:
+    tables = [table for table in read_tables(outline) if table.line not in lines_of_items]
+    of_criteria = boxes.under_titles_of_checks(outline, {table.line for table in tables})
+    tables = [table for table in tables if table.rows and table.line not in of_criteria]
+    candidates = [read_columns(table) for table in tables]
+    certain = {each for each in candidates if lists_tasks(each, sections.at(each.table.line))}
+    # A list may go on under a heading that does not say so, such as `Week 2`.
+    kinds = {kind_of(columns) for columns in certain if columns.id is not None}
+    found = Found([], [])
+    for columns in candidates:
+        if columns in certain or (columns.texts and kind_of(columns) in kinds):
+            found.of_tasks.append(columns)
+        elif columns.id == 0:
+            found.others.append(columns)
+    return found
+
+
+def read_tasks(found: Found, outline: Outline, sections: Sections, name: str) -> TableTasks:
+    """Read the rows, finished ones too, so that ticking one changes no other's id or text."""
+    rows = [row for each in found.of_tasks for row in table_rows.read_rows(each, sections, name)]
+    tasks = _without_repeats([row for row in rows if row.title], name)
+    size_limits.check_workstreams(name, len(tasks))
+    left_out = [f"{row.label}: its row has no text" for row in rows if not row.title]
+    left_out += _add_other_tables(found.others, tasks, sections, name)
+
+    status = {task: table_rows.status_of(task, name) for task in tasks}
+    header_lines = {columns.table.line for columns in found.of_tasks}
+    out_of_scope = boxes.under_titles_of_what_not_to_do(outline, header_lines)
+    for task in tasks:
+        if task.columns.table.line in out_of_scope and status[task] != "finished":
+            status[task] = "cancelled"
+    closed = {task for task in tasks if status[task] in ("finished", "cancelled")}
+    dependencies = read_dependencies(tasks, closed, name)
+    reasons = _reasons_not_to_run(status, dependencies)
+    left_out += [f"{task.label}: {reasons[task]}" for task in tasks if task in reasons]
+
+    to_run = {task for task in tasks if task not in closed and task not in reasons}
+    units = list(_units(tasks, to_run, dependencies))
+    by_line = {row.line: row for task in tasks for row in [task, *task.repeats]}
+    return TableTasks(units, by_line, left_out)
+
+
+def _without_repeats(rows: list[TaskRow], name: str) -> list[TaskRow]:
+    """A second table, with other columns, may list the same tasks again."""
+    tasks = []
+    by_id: dict[str, TaskRow] = {}
+    by_title: dict[str, TaskRow] = {}
+    for row in rows:
+        title = row.title.lower()
+        # Whole numbers may start again in each table.
+        has_own_id = bool(row.number) and not row.number.isdigit()
+        if has_own_id:
+            first = by_id.setdefault(row.number, row)
+        else:
+            first = by_title.get(title, row)
+        by_title.setdefault(title, row)
+        has_other_columns = first.columns.table.header != row.columns.table.header
+        if has_other_columns and first.title.lower() == title:
+            first.repeats.append(row)
+        elif has_own_id and first is not row and (has_other_columns or first.title == row.title):
+            lines = f"{first.line + 1} and {row.line + 1}"
+            raise unclear(name, f"the task {row.label} is at lines {lines}")
+        else:
+            tasks.append(row)
+    return tasks
+
+
+def _add_other_tables(
+    tables: list[Columns], tasks: list[TaskRow], sections: Sections, name: str
+) -> Iterator[str]:
+    """Give the tasks their rows in a table such as `Task | Depends on`, and note the others."""
+    by_name = TasksByName(tasks, name)
+    for columns in tables:
+        if columns.texts and (columns.tracks_work or columns.has_task_codes):
+            line = columns.table.line + 1
+            yield f"the table at line {line}: it has no column `Task`, so it is only read as text"
+        if columns.texts or not (columns.names_tasks or columns.needs):
+            continue
+        for row in table_rows.read_rows(columns, sections, name):
+            task = by_name.find(row.number, row)
+            if task:
+                task.repeats.append(row)
+            elif columns.names_tasks:
+                yield f"{row.label}: its row has no text"
+
+
+def _reasons_not_to_run(
+    status: dict[TaskRow, Status], dependencies: Dependencies
+) -> dict[TaskRow, str]:
+    dependants = defaultdict(list)
+    for link in dependencies.links:
+        dependants[link.needed].append(link.waiting)
+    waiting = {link.waiting for link in dependencies.links}
+    reasons = {task: _REASONS[its] for task, its in status.items() if its in _REASONS}
+    for task in waiting:
+        # It is blocked by its dependencies, and the run waits for those anyway.
+        if status[task] == "blocked":
+            del reasons[task]
+
+    postponed = [task for task in reasons if status[task] != "cancelled"]
+    while postponed:
+        task = postponed.pop()
+        for dependant in dependants[task]:
+            if dependant not in reasons and status[dependant] != "finished":
+                reasons[dependant] = f"it waits for {task.label}, which is left out"
+                postponed.append(dependant)
+    return reasons
+
+
+def _units(
+    tasks: list[TaskRow], to_run: set[TaskRow], dependencies: Dependencies
+) -> Iterator[Unit]:
+    needed_lines: dict[TaskRow, dict[int, int]] = defaultdict(dict)
+    for link in dependencies.links:
+        needed_lines[link.waiting][link.needed.line] = link.line
+    ids = valid_ids([task.number or slug(task.title.lower()) for task in tasks])
+    descriptions = [task.text + task.section.part_of for task in tasks]
+    copies = Counter(descriptions)
+    for task, id, description in zip(tasks, ids, descriptions, strict=True):
+        if copies[description] > 1:
+            # As with equal items: deleting one that has landed must not make the next count as it.
+            description += f"\n\nThis task is listed {copies[description]} times."
+        open_lines = []
+        if task in to_run:
+            open_lines = [row.line for row in table_rows.rows_with_status(task) or [task]]
+        yield Unit(
+            id=id,
+            title=one_line(task.title),
+            description=description,
+            section=task.section,
+            lines=[task.line],
+            open_lines=open_lines,
+            is_parallel=_is_parallel(task, dependencies),
+            criteria=_criteria(task),
+            context=_other_cells(task),
+            parent_line=task.group_line,
+            needed_lines=needed_lines[task],
+        )
+
+
+def _is_parallel(task: TaskRow, dependencies: Dependencies) -> bool:
+    """A row that says all that it needs waits for no other row of its table."""
+    if task in dependencies.unclear:
+        return False
+    return task in dependencies.stated or task.is_marked_parallel
+
+
+def _criteria(task: TaskRow) -> list[str]:
+    cells = [task.row.cells[index] for index in task.columns.criteria]
+    lines = [line for cell in cells for line in with_line_breaks(cell).splitlines()]
+    return [line for line in lines if _says_something(line)]
+
+
+def _other_cells(task: TaskRow) -> list[str]:
+    lines = []
+    for index in task.columns.others:
+        cell = task.row.cells[index]
+        if _says_something(cell):
+            header = one_line(plain(task.columns.table.header[index][:200]), 40)
+            lines.append(f"{header}: {with_line_breaks(cell)}")
+    return ["\n".join(lines)]
+
+
+def _says_something(cell: str) -> bool:
+    return bool(cell.strip("-\u2013\u2014 "))

@@ -1,0 +1,237 @@
+import pytest
+
+from conductor.errors import ConductorError
+from conductor.plan.importers.checklist import mark_done
+from conductor.plan.read import parse, read
+
+
+def table(header, *rows):
+    rule = "|".join("---" for _ in header.split("|"))
+    return "".join(f"| {line} |\n" for line in [header, rule, *rows]) + "\n"
+
+
+def by_id(text):
+    return {workstream.id: workstream for workstream in parse(text, "plan.md").workstreams}
+
+
+def dependencies(text):
+    return {id: sorted(workstream.dependencies) for id, workstream in by_id(text).items()}
+
+
+PHASES = (
+    "# Ferry\n## Phase 1\nSell crossings.\n\n"
+    + table(
+        "Task | Description | Completed | Date",
+        "TASK-001 | Store fares | ✅ | 2031-04-02",
+        r"TASK-002 | Accept `car \| van`<br>Refuse `bus | tram` | | ",
+    )
+    + "## Phase 2\n"
+    + table("Task | Description | Completed | Date", "TASK-003 | Print tickets")
+    + "## At the end\n- [ ] Tag it\n"
+)
+NEEDS = "ID | Task | Status | Depends on"
+
+
+def test_rows_under_phases_run_in_order():
+    plan = parse(PHASES, "plan.md")
+    first, second = plan.workstreams
+    assert (
+        first.description == "TASK-002 Accept `car | van`\nRefuse `bus | tram`\n\nPart of: Phase 1"
+    )
+    assert first.context == "Phase 1\n\nSell crossings."
+    assert (second.id, second.name, second.dependencies) == (
+        "TASK-003",
+        "Print tickets",
+        [first.id],
+    )
+    assert plan.left_out == ['1 item under "At the end": not tasks, so only read as text']
+
+
+def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
+    header = "ID | Task | Files | Acceptance criteria | Owner"
+    task = by_id(table(header, "A1 | Fares | `fares.py` | Quick<br>Exact | -"))["A1"]
+    assert (task.context, task.acceptance_criteria) == ("Files: `fares.py`", ["Quick", "Exact"])
+    assert task.source == by_id(table(header, "A1 | Fares | | | Kim"))["A1"].source
+
+
+@pytest.mark.parametrize(
+    "text, ids",
+    [
+        ("Task | Status\n:--|--:\nAdd fares | todo\nAdd tolls | done", ["add-fares"]),
+        (table("Task | Status", "T1 a | todo", "**T2**: b | "), ["T1", "T2"]),
+        (table("# | Task | Description", "1 | [T1](t1.md) | a", "2 | `T2` | b"), ["T1", "T2"]),
+        (table("# | Task | Hours", "**Setup** | | ", "1 | a | 2", " | **Total** | 2"), ["1"]),
+        (table(" | ID | Task", "✅ | 1 | a", "⬜ | 2 | b"), ["2"]),
+        (table("ID | Task", "1 | ~~a~~", "2 | ✅ b", "3 | c"), ["3"]),
+        (table("ID | Task", "1 | a") + "Then:\n\n| 2 | b |\n<!--\n| 3 | c |\n-->", ["1", "2"]),
+        (table("ID | Task", "T1 | a") + table("ID | Task", "T1 | b"), ["T1", "T1-2"]),
+        ("```markdown\n" + table("ID | Task", "1 | a") + "```", ["1"]),
+        (table("编号 | 任务 | 状态", "1 | 甲 | 已完成", "2 | 乙 | 未完成"), ["2"]),
+        (table("Nr. | Aufgabe | Erledigt", "1 | a | ja", "2 | b | nein"), ["2"]),
+        (
+            ("## Tasks\n" + table("ID | Title", "A1 | a"))
+            + ("## Week 2\n" + table("ID | Title", "A2 | b"))
+            + ("## Risks\n" + table("ID | Title", "R1 | Fog")),
+            ["A1", "A2"],
+        ),
+        (
+            ("## Now\n" + table("ID | Task", "1 | a"))
+            + ("## Completed tasks\n" + table("ID | Task", "2 | b"))
+            + ("## Later (deferred)\n" + table("ID | Task", "3 | c"))
+            + ("## Out of scope\n" + table("ID | Task", "4 | d"))
+            + ("## Acceptance criteria\n" + table("ID | Task", "5 | e")),
+            ["1"],
+        ),
+        (table("# | Task", "1 | a", "2 | b") + table("Task | Status", "a | done"), ["2"]),
+    ],
+)
+def test_the_tasks_are_those_that_a_person_reads(text, ids):
+    assert list(by_id(text)) == ids
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        "## Task 1: Add fares\n## Task 2: Add tolls\n",
+        "- [ ] T1 Add fares\n- [ ] T2 Add tolls\n",
+        "## List\n- [ ] Add fares\n- [ ] Add tolls in cents\n",
+        "## Part 1: Add fares\n- [ ] a\n## Part 2: Add tolls\n- [ ] b\n",
+    ],
+)
+@pytest.mark.parametrize("letter", ["", "T"])
+def test_a_summary_changes_no_task(tasks, letter):
+    summary = table(
+        "ID | Task | Status", f"{letter}1 | Add fares | ?", f"{letter}2 | Add tolls | ?"
+    )
+    with_summary = parse(summary + tasks, "plan.md")
+    assert [each.source for each in with_summary.workstreams] == [
+        each.source for each in by_id(tasks).values()
+    ]
+    assert not with_summary.left_out
+
+
+def test_a_table_that_loses_to_the_boxes_is_named():
+    plan = parse(table("# | Task", "1 | Prices") + "- [ ] a\n- [ ] b", "plan.md")
+    assert [workstream.id for workstream in plan.workstreams] == ["a", "b"]
+    assert plan.left_out[0].startswith("the table at line 1")
+
+
+@pytest.mark.parametrize(
+    "status, runs, is_named",
+    [
+        *((text, True, False) for text in ["", "-", "[ ]", "IN_PROGRESS", "❌ Not started", "40%"]),
+        *((text, False, False) for text in ["[x]", "**Done** (a1b2)", "✅ 2031-04-02", "100%"]),
+        *((text, False, True) for text in ["[-]", "Won't do", "⏸️ Deferred", "Blocked on keys"]),
+    ],
+)
+def test_statuses(status, runs, is_named):
+    plan = parse(table("ID | Task | Status", f"1 | a | {status}", "2 | b | "), "plan.md")
+    assert (plan.workstreams[0].id == "1", bool(plan.left_out)) == (runs, is_named)
+
+
+@pytest.mark.parametrize(
+    "cell, needed",
+    [
+        ("—", []),
+        ("None (see T2)", []),
+        ("T01, `T03` (its form)", ["T1", "T3"]),
+        ("Tasks 1 and 2", ["T1", "T2"]),
+        ("T1-T3", ["T1", "T2", "T3"]),
+        ("Add tolls", ["T2"]),
+        ("T5", ["T5"]),
+        ("T1 and the review", ["T1", "T2", "T3"]),
+    ],
+)
+def test_a_row_waits_for_what_its_column_names(cell, needed):
+    rows = ["T1 | a | | -", "T2 | Add tolls | | -", "T3 | c | | -", f"T4 | d | | {cell}", "T5 | e"]
+    assert dependencies(table(NEEDS, *rows))["T4"] == needed
+
+
+def test_tables_follow_each_other_and_numbers_are_those_of_the_own_table():
+    first = table(NEEDS, "1 | a | | -", "2 | b | | -")
+    second = table(NEEDS, "1 | c | | 2", "2 | d | | -")
+    assert dependencies(first + second) == {
+        "1": [],
+        "2": [],
+        "2-2": ["1", "2"],
+        "1-2": ["1", "2", "2-2"],
+    }
+
+
+def test_an_empty_column_of_dependencies_keeps_the_order():
+    assert dependencies(table(NEEDS, "1 | a", "2 | b")) == {"1": [], "2": ["1"]}
+
+
+def test_dependencies_may_have_a_table_of_their_own():
+    text = table("ID | Task", "T1 | a", "T2 | b") + table("Task | Depends on", "T1 | T2", "T2 | -")
+    assert dependencies(text) == {"T2": [], "T1": ["T2"]}
+
+
+def test_what_waits_for_a_deferred_row_is_left_out_with_it():
+    rows = [
+        "1 | a | deferred",
+        "2 | b | | 1",
+        "3 | c | | 2",
+        "4 | d | skipped",
+        "5 | e | blocked | 4",
+    ]
+    plan = parse(table(NEEDS, *rows), "plan.md")
+    assert [workstream.id for workstream in plan.workstreams] == ["5"]
+    assert plan.left_out[2] == "3: it waits for 2, which is left out"
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        *(
+            (table(NEEDS, f"T1 | a | {status}"), "line 3: the status .* of T1")
+            for status in ["In review", "❌", "✅ Ready", "Done, except on iOS", "[ ] done"]
+        ),
+        (table("ID | Task | Tested", "T1 | a | ✅"), "line 3: .* column `Tested`"),
+        (table("ID | Task", "T1 | a | b"), "line 3: the row has more cells"),
+        (table(NEEDS, "T1 | a | | T9"), "line 3: task `T1` depends on a missing task `T9`"),
+        (table(NEEDS, "T1 | a | | T2", "T2 | b | | T1"), r"cycle: T1 needs T2 \(line 3\)"),
+        (table(NEEDS, "T1 | a", "T1 | b", "T2 | c | | T1"), "line 5: .* line 3 or .* line 4"),
+        (table(NEEDS, "T1 | a") + table("ID | Task", "T1 | b"), "T1 is at lines 3 and 7"),
+        (table(NEEDS, "T1 | a") + table("Task | Status", "T1 | done"), "line 7, but not at line 3"),
+        (table(NEEDS, "A1 | a", "A2 | b") + "- [ ] c", "rows at line 1 or the boxes at line 6"),
+        (table("Tunnus | Työ", "T1 | a", "T2 | b") + "- [ ] c", "line 1 .* no column `Task`"),
+        ("## Tests\n" + table("ID | Title | Status", "T1 | a", "T2 | b"), "no column `Task`"),
+        (table("Task | Command", "Build | make"), "no table of tasks"),
+    ],
+)
+def test_what_is_unclear_is_refused(text, words):
+    with pytest.raises(ConductorError, match=words):
+        parse(text, "plan.md")
+
+
+@pytest.mark.parametrize(
+    "text, ticked",
+    [
+        (
+            PHASES,
+            [
+                r"| TASK-002 | Accept `car \| van`<br>Refuse `bus | tram` | ✅ |  |",
+                "| TASK-003 | Print tickets | ✅ |  |",
+            ],
+        ),
+        (table(NEEDS, "1 | a | DONE", "2 | b | IN PROGRESS"), ["| 2 | b | DONE        |"]),
+        (table(NEEDS, "1 | a [ ] | `[ ]` | -"), ["| 1 | a [ ] | `[x]` | - |"]),
+        (table("ID | Task", "1 | a", "2 | [ ] b"), ["| 1 | [x] a |", "| 2 | [x] b |"]),
+        (
+            table(NEEDS, "T1 | a | todo") + table("Task | Done", "T1 | no"),
+            ["| T1 | a | ✅    |", "| T1 | ✅  |"],
+        ),
+    ],
+)
+def test_rows_are_ticked_one_by_one_without_changing_the_others(tmp_path, text, ticked):
+    path = tmp_path / "plan.md"
+    path.write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
+    sources = [workstream.source for workstream in read(str(path)).workstreams]
+    while sources:
+        assert [workstream.source for workstream in read(str(path)).workstreams] == sources
+        assert mark_done(path, [sources.pop(0)]) == 1
+    lines = path.read_bytes().decode("utf-16").split("\r\n")
+    assert [line for line in lines if line not in text.split("\n")] == ticked
+    with pytest.raises(ConductorError, match="nothing left to do"):
+        read(str(path))
