@@ -158,10 +158,15 @@ def _titles_over(
     """Map each of these lines that is under a matching heading or label to that title."""
     titles = {}
     heading = None
+    deepest_ending_level = 0
     label = None
     for number, line in enumerate(outline.lines):
         if number in outline.headings:
-            heading = _title_if_matching(outline.headings[number].title, pattern)
+            level, text = outline.headings[number]
+            if heading is None or level <= deepest_ending_level:
+                heading = _title_if_matching(text, pattern)
+                # The file's title says nothing about the sections under it.
+                deepest_ending_level = 6 if text == outline.title else level
             label = None
         elif number in lines:
             title = label or heading
