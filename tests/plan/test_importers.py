@@ -71,6 +71,13 @@ def test_task_master_skips_finished_work():
     assert load({"a": {"tasks": []}, "b": {"tasks": rows}}, "b") == plan
 
 
+def test_what_waits_for_a_deferred_task_is_left_out_with_it():
+    rows = [task(1, status="deferred"), task(2, 1), task(3, 2), task(4, 1, status="done")]
+    plan = load({"tasks": [*rows, task(5, 4)]})
+    assert dependencies_in(plan) == {"5": []}
+    assert plan.left_out[2] == "3: it waits for 2, which is left out"
+
+
 def test_beads_are_ordered_only_by_blocks():
     plan = read(str(Path(__file__).with_name("samples") / "issues.jsonl"))
     assert dependencies_in(plan) == {"cafe-3": [], "cafe-4": ["cafe-3"], "cafe-6": []}
@@ -125,11 +132,6 @@ TAGGED = {"master": {"tasks": [task(1)]}, "mobile": {"tasks": [task(1, 16)]}}
         (TAGGED, "mobile", "task `1` depends on a missing task `16`"),
         ([spec("a")], "master", "has no tags"),
         ({"tasks": [task(1, status="done")]}, None, "nothing left to do"),
-        (
-            {"tasks": [task(1, status="deferred"), task(2, 1)]},
-            None,
-            "`2` depends on `1`, which is deferred",
-        ),
         ({"tasks": [task(1), task("1")]}, None, "duplicate id `1`"),
         ({"tasks": [task(1, 2), task(2, 1)]}, None, "cycle: 1 -> 2 -> 1"),
         ({"userStories": [spec("a", passes="maybe")]}, None, "task `a`: `passes` is 'maybe'"),

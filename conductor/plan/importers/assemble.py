@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -67,11 +67,9 @@ def assemble(
     size_limits.check_workstreams(name, len(tasks))
     size_limits.check_dependencies(name, sum(len(task.dependencies) for task in tasks))
     problems.raise_if_any(name, _problems(tasks))
-    open_tasks = [task for task in tasks if task.state == "open"]
-    notes = [
-        *left_out,
-        *(f"{task.id}: it is deferred" for task in tasks if task.state == "deferred"),
-    ]
+    postponed = _postponed(tasks)
+    open_tasks = [task for task in tasks if task.state == "open" and task.id not in postponed]
+    notes = [*left_out, *(f"{id}: {reason}" for id, reason in postponed.items())]
     if not open_tasks and (tasks or notes):
         lines = [f"{name} has nothing left to do: every task in it is finished or set aside"]
         lines += [f"left out: {note}" for note in notes]
@@ -99,19 +97,32 @@ def _problems(tasks: list[Task]) -> Iterator[str]:
         if count > 1:
             yield f"duplicate id `{id}`: {count} tasks have it"
 
-    states = {task.id: task.state for task in tasks}
+    ids = {task.id for task in tasks}
     for task in tasks:
         if task.state != "open":
             continue
         for dependency in task.dependencies:
-            if dependency not in states:
-                suggestion = near(dependency[:100], states.keys() - {task.id})
+            if dependency not in ids:
+                suggestion = near(dependency[:100], ids - {task.id})
                 yield f"task `{task.id}` depends on a missing task `{dependency}`{suggestion}"
-            elif states[dependency] == "deferred":
-                yield (
-                    f"task `{task.id}` depends on `{dependency}`, which is deferred: "
-                    "reopen that one, or defer this one too"
-                )
+
+
+def _postponed(tasks: list[Task]) -> dict[str, str]:
+    """Map the deferred tasks, and the open ones that wait for them, to why they will not run."""
+    dependants = defaultdict(list)
+    for task in tasks:
+        if task.state == "open":
+            for dependency in task.dependencies:
+                dependants[dependency].append(task.id)
+    reasons = {task.id: "it is deferred" for task in tasks if task.state == "deferred"}
+    unvisited = list(reasons)
+    while unvisited:
+        id = unvisited.pop()
+        for dependant in dependants[id]:
+            if dependant not in reasons:
+                reasons[dependant] = f"it waits for {id}, which is left out"
+                unvisited.append(dependant)
+    return reasons
 
 
 def _dependency_graph(open_tasks: list[Task]) -> nx.DiGraph[Node]:
