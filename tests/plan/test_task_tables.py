@@ -197,6 +197,7 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
         (table(NEEDS, "A1 | a", "A2 | b") + "- [ ] c", "rows at line 1 or the boxes at line 6"),
         (table("Tunnus | Työ", "T1 | a", "T2 | b") + "- [ ] c", "line 1 .* no column `Task`"),
         ("## Tests\n" + table("ID | Title | Status", "T1 | a", "T2 | b"), "no column `Task`"),
+        ("| T1 | a |\n| T2 | b |\n\n- [ ] c", "rows at line 1 have no header"),
         (table("Task | Command", "Build | make"), "no table of tasks"),
     ],
 )

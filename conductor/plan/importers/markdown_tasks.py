@@ -69,7 +69,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     else:
         chosen = [item for item in items if item.line not in boxes.checks]
         lines_of_items = {line for item in items for line in item.unit.lines}
-        tables = table_tasks.find_tables(outline, sections, lines_of_items)
+        tables = table_tasks.find_tables(outline, sections, lines_of_items, name)
         if not table_or_checklist.is_summary(tables.of_tasks, chosen):
             if table_or_checklist.tables_are_the_tasks(tables, chosen, name):
                 return _from_tables(tables, items, outline, sections, boxes, name)

@@ -1,5 +1,6 @@
 """The rows of a Markdown plan's tables, as units of work."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,11 +17,12 @@ from conductor.plan.importers.table_dependencies import (
     read_dependencies,
 )
 from conductor.plan.importers.table_rows import TaskRow, with_line_breaks
-from conductor.plan.importers.tables import plain, read_tables
+from conductor.plan.importers.tables import Table, plain, read_tables
 from conductor.plan.importers.units import Unit, unclear
 from conductor.plan.markdown import Outline
 from conductor.text import one_line
 
+_ROW_WITH_TASK_CODE = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
 _REASONS: dict[Status, str] = {
     "cancelled": "it is marked as skipped",
     "deferred": "it is marked as deferred",
@@ -41,8 +43,10 @@ class TableTasks(NamedTuple):
     left_out: list[str]
 
 
-def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) -> Found:
-    tables = [table for table in read_tables(outline) if table.line not in lines_of_items]
+def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int], name: str) -> Found:
+    tables = read_tables(outline)
+    _refuse_rows_without_header(tables, outline, name)
+    tables = [table for table in tables if table.line not in lines_of_items]
     of_criteria = boxes.under_titles_of_checks(outline, {table.line for table in tables})
     tables = [table for table in tables if table.rows and table.line not in of_criteria]
     candidates = [read_columns(table) for table in tables]
@@ -81,6 +85,16 @@ def read_tasks(found: Found, outline: Outline, sections: Sections, name: str) ->
     units = list(_units(tasks, to_run, dependencies))
     by_line = {row.line: row for task in tasks for row in [task, *task.repeats]}
     return TableTasks(units, by_line, left_out)
+
+
+def _refuse_rows_without_header(tables: list[Table], outline: Outline, name: str) -> None:
+    """Their columns are unknown, and the file's boxes would run in their place."""
+    known = {row.line for table in tables for row in table.rows}
+    known |= outline.code_lines | outline.comment_lines
+    rows = [number for number, line in enumerate(outline.lines) if _ROW_WITH_TASK_CODE.match(line)]
+    strays = [number for number in rows if number not in known]
+    if len(strays) > 1:
+        raise unclear(name, f"the rows at line {strays[0] + 1} have no header and `|---|` above")
 
 
 def _without_repeats(rows: list[TaskRow], name: str) -> list[TaskRow]:
