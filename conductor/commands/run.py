@@ -63,7 +63,7 @@ def main(
         hint = "To have the work reviewed, set `review = true` in conductor.toml."
         raise ConductorError("--review is for a goal's plan, and --task has none", hint)
     if mark_done and not (plan_file and is_checklist(Path(plan_file))):
-        raise ConductorError("--mark-done works only on a tasks.md")
+        raise ConductorError("--mark-done works only on a Markdown plan")
     options = Options(default_model=default_model, fresh=fresh, mark_done=mark_done)
     is_only_for_the_pull_request = pull_request.is_wanted and not cluster.address
     clusters_remote = None if is_only_for_the_pull_request else cluster.remote
