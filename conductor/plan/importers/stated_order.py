@@ -22,7 +22,7 @@ _NUMBER = r"\d{1,6}(?:\.\d{1,4})*[a-z]?\b"
 _RANGE = r"[\u2013~-]| through | to "
 _LINK = rf"(?:,? and |, ?| ?[&+/] ?|{_RANGE})"
 # A whole number by itself is a name only if no noun follows, as one does in "3 services".
-_BARE = rf"(?=\d++\.\d|\d++(?! (?!and\b)\w)){_NUMBER}"
+_BARE = rf"(?=\d++\.\d|\d++(?:[\u2013~-]\d++)?+(?! (?!and\b)\w)){_NUMBER}"
 _ONE = rf"(?:{_KIND}#?{_NUMBER}|{_BARE})"
 _NAMES = rf"\b(?>{_ONE})(?:(?: \([^()]{{0,60}}\))?{_LINK}{_ONE}){{0,30}}+"
 _OF_ANOTHER_PLAN = rf" (?:of|from|in) (?!{_KIND}\d)"
@@ -46,6 +46,12 @@ _STATEMENT = _pattern(
     rf"(?:{_WAITS}|(?P<blocks>blocks)):? (?:both |completion of )?"
     rf"(?P<object>{_NAMES})(?!{_OF_ANOTHER_PLAN})"
 )
+_LIST_BEFORE_A_VERB = _pattern(
+    rf"(?P<start>(?:{_WAITS}|blocks):? (?:both |completion of )?)(?P<names>{_NAMES})"
+    r"(?= (?:(?P<plural>depend|need|require|block|use|follow|are (?:blocked|independent))"
+    rf"|{_WAITS}|blocks|uses|follows|can|may|is independent)\b)"
+)
+_COMMA_OR_AND = _pattern(r"(?:,? and |, ?)(?![^()]*+\))")
 _ALTERNATIVE = _pattern(rf",? {vocabulary.OR} ")
 _LIST_MARK = re.compile(r"^[-+*>#\s]*+(?:\d++[.)] )?")
 _DEPENDS_ON = _pattern(rf"\b{vocabulary.DEPENDS_ON}\b")
@@ -69,6 +75,7 @@ def find_needs(phases: list[Phase], outline: Outline, name: str) -> list[Need]:
     for number, line in _prose(outline):
         if not _VERB.search(line):
             continue
+        line = _LIST_BEFORE_A_VERB.sub(_with_end_of_clause, line)
         for statement in _STATEMENT.finditer(line):
             for need in _needs_in(statement, number, named, owners):
                 if _is_finished_task(need.waiting, units) or _is_finished_task(need.needed, units):
@@ -83,6 +90,19 @@ def find_needs(phases: list[Phase], outline: Outline, name: str) -> list[Need]:
                     raise _unclear(name, number, outline, "several tasks have that number")
         size_limits.check_dependencies(name, len(needs))
     return needs
+
+
+def _with_end_of_clause(match: re.Match[str]) -> str:
+    """Put a `;` before the next subject, as `T3` is in `T2 needs T1, T3 needs T2`."""
+    names = match["names"]
+    links = list(_COMMA_OR_AND.finditer(names))
+    if not links:
+        return match[0]
+    end = links[-1]
+    if match["plural"] and len(links) > 1:
+        # The subject has at least two names.
+        end = links[-2]
+    return f"{match['start']}{names[: end.start()]}; {names[end.end() :]}"
 
 
 def _needs_of_rows(units: list[Unit]) -> Iterator[Need]:
