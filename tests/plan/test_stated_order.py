@@ -37,6 +37,8 @@ def two_stories(words="", ending=""):
         ("- [ ] T1 A, needs T2-T4\n- [x] T2 B\n- [ ] T3 C\n- [ ] T4 D", "T3 T4 T1"),
         ("- [ ] T1 A\n- [ ] T2 B, needs T1-T3\n- [ ] T3 C", "T1 T3 T2"),
         ("- [ ] T1 A\n- [ ] T2 B\n- [ ] T3 C\n\nT3 needs T1, T2 needs T3", "T1 T3 T2"),
+        ("- [ ] T1 A\n- [ ] T2 B\n## Dependencias\n- T1 depende de T2", "T2 T1"),
+        ("- [ ] T1 A\n- [ ] T2 B\n## 依赖关系\n- T1：依赖 T2", "T2 T1"),
         ("### US-001: A\n**Blocked by:** US-002\n### US-002: B", "US-002 US-001"),
         (three_tasks("**Dependencies**: Task 1 (the model), Task 3"), "task-1 task-3 task-2"),
         (three_tasks("This task depends on Tasks 1 and 3."), "task-1 task-3 task-2"),

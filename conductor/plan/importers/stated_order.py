@@ -41,6 +41,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 _NAME = _pattern(rf"(?P<range>{_RANGE})?(?P<kind>{_KIND})?#?(?P<number>{_NUMBER})")
 _FIRST_NAMES = _pattern(_NAMES)
 _VERB = _pattern(rf"{_WAITS}|blocks")
+_VERB_AFTER_NAMES = _pattern(rf":? (?:{_WAITS}|blocks):? {_ONE}")
 _STATEMENT = _pattern(
     rf"{_CLAUSE_START}(?:(?P<subject>{_NAMES}) |(?:this(?: task| story)?|it) )?"
     rf"(?:{_WAITS}|(?P<blocks>blocks)):? (?:both |completion of )?"
@@ -165,8 +166,12 @@ def _prose(outline: Outline) -> Iterator[tuple[int, str]]:
         is_item = number in outline.items
         text = outline.items[number].text if is_item else _LIST_MARK.sub("", raw_line[:1000])
         line = _in_english(re.sub(r"[*_`]", "", text[:1000]))
-        if label and not is_item and number not in outline.headings and _FIRST_NAMES.match(line):
-            yield number, label + line
+        is_entry = label and not is_item and number not in outline.headings
+        names = _FIRST_NAMES.match(line) if is_entry else None
+        if names:
+            # `T1 depends on T2` is a statement of its own, whatever stands over it.
+            has_own_verb = _VERB_AFTER_NAMES.match(line, names.end())
+            yield number, line if has_own_verb else label + line
             continue
         label = "Depends on: " if _LABEL_OF_A_LIST.fullmatch(line) else ""
         yield number, line
