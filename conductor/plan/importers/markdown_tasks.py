@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from conductor.plan import size_limits
 from conductor.plan.importers import (
     table_or_checklist,
+    table_search,
     table_tasks,
     task_headings,
     unread,
@@ -69,7 +70,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     else:
         chosen = [item for item in items if item.line not in boxes.checks]
         lines_of_items = {line for item in items for line in item.unit.lines}
-        tables = table_tasks.find_tables(outline, sections, lines_of_items, name)
+        tables = table_search.find_tables(outline, sections, lines_of_items, name)
         if not table_or_checklist.is_summary(tables.of_tasks, chosen):
             if table_or_checklist.tables_are_the_tasks(tables, chosen, name):
                 return _from_tables(tables, items, outline, sections, boxes, name)
@@ -104,7 +105,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
 
 
 def _from_tables(
-    tables: table_tasks.Found,
+    tables: table_search.PlanTables,
     items: list[Item],
     outline: Outline,
     sections: Sections,

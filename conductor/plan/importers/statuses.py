@@ -38,6 +38,9 @@ _RESERVATION = _pattern(r"\?|\b(?:partial|partly|mostly|except\b|but\b|pending)"
 _NOTHING = re.compile(r"[\s\u2013\u2014-]*+")
 _YES = _pattern(rf"{vocabulary.YES}|x|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}")
 _NO = _pattern(rf"{vocabulary.NO}|[\u274c\u2717\u2718]")
+_BOX = re.compile(r"^\[[ xX~-]?\](?!\()\s*")
+_TICK = re.compile(r"^\u2705\ufe0f?|\u2705\ufe0f?$")
+_STRUCK_OUT = re.compile(r"~~[^~]++~~")
 _TITLE = _pattern(rf"\W*+(?P<word>.+?) ?{vocabulary.TASKS}?\W*+")
 _MARK_IN_TITLE = re.compile(r"[(\[]([^()\[\]]++)[)\]]\W*+$")
 
@@ -64,6 +67,22 @@ def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
     if has_reservation and "finished" in (by_words, by_sign):
         return None
     return by_words or by_sign
+
+
+def of_mark(cell: str) -> Status | None:
+    """Read the mark, such as a box, on a cell that holds a task's id or text."""
+    box = _BOX.match(cell)
+    if _TICK.search(cell):
+        return "finished"
+    if _STRUCK_OUT.fullmatch(cell):
+        return "cancelled"
+    if box:
+        return of_cell(box[0])
+    return None
+
+
+def without_mark(cell: str) -> str:
+    return _TICK.sub("", _BOX.sub("", cell))
 
 
 @lru_cache(maxsize=64)

@@ -1,11 +1,10 @@
-"""Which tables of a Markdown plan list tasks, and what their columns hold."""
+"""What the columns of a table in a Markdown plan hold."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 
 from conductor.plan.importers import statuses, vocabulary
-from conductor.plan.importers.sections import Section
 from conductor.plan.importers.tables import Table, plain
 
 # `7`, `1.2a`, `T001`, `P0-01` or `API-T3`.
@@ -15,11 +14,6 @@ _TASK_CODE = re.compile(r"(?:T|TASK-)\d++")
 _MARK = re.compile(r"^\[[ xX~-]?\] ?|\u2705|\[P\]")
 _SIGNS_AT_START = re.compile(r"^\W++")
 _UNIT_IN_BRACKETS = re.compile(r" ?\([^()]*+\)$")
-_TITLE_OVER_TASKS = re.compile(rf"{vocabulary.TASKS}|\b(?:task|backlog|to-?do)\b", re.IGNORECASE)
-_TITLE_OVER_OTHER_THINGS = re.compile(
-    rf"{vocabulary.TESTS}|\b(?:testing|risks?|threats?|requirements?)\b", re.IGNORECASE
-)
-_PHASE = re.compile(r"\bPhase \d", re.IGNORECASE)
 _HEADERS = {
     "id": rf"(?:(?:task|story|{vocabulary.TASK}) ?)?{vocabulary.ID}|step|{vocabulary.STEP}",
     "task": rf"(?:sub-?)?task|work(?: item)?|to-?do|{vocabulary.TASK}",
@@ -97,34 +91,6 @@ def read_columns(table: Table) -> Columns:
         names_tasks=bool(tasks) or any(_names_a_task(header) for header in headers),
         has_task_codes=_has_task_codes(table, id),
     )
-
-
-def lists_tasks(columns: Columns, section: Section) -> bool:
-    """Risks, requirements and test cases come in tables too, so one sign is not enough."""
-    if not columns.texts:
-        return False
-    title = section.english_title[:200]
-    is_under_tasks = bool(_TITLE_OVER_TASKS.search(title))
-    is_under_phase = bool(_PHASE.search(title))
-    if columns.names_tasks:
-        return columns.id is not None or columns.tracks_work or is_under_tasks or is_under_phase
-    if columns.id is None:
-        return False
-    if is_under_tasks or (is_under_phase and (columns.tracks_work or columns.has_task_codes)):
-        return True
-    if _TITLE_OVER_OTHER_THINGS.search(title):
-        return False
-    # Before the text, a column `Dependency` is what the table lists.
-    has_dependencies = any(index > columns.texts[0] for index in columns.needs)
-    return has_dependencies or (columns.has_task_codes and columns.tracks_work)
-
-
-def kind_of(columns: Columns) -> tuple[str, ...]:
-    """Return what the tables of one list have in common: their headers, and their ids' letters."""
-    first_id = ""
-    if columns.id is not None:
-        first_id = id_in(columns.table.rows[0].cells[columns.id])
-    return (*columns.table.header, re.sub(r"\d", "", first_id))
 
 
 def id_in(cell: str) -> str:

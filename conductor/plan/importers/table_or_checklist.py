@@ -4,7 +4,7 @@ import re
 
 from conductor.plan.importers.checklist_items import Item
 from conductor.plan.importers.table_columns import Columns, id_in, without_marks
-from conductor.plan.importers.table_tasks import Found
+from conductor.plan.importers.table_search import PlanTables
 from conductor.plan.importers.tables import Row
 from conductor.plan.importers.units import unclear
 
@@ -27,7 +27,7 @@ def is_summary(tables: list[Columns], items: list[Item]) -> bool:
     return 2 * sum(not written_out.isdisjoint(names) for names in rows) > len(rows)
 
 
-def tables_are_the_tasks(found: Found, items: list[Item], name: str) -> bool:
+def tables_are_the_tasks(found: PlanTables, items: list[Item], name: str) -> bool:
     if not found.of_tasks:
         _refuse_tasks_without_text(found.others, name)
         return False

@@ -1,39 +1,32 @@
 """The rows of a Markdown plan's tables, as units of work."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from conductor.plan import size_limits
-from conductor.plan.importers import boxes, table_rows
+from conductor.plan.importers import boxes, row_statuses, table_rows
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.statuses import Status
-from conductor.plan.importers.table_columns import Columns, kind_of, lists_tasks, read_columns
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.table_dependencies import (
     Dependencies,
     TasksByName,
     read_dependencies,
 )
 from conductor.plan.importers.table_rows import TaskRow, with_line_breaks
-from conductor.plan.importers.tables import Table, plain, read_tables
+from conductor.plan.importers.table_search import PlanTables
+from conductor.plan.importers.tables import plain
 from conductor.plan.importers.units import Unit, unclear
 from conductor.plan.markdown import Outline
 from conductor.text import one_line
 
-_ROW_WITH_TASK_CODE = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
 _REASONS: dict[Status, str] = {
     "cancelled": "it is marked as skipped",
     "deferred": "it is marked as deferred",
     "blocked": "it is marked as blocked",
 }
-
-
-class Found(NamedTuple):
-    of_tasks: list[Columns]
-    others: list[Columns]
-    """The other tables with ids. They may say more about the tasks, such as what each needs."""
 
 
 class TableTasks(NamedTuple):
@@ -43,26 +36,7 @@ class TableTasks(NamedTuple):
     left_out: list[str]
 
 
-def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int], name: str) -> Found:
-    tables = read_tables(outline)
-    _refuse_rows_without_header(tables, outline, name)
-    tables = [table for table in tables if table.line not in lines_of_items]
-    of_criteria = boxes.under_titles_of_checks(outline, {table.line for table in tables})
-    tables = [table for table in tables if table.rows and table.line not in of_criteria]
-    candidates = [read_columns(table) for table in tables]
-    certain = {each for each in candidates if lists_tasks(each, sections.at(each.table.line))}
-    # A list may go on under a heading that does not say so, such as `Week 2`.
-    kinds = {kind_of(columns) for columns in certain if columns.id is not None}
-    found = Found([], [])
-    for columns in candidates:
-        if columns in certain or (columns.texts and kind_of(columns) in kinds):
-            found.of_tasks.append(columns)
-        elif columns.id == 0:
-            found.others.append(columns)
-    return found
-
-
-def read_tasks(found: Found, outline: Outline, sections: Sections, name: str) -> TableTasks:
+def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: str) -> TableTasks:
     """Read the rows, finished ones too, so that ticking one changes no other's id or text."""
     rows = [row for each in found.of_tasks for row in table_rows.read_rows(each, sections, name)]
     tasks = _without_repeats([row for row in rows if row.title], name)
@@ -70,7 +44,7 @@ def read_tasks(found: Found, outline: Outline, sections: Sections, name: str) ->
     left_out = [f"{row.label}: its row has no text" for row in rows if not row.title]
     left_out += _add_other_tables(found.others, tasks, sections, name)
 
-    status = {task: table_rows.status_of(task, name) for task in tasks}
+    status = {task: row_statuses.status_of(task, name) for task in tasks}
     header_lines = {columns.table.line for columns in found.of_tasks}
     out_of_scope = boxes.under_titles_of_what_not_to_do(outline, header_lines)
     for task in tasks:
@@ -85,16 +59,6 @@ def read_tasks(found: Found, outline: Outline, sections: Sections, name: str) ->
     units = list(_units(tasks, to_run, dependencies))
     by_line = {row.line: row for task in tasks for row in [task, *task.repeats]}
     return TableTasks(units, by_line, left_out)
-
-
-def _refuse_rows_without_header(tables: list[Table], outline: Outline, name: str) -> None:
-    """Their columns are unknown, and the file's boxes would run in their place."""
-    known = {row.line for table in tables for row in table.rows}
-    known |= outline.code_lines | outline.comment_lines
-    rows = [number for number, line in enumerate(outline.lines) if _ROW_WITH_TASK_CODE.match(line)]
-    strays = [number for number in rows if number not in known]
-    if len(strays) > 1:
-        raise unclear(name, f"the rows at line {strays[0] + 1} have no header and `|---|` above")
 
 
 def _without_repeats(rows: list[TaskRow], name: str) -> list[TaskRow]:
@@ -179,7 +143,7 @@ def _units(
             description += f"\n\nThis task is listed {copies[description]} times."
         open_lines = []
         if task in to_run:
-            open_lines = [row.line for row in table_rows.rows_with_status(task) or [task]]
+            open_lines = [row.line for row in row_statuses.rows_with_status(task) or [task]]
         yield Unit(
             id=id,
             title=one_line(task.title),

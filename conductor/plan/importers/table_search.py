@@ -1,0 +1,83 @@
+"""Which tables of a Markdown plan list tasks."""
+
+import re
+from typing import NamedTuple
+
+from conductor.plan.importers import boxes, vocabulary
+from conductor.plan.importers.sections import Section, Sections
+from conductor.plan.importers.table_columns import Columns, id_in, read_columns
+from conductor.plan.importers.tables import Table, read_tables
+from conductor.plan.importers.units import unclear
+from conductor.plan.markdown import Outline
+
+_ROW_WITH_TASK_CODE = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
+_TITLE_OVER_TASKS = re.compile(rf"{vocabulary.TASKS}|\b(?:task|backlog|to-?do)\b", re.IGNORECASE)
+_TITLE_OVER_OTHER_THINGS = re.compile(
+    rf"{vocabulary.TESTS}|\b(?:testing|risks?|threats?|requirements?)\b", re.IGNORECASE
+)
+_PHASE = re.compile(r"\bPhase \d", re.IGNORECASE)
+
+
+class PlanTables(NamedTuple):
+    of_tasks: list[Columns]
+    others: list[Columns]
+    """The other tables with ids. They may say more about the tasks, such as what each needs."""
+
+
+def find_tables(
+    outline: Outline, sections: Sections, lines_of_items: set[int], name: str
+) -> PlanTables:
+    tables = read_tables(outline)
+    _refuse_rows_without_header(tables, outline, name)
+    tables = [table for table in tables if table.line not in lines_of_items]
+    of_criteria = boxes.under_titles_of_checks(outline, {table.line for table in tables})
+    tables = [table for table in tables if table.rows and table.line not in of_criteria]
+    candidates = [read_columns(table) for table in tables]
+    certain = {each for each in candidates if _lists_tasks(each, sections.at(each.table.line))}
+    # A list may go on under a heading that does not say so, such as `Week 2`.
+    kinds = {_kind_of(columns) for columns in certain if columns.id is not None}
+    found = PlanTables([], [])
+    for columns in candidates:
+        if columns in certain or (columns.texts and _kind_of(columns) in kinds):
+            found.of_tasks.append(columns)
+        elif columns.id == 0:
+            found.others.append(columns)
+    return found
+
+
+def _refuse_rows_without_header(tables: list[Table], outline: Outline, name: str) -> None:
+    """Their columns are unknown, and the file's boxes would run in their place."""
+    known = {row.line for table in tables for row in table.rows}
+    known |= outline.code_lines | outline.comment_lines
+    rows = [number for number, line in enumerate(outline.lines) if _ROW_WITH_TASK_CODE.match(line)]
+    strays = [number for number in rows if number not in known]
+    if len(strays) > 1:
+        raise unclear(name, f"the rows at line {strays[0] + 1} have no header and `|---|` above")
+
+
+def _lists_tasks(columns: Columns, section: Section) -> bool:
+    """Risks, requirements and test cases come in tables too, so one sign is not enough."""
+    if not columns.texts:
+        return False
+    title = section.english_title[:200]
+    is_under_tasks = bool(_TITLE_OVER_TASKS.search(title))
+    is_under_phase = bool(_PHASE.search(title))
+    if columns.names_tasks:
+        return columns.id is not None or columns.tracks_work or is_under_tasks or is_under_phase
+    if columns.id is None:
+        return False
+    if is_under_tasks or (is_under_phase and (columns.tracks_work or columns.has_task_codes)):
+        return True
+    if _TITLE_OVER_OTHER_THINGS.search(title):
+        return False
+    # Before the text, a column `Dependency` is what the table lists.
+    has_dependencies = any(index > columns.texts[0] for index in columns.needs)
+    return has_dependencies or (columns.has_task_codes and columns.tracks_work)
+
+
+def _kind_of(columns: Columns) -> tuple[str, ...]:
+    """Return what the tables of one list have in common: their headers, and their ids' letters."""
+    first_id = ""
+    if columns.id is not None:
+        first_id = id_in(columns.table.rows[0].cells[columns.id])
+    return (*columns.table.header, re.sub(r"\d", "", first_id))
