@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import pytest
 
 from conductor.errors import ConductorError
@@ -130,6 +131,22 @@ def test_statuses(status, runs, is_named):
 
 
 @pytest.mark.parametrize(
+    "cell, is_named",
+    [
+        *(
+            (text, False)
+            for text in ["a (done)", "a ✔", "☑ a", "**[x]** a", "- [x] a", "a ✅ Done"]
+        ),
+        *((text, True) for text in ["[ ] a (deferred)", "[-] a", "~~a~~ (see b)", "甲（已取消）"]),
+    ],
+)
+def test_a_mark_on_the_text_keeps_a_row_from_running(cell, is_named):
+    plan = parse(table("ID | Task", f"1 | {cell}", "2 | b"), "plan.md")
+    assert [workstream.id for workstream in plan.workstreams] == ["2"]
+    assert bool(plan.left_out) == is_named
+
+
+@pytest.mark.parametrize(
     "cell, needed",
     [
         ("—", []),
@@ -218,6 +235,11 @@ def test_what_is_unclear_is_refused(text, words):
         ),
         (table(NEEDS, "1 | a | DONE", "2 | b | IN PROGRESS"), ["| 2 | b | DONE        |"]),
         (table(NEEDS, "1 | a [ ] | `[ ]` | -"), ["| 1 | a [ ] | `[x]` | - |"]),
+        (
+            table("ID | Task", "[ ] T1 | a", "T2 | **[ ]** b"),
+            ["| [x] T1 | a |", "| T2 | **[x]** b |"],
+        ),
+        (table("ID | Task", "1 | - [ ] a", "2 | ⬜ b"), ["| 1 | - [x] a |", "| 2 | [x] b |"]),
         (table("ID | Task", "1 | a", "2 | [ ] b"), ["| 1 | [x] a |", "| 2 | [x] b |"]),
         (
             table(NEEDS, "T1 | a | todo") + table("Task | Done", "T1 | no"),

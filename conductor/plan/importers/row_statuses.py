@@ -50,11 +50,15 @@ def _in_status_column(task: TaskRow, name: str) -> Status:
 
 
 def _marked_in_text(task: TaskRow) -> Status | None:
-    indexes = [index for index in [task.columns.id, *task.columns.texts[:1]] if index is not None]
-    for index in indexes:
-        status = statuses.of_mark(task.row.cells[index])
-        if status:
-            return status
+    """Return None if its id and its title have no mark."""
+    marks = [statuses.of_mark(task.row.cells[index]) for index in task.columns.id_and_title]
+    if "finished" in marks:
+        return "finished"
+    not_open = [mark for mark in marks if mark and mark != "open"]
+    if not_open:
+        return not_open[0]
+    if "open" in marks:
+        return "open"
     return None
 
 

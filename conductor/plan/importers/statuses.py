@@ -38,9 +38,14 @@ _RESERVATION = _pattern(r"\?|\b(?:partial|partly|mostly|except\b|but\b|pending)"
 _NOTHING = re.compile(r"[\s\u2013\u2014-]*+")
 _YES = _pattern(rf"{vocabulary.YES}|x|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}")
 _NO = _pattern(rf"{vocabulary.NO}|[\u274c\u2717\u2718]")
-_BOX = re.compile(r"^\[[ xX~-]?\](?!\()\s*")
-_TICK = re.compile(r"^\u2705\ufe0f?|\u2705\ufe0f?$")
-_STRUCK_OUT = re.compile(r"~~[^~]++~~")
+_TICK = r"[\u2705\u2713\u2714\u2611]\ufe0f?"
+_BOX = r"(?:- )?(?P<markup>\*\*|`|)\[[ xX~-]?\](?!\()(?P=markup)"
+_NOT_OPEN = rf"(?P<word>{vocabulary.DONE}|{vocabulary.DEFERRED}|{vocabulary.CANCELLED})"
+_MARK = _pattern(
+    rf"^(?:{_BOX}|{_TICK}|[\u2b1c\u2610]\ufe0f?)"
+    rf"|{_TICK}(?: ?{vocabulary.DONE})?$|[(\[\uff08]{_NOT_OPEN}[)\]\uff09]$"
+)
+_STRUCK_OUT = re.compile(r"~~[^~]++~~(?: ?\([^()]*+\))?")
 _TITLE = _pattern(rf"\W*+(?P<word>.+?) ?{vocabulary.TASKS}?\W*+")
 _MARK_IN_TITLE = re.compile(r"[(\[]([^()\[\]]++)[)\]]\W*+$")
 
@@ -71,18 +76,17 @@ def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
 
 def of_mark(cell: str) -> Status | None:
     """Read the mark, such as a box, on a cell that holds a task's id or text."""
-    box = _BOX.match(cell)
-    if _TICK.search(cell):
+    marks = [of_cell(mark["word"] or mark[0]) for mark in _MARK.finditer(cell)]
+    if "finished" in marks:
         return "finished"
     if _STRUCK_OUT.fullmatch(cell):
         return "cancelled"
-    if box:
-        return of_cell(box[0])
-    return None
+    # A word at the end, such as `(deferred)`, says more than an open box at the start.
+    return marks[-1] if marks else None
 
 
 def without_mark(cell: str) -> str:
-    return _TICK.sub("", _BOX.sub("", cell))
+    return _MARK.sub("", cell).strip()
 
 
 @lru_cache(maxsize=64)

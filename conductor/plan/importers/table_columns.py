@@ -55,6 +55,11 @@ class Columns:
         return [index for index in range(len(self.table.header)) if index not in known]
 
     @property
+    def id_and_title(self) -> list[int]:
+        """The columns in which a task may have a mark, such as a box."""
+        return [index for index in [self.id, *self.texts[:1]] if index is not None]
+
+    @property
     def tracks_work(self) -> bool:
         return self.status is not None or bool(self.needs)
 
@@ -102,7 +107,7 @@ def id_in(cell: str) -> str:
 
 
 def without_marks(cell: str) -> str:
-    return _MARK.sub("", plain(cell)).strip()
+    return _MARK.sub("", plain(statuses.without_mark(cell))).strip()
 
 
 def _words_of(header: str) -> str:

@@ -45,8 +45,8 @@ class TaskRow:
     @property
     def text(self) -> str:
         """The task. It has nothing that changes as work goes on, such as a date or an owner."""
-        cells = [self.row.cells[index] for index in self.columns.texts]
-        texts = [without_parallel_marks(statuses.without_mark(cell)) for cell in cells]
+        title, *details = [self.row.cells[index] for index in self.columns.texts]
+        texts = [without_parallel_marks(cell) for cell in [statuses.without_mark(title), *details]]
         first, *others = [with_line_breaks(text) for text in texts if text]
         if self.columns.id is not None:
             first = f"{self.number} {first}".strip()

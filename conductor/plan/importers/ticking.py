@@ -14,7 +14,7 @@ from conductor.plan.model import source_of
 from conductor.text import decode
 
 _OPEN_BOX = re.compile(r"[\[\uff3b][\s~-]*[\]\uff3d]")
-_BOX_AT_START = re.compile(r"\A\s*+(?:\[[ ~]?\](?!\()\s*+)?")
+_OPEN_MARK = re.compile(r"\[[ ~]?\]|[\u2b1c\u2610]\ufe0f?")
 _ONE_WORD = re.compile(r"[^\w|]{0,5}[^\W\d]{0,15}[^\w|]{0,5}")
 _HEADING_START = re.compile(r"\A([\s\ufeff]*#*\s*)(?:(- )?\[[ ~]?\]\s*)?")
 
@@ -88,7 +88,7 @@ def _word_for_finished(rows: list[TaskRow]) -> str:
 def _ticked_row(line: str, row: TaskRow, word_for_finished: str) -> str:
     columns = row.columns
     width = len(columns.table.header)
-    index = columns.texts[0] if columns.status is None else columns.status
+    index = _column_to_tick(row)
     spans = tables.cell_spans(line, width)
     if index >= len(spans):
         # A row may stop before its last cells.
@@ -101,9 +101,20 @@ def _ticked_row(line: str, row: TaskRow, word_for_finished: str) -> str:
         ticked = _OPEN_BOX.sub("[x]", cell, count=1)
     elif columns.status is not None:
         ticked = f" {word_for_finished} ".ljust(len(cell))
+    elif statuses.of_mark(cell.strip()) == "open":
+        ticked = _OPEN_MARK.sub("[x]", cell, count=1)
     else:
-        ticked = " [x] " + _BOX_AT_START.sub("", cell)
+        ticked = " [x] " + cell.lstrip()
     return line[: span.start] + ticked + line[span.stop :]
+
+
+def _column_to_tick(row: TaskRow) -> int:
+    if row.columns.status is not None:
+        return row.columns.status
+    for index in row.columns.id_and_title:
+        if statuses.of_mark(row.row.cells[index]) == "open":
+            return index
+    return row.columns.texts[0]
 
 
 def _codec(data: bytes) -> str:
