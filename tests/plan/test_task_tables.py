@@ -202,8 +202,16 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
     [
         *(
             (table(NEEDS, f"T1 | a | {status}"), "line 3: the status .* of T1")
-            for status in ["In review", "❌", "✅ Ready", "Done, except on iOS", "[ ] done"]
+            for status in [
+                "In review",
+                "❌",
+                "✅ Ready",
+                "✅ UI only",
+                "Done, except on iOS",
+                "[ ] done",
+            ]
         ),
+        (table(NEEDS, "T1 | Show a ✅ | todo"), "line 3: T1 has the status `todo`, but"),
         (table("ID | Task | Tested", "T1 | a | ✅"), "line 3: .* column `Tested`"),
         (table("ID | Task", "T1 | a | b"), "line 3: the row has more cells"),
         (table(NEEDS, "T1 | a | | T9"), "line 3: task `T1` depends on a missing task `T9`"),

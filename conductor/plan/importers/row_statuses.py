@@ -4,6 +4,7 @@ from conductor.errors import ConductorError
 from conductor.plan.importers import statuses
 from conductor.plan.importers.statuses import Status
 from conductor.plan.importers.table_rows import TaskRow
+from conductor.plan.importers.tables import says_something
 from conductor.text import one_line
 
 
@@ -19,7 +20,10 @@ def status_of(task: TaskRow, name: str) -> Status:
             "Give it the same status in both tables.",
         )
     in_column = next((status for status in stated.values() if status != "open"), None)
-    marked = in_column or _marked_in_text(task)
+    in_text = _marked_in_text(task)
+    if in_text == "finished" and not in_column:
+        _refuse_open_status(task, name)
+    marked = in_column or in_text
     if marked:
         return marked
     if not stated:
@@ -60,6 +64,19 @@ def _marked_in_text(task: TaskRow) -> Status | None:
     if "open" in marks:
         return "open"
     return None
+
+
+def _refuse_open_status(task: TaskRow, name: str) -> None:
+    """What looks like a mark may be a part of the text, as in `Show a ✅`."""
+    for row in rows_with_status(task):
+        assert row.columns.status is not None
+        cell = row.row.cells[row.columns.status]
+        if says_something(cell):
+            raise ConductorError(
+                f"{name}, line {row.line + 1}: {task.label} has the status `{one_line(cell, 60)}`, "
+                "but its text is marked as finished",
+                "Change the status, or reword the text so that no such mark starts or ends it.",
+            )
 
 
 def _refuse_unnamed_status(task: TaskRow, name: str) -> None:

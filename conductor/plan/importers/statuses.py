@@ -34,7 +34,7 @@ _WORDS: dict[Status, re.Pattern[str]] = {
 _REMARK = re.compile(r"[(,;:\u2013\u2014]| - |<br|\d{4}-\d\d")
 _AROUND_WORDS = re.compile(r"^\W++|(?<=\w)\W++$")
 _STARTS_AS_OPEN = _pattern(rf"{vocabulary.OPEN}\b")
-_RESERVATION = _pattern(r"\?|\b(?:partial|partly|mostly|except\b|but\b|pending)")
+_RESERVATION = _pattern(r"\?|\b(?:partial|partly|mostly|only\b|except\b|but\b|pending)")
 _NOTHING = re.compile(r"[\s\u2013\u2014-]*+")
 _YES = _pattern(rf"{vocabulary.YES}|x|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}")
 _NO = _pattern(rf"{vocabulary.NO}|[\u274c\u2717\u2718]")

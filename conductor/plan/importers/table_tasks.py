@@ -17,7 +17,7 @@ from conductor.plan.importers.table_dependencies import (
 )
 from conductor.plan.importers.table_rows import TaskRow, with_line_breaks
 from conductor.plan.importers.table_search import PlanTables
-from conductor.plan.importers.tables import plain
+from conductor.plan.importers.tables import plain, says_something
 from conductor.plan.importers.units import Unit, unclear
 from conductor.plan.markdown import Outline
 from conductor.text import one_line
@@ -169,18 +169,14 @@ def _is_parallel(task: TaskRow, dependencies: Dependencies) -> bool:
 def _criteria(task: TaskRow) -> list[str]:
     cells = [task.row.cells[index] for index in task.columns.criteria]
     lines = [line for cell in cells for line in with_line_breaks(cell).splitlines()]
-    return [line for line in lines if _says_something(line)]
+    return [line for line in lines if says_something(line)]
 
 
 def _other_cells(task: TaskRow) -> list[str]:
     lines = []
     for index in task.columns.others:
         cell = task.row.cells[index]
-        if _says_something(cell):
+        if says_something(cell):
             header = one_line(plain(task.columns.table.header[index][:200]), 40)
             lines.append(f"{header}: {with_line_breaks(cell)}")
     return ["\n".join(lines)]
-
-
-def _says_something(cell: str) -> bool:
-    return bool(cell.strip("-\u2013\u2014 "))

@@ -53,6 +53,10 @@ def plain(cell: str) -> str:
     return " ".join(_MARKUP.sub("", _LINK.sub(r"\1", cell)).split()).strip("_")
 
 
+def says_something(cell: str) -> bool:
+    return bool(cell.strip("-\u2013\u2014 "))
+
+
 def cell_spans(line: str, width: int | None) -> list[slice]:
     """Say where the cells of a line are, in a table with this many columns."""
     spans = _between_pipes(line, _PIPE)
