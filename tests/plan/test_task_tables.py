@@ -147,6 +147,21 @@ def test_a_mark_on_the_text_keeps_a_row_from_running(cell, is_named):
 
 
 @pytest.mark.parametrize(
+    "title",
+    [
+        "## Phase 1: Fares - COMPLETE",
+        "## Phase 1: Fares ✅ Complete",
+        "## Phase 1\n**Status:** Done",
+        "## Phase 1\n- Status: deferred",
+        "**Completed:**",
+    ],
+)
+def test_rows_with_no_status_have_that_of_the_title_over_them(title):
+    later = "## Phase 2: Orders - Completed\n" + table("ID | Task", "T2 | b")
+    assert list(by_id(f"{title}\n\n" + table("ID | Task", "T1 | a") + later)) == ["T2"]
+
+
+@pytest.mark.parametrize(
     "cell, needed",
     [
         ("—", []),

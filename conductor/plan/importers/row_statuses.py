@@ -1,15 +1,69 @@
 """Whether a task in a table is open, finished or set aside."""
 
+import re
+
 from conductor.errors import ConductorError
-from conductor.plan.importers import statuses
+from conductor.plan.importers import boxes, statuses, vocabulary
+from conductor.plan.importers.sections import Section
 from conductor.plan.importers.statuses import Status
 from conductor.plan.importers.table_rows import TaskRow
 from conductor.plan.importers.tables import says_something
+from conductor.plan.markdown import Outline
 from conductor.text import one_line
 
+_STATUS_LINE = re.compile(
+    rf"[-*_> ]*+{vocabulary.STATUS}[*_ ]*+[:\uff1a](?P<status>.+)", re.IGNORECASE
+)
+_LABEL = re.compile(r"\*\*[^*]++\*\*:?|[^|]{1,80}:")
 
-def status_of(task: TaskRow, name: str) -> Status:
-    """Read a task's status from its rows, else from a mark on its text, else from a heading."""
+
+def read_statuses(tasks: list[TaskRow], outline: Outline, name: str) -> dict[TaskRow, Status]:
+    sections = {section for task in tasks for section in task.section.trail}
+    by_section = {section: _of_section(section, outline) for section in sections}
+    header_lines = {task.columns.table.line for task in tasks}
+    by_label = {line: _of_label_over(line, outline) for line in header_lines}
+    out_of_scope = boxes.under_titles_of_what_not_to_do(outline, header_lines)
+    by_task = {}
+    for task in tasks:
+        header_line = task.columns.table.line
+        of_sections = [by_section[section] for section in reversed(task.section.trail)]
+        status = _status_of(task, [by_label[header_line], *of_sections], name)
+        if header_line in out_of_scope and status != "finished":
+            status = "cancelled"
+        by_task[task] = status
+    return by_task
+
+
+def rows_with_status(task: TaskRow) -> list[TaskRow]:
+    return [row for row in [task, *task.repeats] if row.columns.status is not None]
+
+
+def _of_section(section: Section, outline: Outline) -> Status | None:
+    """Read its heading, or a line such as `Status: done` under that."""
+    in_heading = statuses.of_heading(section.title)
+    if in_heading:
+        return in_heading
+    for number in section.own_lines:
+        line = _STATUS_LINE.match(outline.lines[number])
+        if line and number not in outline.code_lines:
+            return statuses.of_cell(line["status"])
+    return None
+
+
+def _of_label_over(header_line: int, outline: Outline) -> Status | None:
+    """Read a line such as `**Completed:**` that introduces a table."""
+    for number in reversed(range(header_line)):
+        line = outline.lines[number].strip()
+        if not line:
+            continue
+        if number not in outline.headings and _LABEL.fullmatch(line):
+            return statuses.of_heading(line.rstrip(":*"))
+        break
+    return None
+
+
+def _status_of(task: TaskRow, of_titles: list[Status | None], name: str) -> Status:
+    """Read it from its rows, else from a mark on its text, else from the nearest title over it."""
     stated = {row: _in_status_column(row, name) for row in rows_with_status(task)}
     finished = [row for row, status in stated.items() if status == "finished"]
     unfinished = [row for row, status in stated.items() if status != "finished"]
@@ -28,16 +82,11 @@ def status_of(task: TaskRow, name: str) -> Status:
         return marked
     if not stated:
         _refuse_unnamed_status(task, name)
-    for section in reversed(task.section.trail):
-        in_heading = statuses.of_heading(section.title)
+    for of_title in of_titles:
         # The row itself says better whether it is finished.
-        if in_heading and not (stated and in_heading == "finished"):
-            return in_heading
+        if of_title and not (stated and of_title == "finished"):
+            return of_title
     return "open"
-
-
-def rows_with_status(task: TaskRow) -> list[TaskRow]:
-    return [row for row in [task, *task.repeats] if row.columns.status is not None]
 
 
 def _in_status_column(task: TaskRow, name: str) -> Status:

@@ -1,7 +1,6 @@
 """What the status of a task in a table means."""
 
 import re
-from functools import lru_cache
 from typing import Literal
 
 from conductor.plan.importers import vocabulary
@@ -47,7 +46,10 @@ _MARK = _pattern(
 )
 _STRUCK_OUT = re.compile(r"~~[^~]++~~(?: ?\([^()]*+\))?")
 _TITLE = _pattern(rf"\W*+(?P<word>.+?) ?{vocabulary.TASKS}?\W*+")
-_MARK_IN_TITLE = re.compile(r"[(\[]([^()\[\]]++)[)\]]\W*+$")
+_IN_BRACKETS_AT_END = re.compile(r"[(\[]([^()\[\]]++)[)\]]\W*+$")
+_AFTER_TICK_AT_END = re.compile(rf"{_TICK} ?([\w ]++)$")
+# After a dash, only capitals tell a mark from the end of the title.
+_AFTER_DASH_AT_END = re.compile(r"[\u2013\u2014-] ([^\Wa-z\u0430-\u044f]++)$")
 
 
 def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
@@ -89,13 +91,16 @@ def without_mark(cell: str) -> str:
     return _MARK.sub("", cell).strip()
 
 
-@lru_cache(maxsize=64)
 def of_heading(title: str) -> Status | None:
     """Read a title such as `Completed tasks`, `Phase 2 (deferred)` or one with a tick."""
     text = vocabulary.with_ascii_signs(plain(title[:200]))
-    mark = _MARK_IN_TITLE.search(text)
+    for pattern in (_IN_BRACKETS_AT_END, _AFTER_TICK_AT_END, _AFTER_DASH_AT_END):
+        mark = pattern.search(text)
+        by_mark = mark and _of_words(mark[1])
+        if by_mark:
+            return by_mark
     whole = _TITLE.fullmatch(text)
-    by_words = (mark and _of_words(mark[1])) or (whole and _of_words(whole["word"]))
+    by_words = whole and _of_words(whole["word"])
     if by_words:
         return by_words
     # At the start, a tick is as often an ornament.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conductor.plan import size_limits
-from conductor.plan.importers import boxes, row_statuses, table_rows
+from conductor.plan.importers import row_statuses, table_rows
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.statuses import Status
@@ -44,12 +44,7 @@ def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: st
     left_out = [f"{row.label}: its row has no text" for row in rows if not row.title]
     left_out += _add_other_tables(found.others, tasks, sections, name)
 
-    status = {task: row_statuses.status_of(task, name) for task in tasks}
-    header_lines = {columns.table.line for columns in found.of_tasks}
-    out_of_scope = boxes.under_titles_of_what_not_to_do(outline, header_lines)
-    for task in tasks:
-        if task.columns.table.line in out_of_scope and status[task] != "finished":
-            status[task] = "cancelled"
+    status = row_statuses.read_statuses(tasks, outline, name)
     closed = {task for task in tasks if status[task] in ("finished", "cancelled")}
     dependencies = read_dependencies(tasks, closed, name)
     reasons = _reasons_not_to_run(status, dependencies)
