@@ -83,6 +83,7 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
             + ("## Acceptance criteria\n" + table("ID | Task", "5 | e")),
             ["1"],
         ),
+        (table("ID | Task", "T1 | a", "T2 | b") + table("ID | Status", "T1 | done"), ["T2"]),
         (table("# | Task", "1 | a", "2 | b") + table("Task | Status", "a | done"), ["2"]),
     ],
 )

@@ -9,7 +9,7 @@ from conductor.plan.importers import row_statuses, table_rows
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.statuses import Status
-from conductor.plan.importers.table_columns import Columns
+from conductor.plan.importers.table_columns import Columns, id_in
 from conductor.plan.importers.table_dependencies import (
     Dependencies,
     TasksByName,
@@ -90,7 +90,7 @@ def _add_other_tables(
         if columns.texts and (columns.tracks_work or columns.has_task_codes):
             line = columns.table.line + 1
             yield f"the table at line {line}: it has no column `Task`, so it is only read as text"
-        if columns.texts or not (columns.names_tasks or columns.needs):
+        if columns.texts or not (columns.names_tasks or columns.needs or _is_progress(columns)):
             continue
         for row in table_rows.read_rows(columns, sections, name):
             task = by_name.find(row.number, row)
@@ -98,6 +98,12 @@ def _add_other_tables(
                 task.repeats.append(row)
             elif columns.names_tasks:
                 yield f"{row.label}: its row has no text"
+
+
+def _is_progress(columns: Columns) -> bool:
+    """Say whether it is `ID | Status`. Whole numbers might count anything."""
+    ids = [id_in(row.cells[0]) for row in columns.table.rows]
+    return columns.status == 1 and not any(id.isdigit() for id in ids)
 
 
 def _reasons_not_to_run(
