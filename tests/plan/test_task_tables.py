@@ -84,6 +84,11 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
             ["1"],
         ),
         (table("ID | Task", "T1 | a", "T2 | b") + table("ID | Status", "T1 | done"), ["T2"]),
+        (
+            table("# | Task | Files", "1 | a", "2 | Write tests")
+            + table("# | Task | Notes", "3 | b", "4 | Write tests"),
+            ["1", "2", "3", "4"],
+        ),
         (table("# | Task", "1 | a", "2 | b") + table("Task | Status", "a | done"), ["2"]),
     ],
 )

@@ -61,14 +61,17 @@ def _without_repeats(rows: list[TaskRow], name: str) -> list[TaskRow]:
     tasks = []
     by_id: dict[str, TaskRow] = {}
     by_title: dict[str, TaskRow] = {}
+    repeating_tables = _tables_that_repeat_titles(rows)
     for row in rows:
         title = row.title.lower()
         # Whole numbers may start again in each table.
         has_own_id = bool(row.number) and not row.number.isdigit()
         if has_own_id:
             first = by_id.setdefault(row.number, row)
-        else:
+        elif row.columns in repeating_tables:
             first = by_title.get(title, row)
+        else:
+            first = row
         by_title.setdefault(title, row)
         has_other_columns = first.columns.table.header != row.columns.table.header
         if has_other_columns and first.title.lower() == title:
@@ -79,6 +82,25 @@ def _without_repeats(rows: list[TaskRow], name: str) -> list[TaskRow]:
         else:
             tasks.append(row)
     return tasks
+
+
+def _tables_that_repeat_titles(rows: list[TaskRow]) -> set[Columns]:
+    """Find those with mostly the titles of earlier tables, or with most titles of one of them.
+
+    One equal title shows nothing: each phase may have its `Write tests`.
+    """
+    first_tables: dict[str, Columns] = {}
+    repeated: Counter[Columns] = Counter()
+    shared: Counter[tuple[Columns, Columns]] = Counter()
+    for row in rows:
+        earlier = first_tables.setdefault(row.title.lower(), row.columns)
+        if earlier is not row.columns:
+            repeated[row.columns] += 1
+            shared[earlier, row.columns] += 1
+    sizes = Counter(row.columns for row in rows)
+    found = {table for table, count in repeated.items() if 2 * count > sizes[table]}
+    found.update(later for (earlier, later), count in shared.items() if 2 * count > sizes[earlier])
+    return found
 
 
 def _add_other_tables(
