@@ -177,12 +177,26 @@ def test_rows_with_no_status_have_that_of_the_title_over_them(title):
         ("T1-T3", ["T1", "T2", "T3"]),
         ("Add tolls", ["T2"]),
         ("T5", ["T5"]),
-        ("T1 and the review", ["T1", "T2", "T3"]),
+        *(
+            (text, ["T1", "T2", "T3"])
+            for text in ["T1 and the review", "T1 (and T2)", "(T3)", "None (after T2)", "?", "↑"]
+        ),
     ],
 )
 def test_a_row_waits_for_what_its_column_names(cell, needed):
     rows = ["T1 | a | | -", "T2 | Add tolls | | -", "T3 | c | | -", f"T4 | d | | {cell}", "T5 | e"]
     assert dependencies(table(NEEDS, *rows))["T4"] == needed
+
+
+@pytest.mark.parametrize(
+    "header, first, second",
+    [("Parallel", "no", "no"), ("Blocks", "everything", "-"), ("Phase", "1", "2")],
+)
+def test_another_column_may_order_rows_that_depend_on_nothing(header, first, second):
+    text = table(
+        f"ID | Task | Depends on | {header}", f"T1 | a | - | {first}", f"T2 | b | - | {second}"
+    )
+    assert dependencies(text) == {"T1": [], "T2": ["T1"]}
 
 
 def test_tables_follow_each_other_and_numbers_are_those_of_the_own_table():

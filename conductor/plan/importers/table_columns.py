@@ -24,6 +24,7 @@ _HEADERS = {
     "needs": rf"{vocabulary.DEPENDS_ON}|depends|deps?|needs|requires|after|predecessors?",
     "blocks": "blocks",
     "criteria": rf"(?:\w++ )?{vocabulary.CRITERIA}",
+    "phase": rf"phase|stage|wave|sprint|milestone|{vocabulary.PHASE}",
     "parallel": r"\[p\]|parallel(?:izable)?",
 }
 _ROLES = {role: re.compile(pattern, re.IGNORECASE) for role, pattern in _HEADERS.items()}
@@ -44,6 +45,7 @@ class Columns:
     blocks: list[int]
     criteria: list[int]
     parallel: list[int]
+    phases: list[int]
     names_tasks: bool
     """Whether a header has a word such as `Task`."""
     has_task_codes: bool
@@ -77,7 +79,7 @@ def read_columns(table: Table) -> Columns:
     # `#` may count the rows beside the real ids, but a column called `ID` has them.
     if by_role["id"] and headers[by_role["id"][0]].lower().endswith("id"):
         id = by_role["id"][0]
-    if id is None and 0 in by_role[None] and _holds_ids(table, 0):
+    if id is None and 0 in by_role[None] + by_role["phase"] and _holds_ids(table, 0):
         id = 0
     texts = [index for index in tasks if index not in of_ids] + by_role["text"]
     unnamed = [index for index, header in enumerate(headers) if not header]
@@ -93,6 +95,7 @@ def read_columns(table: Table) -> Columns:
         blocks=by_role["blocks"],
         criteria=by_role["criteria"],
         parallel=by_role["parallel"],
+        phases=by_role["phase"],
         names_tasks=bool(tasks) or any(_names_a_task(header) for header in headers),
         has_task_codes=_has_task_codes(table, id),
     )

@@ -13,8 +13,11 @@ from conductor.plan.importers.table_rows import TaskRow, with_line_breaks
 from conductor.plan.importers.tables import plain
 from conductor.text import one_line
 
-_NOTHING = re.compile(rf"\W*+(?:{vocabulary.NONE}\W*+)?", re.IGNORECASE)
+# A question mark, an arrow up or a ditto mark does not say that a task needs nothing.
+_SIGNS = r'[^\w?\uff1f\u2191\u2b06^"\u3003]*+'
+_NOTHING = re.compile(rf"{_SIGNS}(?:{vocabulary.NONE}{_SIGNS})?", re.IGNORECASE)
 _REMARK = re.compile(r"\([^()]*+\)")
+_ONLY_INFORMS = re.compile(r"\((?:see|(?:can run )?(?:in )?parallel)\b", re.IGNORECASE)
 _SEPARATOR = re.compile(rf"[,;+&/]| {vocabulary.AND} ", re.IGNORECASE)
 _WORD_FOR_TASK = re.compile(r"\b(?:tasks?|stor(?:y|ies)|steps?) (?=#?\w*+(?<=\d))", re.IGNORECASE)
 _RANGE = re.compile(r"\.\.\.?|[\u2013\u2014\u2026~]| - | to | through ")
@@ -36,7 +39,7 @@ class Dependencies(NamedTuple):
     stated: set[TaskRow]
     """The tasks that have a column for what they need."""
     unclear: set[TaskRow]
-    """Those of `stated` with words in it that are not understood."""
+    """The tasks with words that are not understood in such a column, or in `Blocks`."""
 
 
 class TasksByName:
@@ -96,8 +99,13 @@ def read_dependencies(tasks: list[TaskRow], finished: set[TaskRow], name: str) -
                 needed = _tasks_mentioned(piece, row, by_name)
             links += [Dependency(task, other, row.line) for other in needed if other is not task]
             size_limits.check_dependencies(name, len(links))
+        if _has_remark_that_may_order(row, by_name):
+            unclear.add(task)
         for piece in _pieces(row, row.columns.blocks, by_name):
-            waiting = _tasks_named(piece, row, by_name) or []
+            waiting = _tasks_named(piece, row, by_name)
+            if waiting is None:
+                unclear.add(task)
+                continue
             links += [Dependency(other, task, row.line) for other in waiting if other is not task]
             size_limits.check_dependencies(name, len(links))
     return Dependencies(links, stated, unclear)
@@ -105,6 +113,18 @@ def read_dependencies(tasks: list[TaskRow], finished: set[TaskRow], name: str) -
 
 def _cells(row: TaskRow, indexes: list[int]) -> list[str]:
     return [row.row.cells[index] for index in indexes]
+
+
+def _has_remark_that_may_order(row: TaskRow, by_name: TasksByName) -> bool:
+    """Find one that is all of a cell, or that names a task, as in `T1 (and T2)`."""
+    for cell in _cells(row, row.columns.needs):
+        text = vocabulary.with_english_names(plain(cell))
+        if _REMARK.fullmatch(text) and not _NOTHING.fullmatch(text):
+            return True
+        remarks = [remark for remark in _REMARK.findall(text) if not _ONLY_INFORMS.match(remark)]
+        if any(_tasks_mentioned(remark, row, by_name) for remark in remarks):
+            return True
+    return False
 
 
 def _pieces(row: TaskRow, indexes: list[int], by_name: TasksByName) -> Iterator[str]:

@@ -18,6 +18,7 @@ _TOTAL = re.compile(rf"{vocabulary.TOTAL}\W*+", re.IGNORECASE)
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _WORD = re.compile(r"\w")
 _PARALLEL = re.compile(rf"\[?P\]?|{vocabulary.YES}|[\u2705\u2713\u2714]", re.IGNORECASE)
+_SERIAL = re.compile(rf"{vocabulary.NO}|[\u274c\u2717\u2718]", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class TaskRow:
     columns: Columns
     section: Section
     group_line: int
-    """The line of its table's header, or of the row that is a title over it."""
+    """The line of its table's header, or of the title row or first row of its phase."""
     number: str
     """Its id as the file spells it. Empty if it has none."""
     title: str
@@ -59,11 +60,17 @@ class TaskRow:
             return True
         return any(map(is_marked_parallel, cells))
 
+    @property
+    def is_marked_serial(self) -> bool:
+        cells = self.row.cells
+        return any(_SERIAL.fullmatch(plain(cells[index])) for index in self.columns.parallel)
+
 
 def read_rows(columns: Columns, sections: Sections, name: str) -> Iterator[TaskRow]:
     """Yield the rows, but for those that are empty, a title over others, or a total."""
     width = len(columns.table.header)
     group_line = columns.table.line
+    phase: list[str] = []
     for row in columns.table.rows:
         if any(row.cells[width:]):
             raise ConductorError(
@@ -76,6 +83,11 @@ def read_rows(columns: Columns, sections: Sections, name: str) -> Iterator[TaskR
             continue
         if row.cells == columns.table.header:
             continue
+        # A phase may be named only in its first row.
+        its_phase = [row.cells[index] for index in columns.phases if index != columns.id]
+        if any(its_phase) and its_phase != phase:
+            phase = its_phase
+            group_line = row.line
         number, title = _number_and_title(row, columns)
         is_total = not id_in(number) and _TOTAL.fullmatch(number or title)
         if (number or title) and not is_total:

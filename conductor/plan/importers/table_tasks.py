@@ -184,7 +184,7 @@ def _units(
 
 def _is_parallel(task: TaskRow, dependencies: Dependencies) -> bool:
     """A row that says all that it needs waits for no other row of its table."""
-    if task in dependencies.unclear:
+    if task in dependencies.unclear or task.is_marked_serial:
         return False
     return task in dependencies.stated or task.is_marked_parallel
 
