@@ -62,6 +62,18 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
         (table("Task | Status", "T1 a | todo", "**T2**: b | "), ["T1", "T2"]),
         (table("# | Task | Description", "1 | [T1](t1.md) | a", "2 | `T2` | b"), ["T1", "T2"]),
         (table("# | Task | Hours", "**Setup** | | ", "1 | a | 2", " | **Total** | 2"), ["1"]),
+        (
+            table("ID | Task", "**Phase 1** | **Setup**", "T1 | a", " | Phase 2: End", "T2 | b"),
+            ["T1", "T2"],
+        ),
+        (table("Task | Status", "a | ", "Total estimate | ", "**Total (1 task)** | "), ["a"]),
+        (table("Task | Status", "**a** | todo", "**b** | "), ["a", "b"]),
+        (table("ID | Task", "1 | a").strip() + "\nThen run `ls | wc`.", ["1"]),
+        (
+            table("ID | Task", "1 | a") + "## More\n| 2 | b |\n## Terms\n| fare | price |",
+            ["1", "2"],
+        ),
+        (table("Task | Status", "Phase 1: a | ", "b | "), ["phase-1-a", "b"]),
         (table(" | ID | Task", "✅ | 1 | a", "⬜ | 2 | b"), ["2"]),
         (table("ID | Task", "1 | ~~a~~", "2 | ✅ b", "3 | c"), ["3"]),
         (table("ID | Task", "1 | a") + "Then:\n\n| 2 | b |\n<!--\n| 3 | c |\n-->", ["1", "2"]),
@@ -247,6 +259,7 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
             ]
         ),
         (table(NEEDS, "T1 | Show a ✅ | todo"), "line 3: T1 has the status `todo`, but"),
+        (table("ID | Task", "T1 | Store the", " | fares"), "line 4: .* or the rest of T1"),
         (table("ID | Task | Tested", "T1 | a | ✅"), "line 3: .* column `Tested`"),
         (table("ID | Task", "T1 | a | b"), "line 3: the row has more cells"),
         (table(NEEDS, "T1 | a | | T9"), "line 3: task `T1` depends on a missing task `T9`"),

@@ -14,7 +14,12 @@ from conductor.text import one_line
 
 _ID_BEFORE_TEXT = re.compile(rf"({NUMBER}|[A-Z]{{1,10}}-\d++|\d++(?=[.)] ))(?:[.:)]? |\uff1a)")
 _BOLD = re.compile(r"\*\*[^*]++\*\*:?")
-_TOTAL = re.compile(rf"{vocabulary.TOTAL}\W*+", re.IGNORECASE)
+_PHASE = re.compile(r"(?:Phase|Stage|Wave|Sprint|Milestone) [\d.]++(?! \w)", re.IGNORECASE)
+_TOTAL = re.compile(
+    rf"(?:(?:grand|estimated|phase [\d.]++) )?{vocabulary.TOTAL}"
+    r"(?: (?:estimated?|effort|hours|days|time|points|tasks))*+(?: \([^()]*+\))?\W*+",
+    re.IGNORECASE,
+)
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _WORD = re.compile(r"\w")
 _PARALLEL = re.compile(rf"\[?P\]?|{vocabulary.YES}|[\u2705\u2713\u2714]", re.IGNORECASE)
@@ -70,15 +75,16 @@ def read_rows(columns: Columns, sections: Sections, name: str) -> Iterator[TaskR
     """Yield the rows, but for those that are empty, a title over others, or a total."""
     width = len(columns.table.header)
     group_line = columns.table.line
+    title_lines = _lines_of_titles(columns)
     phase: list[str] = []
+    previous = None
     for row in columns.table.rows:
         if any(row.cells[width:]):
             raise ConductorError(
                 f"{name}, line {row.line + 1}: the row has more cells than its table has columns",
                 "Write a `|` in the text as `\\|`.",
             )
-        filled = [cell for cell in row.cells if cell]
-        if len(filled) == 1 and width > 1 and _BOLD.fullmatch(filled[0]):
+        if row.line in title_lines:
             group_line = row.line
             continue
         if row.cells == columns.table.header:
@@ -91,11 +97,55 @@ def read_rows(columns: Columns, sections: Sections, name: str) -> Iterator[TaskR
         number, title = _number_and_title(row, columns)
         is_total = not id_in(number) and _TOTAL.fullmatch(number or title)
         if (number or title) and not is_total:
-            yield TaskRow(row, columns, sections.at(row.line), group_line, number, title)
+            task = TaskRow(row, columns, sections.at(row.line), group_line, number, title)
+            if previous:
+                _refuse_wrapped_text(previous, task, name)
+            yield task
+            previous = task
 
 
 def with_line_breaks(cell: str) -> str:
     return "\n".join(line.strip() for line in _LINE_BREAK.split(cell))
+
+
+def _lines_of_titles(columns: Columns) -> set[int]:
+    """Find the rows that are only a title, such as `**Backend**`."""
+    if len(columns.table.header) == 1:
+        return set()
+    rows = columns.table.rows
+    without_id = [row for row in rows if columns.id is None or not id_in(row.cells[columns.id])]
+    standing_out = [row for row in without_id if _BOLD.fullmatch(_start_of(row, columns))]
+    if len(without_id) < len(rows):
+        # Among rows with ids, `Phase 2` needs no bold.
+        standing_out += [row for row in without_id if _names_a_phase(_start_of(row, columns))]
+    elif len(standing_out) == sum(any(row.cells) for row in rows):
+        # That is how this table writes its tasks.
+        return set()
+    lines = set()
+    for row in standing_out:
+        filled = {index for index, cell in enumerate(row.cells) if cell}
+        if len(filled) == 1 or filled <= set(columns.id_and_title):
+            lines.add(row.line)
+    return lines
+
+
+def _start_of(row: Row, columns: Columns) -> str:
+    """Return its id, else its title, else its first cell that is filled in."""
+    cells = [statuses.without_mark(row.cells[index]) for index in columns.id_and_title]
+    return next((cell for cell in [*cells, *row.cells] if cell), "")
+
+
+def _names_a_phase(cell: str) -> bool:
+    return bool(_PHASE.match(vocabulary.with_english_start(plain(cell))))
+
+
+def _refuse_wrapped_text(previous: TaskRow, task: TaskRow, name: str) -> None:
+    lacks_id = task.columns.id is not None and not task.number
+    if lacks_id and task.title[0].islower() and previous.number and previous.title[:1].isupper():
+        raise ConductorError(
+            f"{name}, line {task.line + 1}: the row may be a task, or the rest of {previous.label}",
+            "Give it an id, or join it to the row above with `<br>`.",
+        )
 
 
 def _number_and_title(row: Row, columns: Columns) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from conductor.plan.markdown import TABLE_RULE, Outline
 
 _PIPE = re.compile(r"\\.|(?P<pipe>\|)")
 _PIPE_OUTSIDE_CODE = re.compile(r"\\.|`[^`]*+`|(?P<pipe>\|)")
+_DIGIT = re.compile(r"\d")
 _LINK = re.compile(r"\[([^\[\]]*+)\]\([^()]*+\)")
 _MARKUP = re.compile(r"[*`\ufe0f\u200b]|~~|\\(?=\W)")
 # Short rows are filled up, so a wider table could make a small file take much memory.
@@ -35,14 +36,19 @@ def read_tables(outline: Outline) -> list[Table]:
     rules = {number for number, line in enumerate(outline.lines) if TABLE_RULE.fullmatch(line)}
     tables: list[Table] = []
     last_line = -1
+    last_heading = -1
     for number, line in enumerate(outline.lines):
-        if "|" not in line or number in hidden or number in rules:
+        if number in outline.headings:
+            last_heading = number
+        if number in hidden or number in rules or not _has_pipe_outside_code(line):
             continue
         follows_a_row = number == last_line + 1 and number not in outline.headings
         if number + 1 in rules and not (tables and follows_a_row and _is_full(line, tables[-1])):
             tables.append(Table(number, _cells(line, width=None)[:_MOST_COLUMNS], []))
             last_line = number + 1
         elif tables and (follows_a_row or _is_full(line, tables[-1])):
+            if last_heading > last_line and _lacks_the_id(line, tables[-1]):
+                continue
             tables[-1].rows.append(Row(number, _cells(line, len(tables[-1].header))))
             last_line = number + 1 if number + 1 in rules else number
     return tables
@@ -64,6 +70,17 @@ def cell_spans(line: str, width: int | None) -> list[slice]:
         return spans
     # A pipe in code should have a backslash too, but rarely has.
     return _between_pipes(line, _PIPE_OUTSIDE_CODE)
+
+
+def _has_pipe_outside_code(line: str) -> bool:
+    return any(match["pipe"] for match in _PIPE_OUTSIDE_CODE.finditer(line))
+
+
+def _lacks_the_id(line: str, table: Table) -> bool:
+    """Say whether the table's last row starts with an id, and this line with something else."""
+    if not table.rows or not _DIGIT.search(table.rows[-1].cells[0][:40]):
+        return False
+    return not _DIGIT.search(_cells(line, len(table.header))[0])
 
 
 def _is_full(line: str, table: Table) -> bool:
