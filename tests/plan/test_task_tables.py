@@ -129,6 +129,20 @@ def test_a_summary_changes_no_task(tasks, letter):
     assert not with_summary.left_out
 
 
+@pytest.mark.parametrize(
+    "other, is_named",
+    [
+        ("## Test matrix\n" + table("ID | Scenario", "T1 | x", "T2 | y", "T3 | z"), False),
+        ("## Security\n" + table("ID | Description | Status", "T1 | x", "T2 | y"), False),
+        ("## Prices\n" + table("Tier | Price", "T1 | 5", "T2 | 9"), True),
+    ],
+)
+def test_other_things_may_be_numbered_like_tasks(other, is_named):
+    plan = parse("- [ ] a\n- [ ] b\n" + other, "plan.md")
+    assert [workstream.id for workstream in plan.workstreams] == ["a", "b"]
+    assert bool(plan.left_out) == is_named
+
+
 def test_a_table_that_loses_to_the_boxes_is_named():
     plan = parse(table("# | Task", "1 | Prices") + "- [ ] a\n- [ ] b", "plan.md")
     assert [workstream.id for workstream in plan.workstreams] == ["a", "b"]

@@ -72,9 +72,10 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         lines_of_items = {line for item in items for line in item.unit.lines}
         tables = table_search.find_tables(outline, sections, lines_of_items, name)
         if not table_or_checklist.is_summary(tables.of_tasks, chosen):
-            if table_or_checklist.tables_are_the_tasks(tables, chosen, name):
+            if table_or_checklist.tables_are_the_tasks(tables, chosen, sections, name):
                 return _from_tables(tables, items, outline, sections, boxes, name)
-            notes_on_tables = list(unread.tables(tables.of_tasks))
+            passed_over = tables.of_tasks + table_or_checklist.that_may_list_tasks(tables, sections)
+            notes_on_tables = list(unread.tables(passed_over))
         _refuse_steps_of_several_tasks(chosen, boxes, name)
 
     units = [item.unit for item in chosen if not item.is_group]

@@ -3,8 +3,9 @@
 import re
 
 from conductor.plan.importers.checklist_items import Item
+from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.table_columns import Columns, id_in, without_marks
-from conductor.plan.importers.table_search import PlanTables
+from conductor.plan.importers.table_search import PlanTables, is_about_other_things
 from conductor.plan.importers.tables import Row
 from conductor.plan.importers.units import unclear
 
@@ -27,9 +28,11 @@ def is_summary(tables: list[Columns], items: list[Item]) -> bool:
     return 2 * sum(not written_out.isdisjoint(names) for names in rows) > len(rows)
 
 
-def tables_are_the_tasks(found: PlanTables, items: list[Item], name: str) -> bool:
+def tables_are_the_tasks(
+    found: PlanTables, items: list[Item], sections: Sections, name: str
+) -> bool:
     if not found.of_tasks:
-        _refuse_tasks_without_text(found.others, name)
+        _refuse_tasks_without_text(found, items, sections, name)
         return False
     if not items:
         return True
@@ -47,12 +50,27 @@ def tables_are_the_tasks(found: PlanTables, items: list[Item], name: str) -> boo
     return False
 
 
-def _refuse_tasks_without_text(tables: list[Columns], name: str) -> None:
-    for columns in tables:
-        if columns.has_task_codes:
-            line = columns.table.line + 1
-            reason = f"the table at line {line} has ids such as T1, but no column `Task` with text"
-            raise unclear(name, reason)
+def that_may_list_tasks(found: PlanTables, sections: Sections) -> list[Columns]:
+    """Pick the tables with ids such as `T1`, of which no column is known to hold a task."""
+    with_codes = [columns for columns in found.others if columns.has_task_codes]
+    return [
+        columns
+        for columns in with_codes
+        if not is_about_other_things(sections.at(columns.table.line))
+    ]
+
+
+def _refuse_tasks_without_text(
+    found: PlanTables, items: list[Item], sections: Sections, name: str
+) -> None:
+    if items:
+        tables = that_may_list_tasks(found, sections)
+    else:
+        tables = [columns for columns in found.others if columns.has_task_codes]
+    if sum(len(columns.table.rows) for columns in tables) > len(items):
+        line = tables[0].table.line + 1
+        reason = f"the table at line {line} has ids such as T1, but no column `Task` with text"
+        raise unclear(name, reason)
 
 
 def _names(row: Row, columns: Columns) -> list[_Words]:

@@ -13,7 +13,7 @@ from conductor.plan.markdown import Outline
 _ROW_WITH_TASK_CODE = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
 _TITLE_OVER_TASKS = re.compile(rf"{vocabulary.TASKS}|\b(?:task|backlog|to-?do)\b", re.IGNORECASE)
 _TITLE_OVER_OTHER_THINGS = re.compile(
-    rf"{vocabulary.TESTS}|\b(?:testing|risks?|threats?|requirements?)\b", re.IGNORECASE
+    rf"{vocabulary.TESTS}|\b(?:testing|risks?|threats?|security|requirements?)\b", re.IGNORECASE
 )
 _PHASE = re.compile(r"\bPhase \d", re.IGNORECASE)
 
@@ -55,6 +55,11 @@ def _refuse_rows_without_header(tables: list[Table], outline: Outline, name: str
         raise unclear(name, f"the rows at line {strays[0] + 1} have no header and `|---|` above")
 
 
+def is_about_other_things(section: Section) -> bool:
+    """Say whether its heading names something else that is numbered, such as tests or risks."""
+    return bool(_TITLE_OVER_OTHER_THINGS.search(section.english_title[:200]))
+
+
 def _lists_tasks(columns: Columns, section: Section) -> bool:
     """Risks, requirements and test cases come in tables too, so one sign is not enough."""
     if not columns.texts:
@@ -68,7 +73,7 @@ def _lists_tasks(columns: Columns, section: Section) -> bool:
         return False
     if is_under_tasks or (is_under_phase and (columns.tracks_work or columns.has_task_codes)):
         return True
-    if _TITLE_OVER_OTHER_THINGS.search(title):
+    if is_about_other_things(section):
         return False
     # Before the text, a column `Dependency` is what the table lists.
     has_dependencies = any(index > columns.texts[0] for index in columns.needs)
