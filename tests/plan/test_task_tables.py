@@ -236,6 +236,28 @@ def test_tables_follow_each_other_and_numbers_are_those_of_the_own_table():
     }
 
 
+def test_a_row_that_is_a_title_stands_for_the_rows_numbered_after_it():
+    rows = ["1 | Fares", "1.1 | a", "1.2 | b", "2 | Tolls | | 1", "2.1 | c", "2.2 | d | | 2"]
+    later = ["3 | Tickets | deferred", "3.1 | e", "3.2 | f"]
+    plan = table(NEEDS, *rows, *later)
+    assert dependencies(plan) == {
+        "1.1": [],
+        "1.2": [],
+        "2.1": ["1.1", "1.2"],
+        "2.2": ["1.1", "1.2"],
+    }
+    assert "Tolls" in parse(plan, "plan.md").design
+
+
+@pytest.mark.parametrize(
+    "overview", [table("ID | Story", "US1 | Pay"), table("Phase | Task | Status", "1 | Fares")]
+)
+def test_a_table_that_other_tables_break_down_does_not_run(overview):
+    plan = parse(overview + "## Phase 1: Fares\n" + table("ID | Task", "T1 | a"), "plan.md")
+    assert [workstream.id for workstream in plan.workstreams] == ["T1"]
+    assert plan.left_out[0].startswith("the table at line 1")
+
+
 def test_an_empty_column_of_dependencies_keeps_the_order():
     assert dependencies(table(NEEDS, "1 | a", "2 | b")) == {"1": [], "2": ["1"]}
 

@@ -48,6 +48,8 @@ class Columns:
     phases: list[int]
     names_tasks: bool
     """Whether a header has a word such as `Task`."""
+    names_stories: bool
+    """Whether its rows are stories, and no header has a word such as `Task`."""
     has_task_codes: bool
     """Whether several rows have an id such as `T001`."""
 
@@ -97,6 +99,7 @@ def read_columns(table: Table) -> Columns:
         parallel=by_role["parallel"],
         phases=by_role["phase"],
         names_tasks=bool(tasks) or any(_names_a_task(header) for header in headers),
+        names_stories=bool(by_role["story"]) and not by_role["task"],
         has_task_codes=_has_task_codes(table, id),
     )
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from conductor.plan.importers import boxes, vocabulary
 from conductor.plan.importers.sections import Section, Sections
-from conductor.plan.importers.table_columns import Columns, id_in, read_columns
+from conductor.plan.importers.table_columns import Columns, id_in, read_columns, without_marks
 from conductor.plan.importers.tables import Table, read_tables
 from conductor.plan.importers.units import unclear
 from conductor.plan.markdown import Outline
@@ -15,6 +15,7 @@ _TITLE_OVER_TASKS = re.compile(rf"{vocabulary.TASKS}|\b(?:task|backlog|to-?do)\b
 _TITLE_OVER_OTHER_THINGS = re.compile(
     rf"{vocabulary.TESTS}|\b(?:testing|risks?|threats?|security|requirements?)\b", re.IGNORECASE
 )
+_NUMBER_OF_A_TITLE = re.compile(r"^(?:\w++ )?\d[\d.]*+\W++")
 _PHASE = re.compile(r"\bPhase \d", re.IGNORECASE)
 
 
@@ -22,6 +23,8 @@ class PlanTables(NamedTuple):
     of_tasks: list[Columns]
     others: list[Columns]
     """The other tables with ids. They may say more about the tasks, such as what each needs."""
+    overviews: list[Columns]
+    """The tables of the stories or phases that `of_tasks` break down."""
 
 
 def find_tables(
@@ -36,9 +39,12 @@ def find_tables(
     certain = {each for each in candidates if _lists_tasks(each, sections.at(each.table.line))}
     # A list may go on under a heading that does not say so, such as `Week 2`.
     kinds = {_kind_of(columns) for columns in certain if columns.id is not None}
-    found = PlanTables([], [])
+    overviews = _overviews(certain, sections)
+    found = PlanTables([], [], [])
     for columns in candidates:
-        if columns in certain or (columns.texts and _kind_of(columns) in kinds):
+        if columns in overviews:
+            found.overviews.append(columns)
+        elif columns in certain or (columns.texts and _kind_of(columns) in kinds):
             found.of_tasks.append(columns)
         elif columns.id == 0:
             found.others.append(columns)
@@ -78,6 +84,30 @@ def _lists_tasks(columns: Columns, section: Section) -> bool:
     # Before the text, a column `Dependency` is what the table lists.
     has_dependencies = any(index > columns.texts[0] for index in columns.needs)
     return has_dependencies or (columns.has_task_codes and columns.tracks_work)
+
+
+def _overviews(tables: set[Columns], sections: Sections) -> set[Columns]:
+    """Find the tables whose rows are stories beside tasks, or mostly headings over other tables."""
+    has_tasks = any(columns.names_tasks and not columns.names_stories for columns in tables)
+    holders = {section for columns in tables for section in sections.at(columns.table.line).trail}
+    titles = {_title_without_number(section.english_title) for section in holders}
+    found = set()
+    for columns in tables:
+        own = {
+            _title_without_number(each.english_title)
+            for each in sections.at(columns.table.line).trail
+        }
+        rows = [_title_without_number(row.cells[columns.texts[0]]) for row in columns.table.rows]
+        headings = [title for title in rows if title and title in titles and title not in own]
+        if 2 * len(headings) > len(rows) or (has_tasks and columns.names_stories):
+            found.add(columns)
+    if found == tables:
+        return set()
+    return found
+
+
+def _title_without_number(text: str) -> str:
+    return _NUMBER_OF_A_TITLE.sub("", without_marks(text[:200])).lower()
 
 
 def _kind_of(columns: Columns) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conductor.plan import size_limits
-from conductor.plan.importers import row_statuses, table_rows
+from conductor.plan.importers import row_statuses, table_rows, title_rows
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.statuses import Status
@@ -42,11 +42,22 @@ def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: st
     tasks = _without_repeats([row for row in rows if row.title], name)
     size_limits.check_workstreams(name, len(tasks))
     left_out = [f"{row.label}: its row has no text" for row in rows if not row.title]
+    left_out += [
+        f"the table at line {columns.table.line + 1}: other tables have its tasks, "
+        "so it is only read as text"
+        for columns in found.overviews
+    ]
     left_out += _add_other_tables(found.others, tasks, sections, name)
 
     status = row_statuses.read_statuses(tasks, outline, name)
-    closed = {task for task in tasks if status[task] in ("finished", "cancelled")}
+    parts = title_rows.find_parts(tasks)
+    status = title_rows.with_statuses_of_titles(status, parts)
+    closed = {task for task, its in status.items() if its in ("finished", "cancelled")}
     dependencies = read_dependencies(tasks, closed, name)
+    links = title_rows.between_tasks(dependencies.links, parts, name)
+    unclear_parts = {task for title in dependencies.unclear for task in parts.get(title, [])}
+    dependencies = Dependencies(links, dependencies.stated, dependencies.unclear | unclear_parts)
+    tasks = [task for task in tasks if task not in parts]
     reasons = _reasons_not_to_run(status, dependencies)
     left_out += [f"{task.label}: {reasons[task]}" for task in tasks if task in reasons]
 
