@@ -130,6 +130,15 @@ def test_a_summary_changes_no_task(tasks, letter):
 
 
 @pytest.mark.parametrize(
+    "tasks", ["## T1: Fares\n## T2: Tolls\n", "## Fares\n- [ ] a\n## Tolls\n- [ ] b\n"]
+)
+def test_a_row_of_a_summary_that_has_no_task_is_named(tasks):
+    summary = table("ID | Task | Status", "T1 | Fares", "T2 | Tolls", "T3 | Tickets")
+    plan = parse(summary + tasks, "plan.md")
+    assert plan.left_out == ["T3 Tickets: it is only in the table at line 1"]
+
+
+@pytest.mark.parametrize(
     "other, is_named",
     [
         ("## Test matrix\n" + table("ID | Scenario", "T1 | x", "T2 | y", "T3 | z"), False),
@@ -296,6 +305,7 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
         ),
         (table(NEEDS, "T1 | Show a ✅ | todo"), "line 3: T1 has the status `todo`, but"),
         (table("ID | Task", "T1 | Store the", " | fares"), "line 4: .* or the rest of T1"),
+        (table(NEEDS, "T1 | a | done") + "## T1: a", "table at line 3, but not at line 5"),
         (table("ID | Task | Tested", "T1 | a | ✅"), "line 3: .* column `Tested`"),
         (table("ID | Task", "T1 | a | b"), "line 3: the row has more cells"),
         (table(NEEDS, "T1 | a | | T9"), "line 3: task `T1` depends on a missing task `T9`"),

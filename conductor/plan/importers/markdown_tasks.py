@@ -12,6 +12,7 @@ from conductor.plan import size_limits
 from conductor.plan.importers import (
     table_or_checklist,
     table_search,
+    table_summaries,
     table_tasks,
     task_headings,
     unread,
@@ -54,6 +55,8 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     size_limits.check_workstreams(name, len(labels))
     with_ids = _with_ids(items, labels, boxes)
     headings = list(labels)
+    lines_of_items = {line for item in items for line in item.unit.lines}
+    tables = table_search.find_tables(outline, sections, lines_of_items)
     notes_on_tables = []
     if with_ids:
         places = [item.unit.section for item in with_ids]
@@ -69,9 +72,8 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         chosen = []
     else:
         chosen = [item for item in items if item.line not in boxes.checks]
-        lines_of_items = {line for item in items for line in item.unit.lines}
-        tables = table_search.find_tables(outline, sections, lines_of_items, name)
-        if not table_or_checklist.is_summary(tables.of_tasks, chosen):
+        table_search.refuse_rows_without_header(outline, name)
+        if not table_summaries.is_summary(tables.of_tasks, chosen):
             if table_or_checklist.tables_are_the_tasks(tables, chosen, sections, name):
                 return _from_tables(tables, items, outline, sections, boxes, name)
             passed_over = tables.of_tasks + table_or_checklist.that_may_list_tasks(tables, sections)
@@ -94,6 +96,10 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     other_items = [item for item in items if item.line not in taken]
     if headings:
         _refuse_steps_outside_tasks(taken, outline, name)
+    summaries = [columns for columns in tables.of_tasks if columns.table.line not in taken]
+    table_summaries.refuse_finished_only_in_table(summaries, units, name)
+    if not notes_on_tables:
+        notes_on_tables = list(table_summaries.rows_with_no_task(summaries, [*units, *groups]))
     left_out = [
         *boxes.left_out,
         *unread.headings(labels, units, outline, boxes),

@@ -1,31 +1,10 @@
 """Whether a Markdown plan's tasks are its tables or its plain boxes, since it may have both."""
 
-import re
-
 from conductor.plan.importers.checklist_items import Item
 from conductor.plan.importers.sections import Sections
-from conductor.plan.importers.table_columns import Columns, id_in, without_marks
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.table_search import PlanTables, is_about_other_things
-from conductor.plan.importers.tables import Row
 from conductor.plan.importers.units import unclear
-
-_WORD = re.compile(r"[^\W_]++")
-_MOST_WORDS_COMPARED = 6
-# Room for a label such as `Phase 1.2` before the words that are compared.
-_MOST_WORDS_SKIPPED = 3
-
-_Words = tuple[str, ...]
-
-
-def is_summary(tables: list[Columns], items: list[Item]) -> bool:
-    """Say whether most rows are written out elsewhere, as an item or as a heading over items."""
-    if not tables:
-        return False
-    titles = {item.unit.title for item in items}
-    titles.update(section.title for item in items for section in item.unit.section.trail)
-    written_out = {start for title in titles for start in _starts(title)}
-    rows = [_names(row, columns) for columns in tables for row in columns.table.rows]
-    return 2 * sum(not written_out.isdisjoint(names) for names in rows) > len(rows)
 
 
 def tables_are_the_tasks(
@@ -71,25 +50,3 @@ def _refuse_tasks_without_text(
         line = tables[0].table.line + 1
         reason = f"the table at line {line} has ids such as T1, but no column `Task` with text"
         raise unclear(name, reason)
-
-
-def _names(row: Row, columns: Columns) -> list[_Words]:
-    names = [_words(without_marks(row.cells[columns.texts[0]]))[:_MOST_WORDS_COMPARED]]
-    if columns.id is not None:
-        id = id_in(row.cells[columns.id])
-        if not id.isdigit():
-            names.append(_words(id))
-    return names
-
-
-def _starts(title: str) -> set[_Words]:
-    words = _words(title)
-    return {
-        words[start : start + length]
-        for start in range(min(len(words), _MOST_WORDS_SKIPPED + 1))
-        for length in range(1, _MOST_WORDS_COMPARED + 1)
-    }
-
-
-def _words(text: str) -> _Words:
-    return tuple(_WORD.findall(text[:200].lower()))

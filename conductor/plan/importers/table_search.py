@@ -6,7 +6,7 @@ from typing import NamedTuple
 from conductor.plan.importers import boxes, vocabulary
 from conductor.plan.importers.sections import Section, Sections
 from conductor.plan.importers.table_columns import Columns, id_in, read_columns, without_marks
-from conductor.plan.importers.tables import Table, read_tables
+from conductor.plan.importers.tables import read_tables
 from conductor.plan.importers.units import unclear
 from conductor.plan.markdown import Outline
 
@@ -27,11 +27,8 @@ class PlanTables(NamedTuple):
     """The tables of the stories or phases that `of_tasks` break down."""
 
 
-def find_tables(
-    outline: Outline, sections: Sections, lines_of_items: set[int], name: str
-) -> PlanTables:
+def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) -> PlanTables:
     tables = read_tables(outline)
-    _refuse_rows_without_header(tables, outline, name)
     tables = [table for table in tables if table.line not in lines_of_items]
     of_criteria = boxes.under_titles_of_checks(outline, {table.line for table in tables})
     tables = [table for table in tables if table.rows and table.line not in of_criteria]
@@ -51,9 +48,9 @@ def find_tables(
     return found
 
 
-def _refuse_rows_without_header(tables: list[Table], outline: Outline, name: str) -> None:
+def refuse_rows_without_header(outline: Outline, name: str) -> None:
     """Their columns are unknown, and the file's boxes would run in their place."""
-    known = {row.line for table in tables for row in table.rows}
+    known = {row.line for table in read_tables(outline) for row in table.rows}
     known |= outline.code_lines | outline.comment_lines
     rows = [number for number, line in enumerate(outline.lines) if _ROW_WITH_TASK_CODE.match(line)]
     strays = [number for number in rows if number not in known]

@@ -1,0 +1,104 @@
+"""A table that lists again the tasks that a Markdown plan has as headings or boxes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from conductor.errors import ConductorError
+from conductor.plan.importers import statuses
+from conductor.plan.importers.checklist_items import Item
+from conductor.plan.importers.statuses import Status
+from conductor.plan.importers.table_columns import Columns, id_in, without_marks
+from conductor.plan.importers.tables import Row
+from conductor.plan.importers.units import Unit
+from conductor.text import one_line
+
+_WORD = re.compile(r"[^\W_]++")
+_MOST_WORDS_COMPARED = 6
+# Room for a label such as `Phase 1.2` before the words that are compared.
+_MOST_WORDS_SKIPPED = 3
+
+_Words = tuple[str, ...]
+
+
+def is_summary(tables: list[Columns], items: list[Item]) -> bool:
+    """Say whether most rows are written out elsewhere, as an item or as a heading over items."""
+    if not tables:
+        return False
+    written_out = _written_out([item.unit for item in items])
+    rows = [_names(row, columns) for columns in tables for row in columns.table.rows]
+    return 2 * sum(not written_out.isdisjoint(names) for names in rows) > len(rows)
+
+
+def refuse_finished_only_in_table(tables: list[Columns], units: list[Unit], name: str) -> None:
+    """Only an equal title shows that a row and a task are the same: numbers may count anything."""
+    by_title = defaultdict(list)
+    for unit in units:
+        by_title[_words(unit.title)].append(unit)
+    for columns in tables:
+        for row in columns.table.rows:
+            title = _words(_title(row, columns))
+            same = by_title[title]
+            if title and len(same) == 1 and same[0].is_open and _status(row, columns) == "finished":
+                raise ConductorError(
+                    f"{name}: {same[0].id} is finished in the table at line {row.line + 1}, "
+                    f"but not at line {same[0].lines[0] + 1}",
+                    "Mark it there with [x] too, or change its status in the table.",
+                )
+
+
+def rows_with_no_task(tables: list[Columns], units: list[Unit]) -> Iterator[str]:
+    """Name the open rows that are missing from the tasks, in each table that has some of them."""
+    written_out = _written_out(units) | {_words(unit.id) for unit in units}
+    numbers = {unit.id.rpartition("-")[2] for unit in units}
+    for columns in tables:
+        rows = columns.table.rows
+        missing = [row for row in rows if written_out.isdisjoint(_names(row, columns))]
+        if len(missing) == len(rows):
+            continue
+        for row in missing:
+            id = "" if columns.id is None else id_in(row.cells[columns.id])
+            # A row with no id, among rows with ids, is a total or a title.
+            if columns.id is not None and (not id or id in numbers):
+                continue
+            label = one_line(f"{id} {_title(row, columns)}".strip(), 70)
+            if label and _status(row, columns) != "finished":
+                yield f"{label}: it is only in the table at line {columns.table.line + 1}"
+
+
+def _written_out(units: list[Unit]) -> set[_Words]:
+    titles = {unit.title for unit in units}
+    titles.update(section.title for unit in units for section in unit.section.trail)
+    return {start for title in titles for start in _starts(title)}
+
+
+def _title(row: Row, columns: Columns) -> str:
+    return without_marks(row.cells[columns.texts[0]])
+
+
+def _status(row: Row, columns: Columns) -> Status | None:
+    if columns.status is None:
+        return None
+    return statuses.of_cell(row.cells[columns.status], columns.is_yes_or_no)
+
+
+def _names(row: Row, columns: Columns) -> list[_Words]:
+    names = [_words(_title(row, columns))[:_MOST_WORDS_COMPARED]]
+    if columns.id is not None:
+        id = id_in(row.cells[columns.id])
+        if not id.isdigit():
+            names.append(_words(id))
+    return names
+
+
+def _starts(title: str) -> set[_Words]:
+    words = _words(title)
+    return {
+        words[start : start + length]
+        for start in range(min(len(words), _MOST_WORDS_SKIPPED + 1))
+        for length in range(1, _MOST_WORDS_COMPARED + 1)
+    }
+
+
+def _words(text: str) -> _Words:
+    return tuple(_WORD.findall(text[:200].lower()))
