@@ -53,6 +53,9 @@ def test_criteria_and_what_is_out_of_scope_do_not_run(language):
         ("## Historia de usuario 1\n- [ ] a\n- [ ] b", ["story-1"]),
         ("## 第一步：甲\n## 第 2 步：乙\n- [ ] a", ["step-1", "step-2"]),
         ("## Étape 1\n- [ ] a\n- [ ] b\n## Étape 2\n- [ ] c", ["a", "b", "c"]),
+        ("- [ ] a\n## Historia 2031\n## История 2031 года", ["a"]),
+        ("- [ ] a\n## 任务 3 个状态的说明", ["a"]),
+        ("## 任务1 个人资料\n## 작업 2 개발", ["task-1", "task-2"]),
         ("## Aufgaben\n### 1. a\n### 2. b", ["1", "2"]),
         ("## 1단계\n- [ ] T1 a\n## 2단계\n- [ ] b\n## 검토\n- [ ] c", ["T1", "b"]),
         (

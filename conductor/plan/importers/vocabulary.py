@@ -131,10 +131,15 @@ _LETTERS_OF_SPACED_SCRIPTS = "A-Za-zÀ-ÿА-яё"
 _UNSPACED_SCRIPTS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _CHINESE_DIGITS = "一二三四五六七八九"
 CHINESE_NUMBER = f"(?:[{_CHINESE_DIGITS}]?十[{_CHINESE_DIGITS}]?|[{_CHINESE_DIGITS}])"
+# Several of the words for a story also mean a history.
+_YEAR = r"\s?(?:19|20)\d\d\b"
+# What makes a number a count in Chinese, Japanese and Korean.
+_COUNTER = r" ?(?:个(?![人性别体股])|個(?![人性別體股数])|[개件](?!\w))"
 _NAME = re.compile(
     rf"(?<![{_LETTERS_OF_SPACED_SCRIPTS}])"
-    rf"(?:(?P<Task>{TASK})|(?P<Story>{STORY})|(?P<Step>{STEP})|(?P<Phase>{PHASE}))\s?(?:[#№] ?)?"
-    rf"(?P<number>(?-i:[A-Z]{{1,2}}-?)?\d{{1,9}}|{CHINESE_NUMBER}(?!\w))",
+    rf"(?:(?P<Task>{TASK})|(?P<Story>{STORY}(?!{_YEAR}))|(?P<Step>{STEP})|(?P<Phase>{PHASE}))"
+    r"\s?(?:[#№] ?)?"
+    rf"(?P<number>(?-i:[A-Z]{{1,2}}-?)?\d{{1,9}}+(?!{_COUNTER})|{CHINESE_NUMBER}(?!\w))",
     re.IGNORECASE,
 )
 # `第一阶段`, `第 2 步` and `3단계`.
