@@ -360,3 +360,9 @@ def test_rows_are_ticked_one_by_one_without_changing_the_others(tmp_path, text, 
     assert [line for line in lines if line not in text.split("\n")] == ticked
     with pytest.raises(ConductorError, match="nothing left to do"):
         read(str(path))
+
+
+def test_the_hint_names_what_a_table_lacks():
+    with pytest.raises(ConductorError) as raised:
+        parse(table("Task | Owner", "Add fares | Kim"), "plan.md")
+    assert "`ID` or `Status`" in raised.value.hint

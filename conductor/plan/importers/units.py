@@ -81,6 +81,6 @@ def unclear(name: str, reason: str) -> ConductorError:
     return ConductorError(
         f"{name}: its tasks are unclear: {reason}",
         "A task is a `- [ ]` item, a heading such as `## Task 1`, or a row of a table with a "
-        "column `Task`. "
+        "column `Task` and a column `ID` or `Status`. "
         f"To have a plan made from the text: conductor run --goal-file {name}",
     )
