@@ -7,11 +7,12 @@ rewritten as if the amend had been a further commit on the form that landed.
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from conductor.git.history import history_since
+from conductor.git.history import History, history_since
 from conductor.git.objects import Objects
 from conductor.git.span import span
+from conductor.git.trees import merge_with_git
 from conductor.state.status import QueueEntry
-from conductor_queue.ticket import Ticket, branch_key
+from conductor_queue.ticket import Ticket, branch_key, is_commit
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Amendments:
         if self._any_is_of_another_branch(ticket, set(old.commits) ^ set(new.commits)):
             # That change has a ticket of its own, and must not land inside this one.
             return None
+        if self._may_take_back_other_work(earlier, ticket):
+            return None
 
         # An amend rewrites all the commits after it, so the first is the one that it was made to.
         first = objects.commit(rewritten[0][1])
@@ -83,6 +86,46 @@ class Amendments:
         branch = branch_key(ticket.id)
         return any(self._branch_by_source.get(commit, branch) != branch for commit in commits)
 
+    def _may_take_back_other_work(self, earlier: Ticket, ticket: Ticket) -> bool:
+        """Whether, in the amended files, the target already had part of what the branch landed.
+
+        The amend may have dropped that part for this very reason. It is not the branch's to remove.
+        """
+        objects = self._objects
+        amended = _paths_between(objects, earlier.source, ticket.source)
+        history = history_since(objects.git, self._tip, [ticket.base])
+        previous_source = None
+        for source, first_commit in _landings_of_branch(history, ticket):
+            if not is_commit(source) or objects.git.commit_at(source) is None:
+                return True
+            target_before = objects.commit(first_commit).parents[0]
+            start = previous_source or self._start_of(source, ticket.base, target_before)
+            if amended & _paths_between(objects, start, target_before):
+                # Reverting a change does nothing to a commit that has none of it.
+                reverted, _ = merge_with_git(objects, source, target_before, start)
+                shared = objects.changes(objects.commit(target_before).tree, reverted)
+                if any(file.path in amended for file in shared):
+                    return True
+            previous_source = source
+        return False
+
+    def _start_of(self, source: str, base: str, tip: str) -> str:
+        """Where a branch's own commits began, when the target was at `tip`."""
+        git = self._objects.git
+        landed = history_since(git, tip, [base]).landed_commits(git, tip)
+        return span(self._objects, base, source, tip, landed).base
+
+
+def _landings_of_branch(history: History, ticket: Ticket) -> list[tuple[str, str]]:
+    """The source and the first commit of each landing that stands, oldest first."""
+    landings = []
+    for record in reversed(history.standing):
+        if record.tickets and branch_key(record.tickets[-1]) == branch_key(ticket.id):
+            first_commit = history.standing_commits(record.tickets[-1])[-1]
+            landings.append((record.sources[-1], first_commit))
+    # Each commit of a landing has a record.
+    return list(dict.fromkeys(landings))
+
 
 def _is_amended(objects: Objects, before: str, after: str) -> bool:
     # An author's line has the time too, which an amend and a rebase keep.
@@ -93,5 +136,8 @@ def _is_amended(objects: Objects, before: str, after: str) -> bool:
 
 
 def _paths(objects: Objects, commit: str) -> set[str]:
-    parent = objects.commit(commit).parents[0]
-    return {file.path for file in objects.changes_between(parent, commit)}
+    return _paths_between(objects, objects.commit(commit).parents[0], commit)
+
+
+def _paths_between(objects: Objects, old: str, new: str) -> set[str]:
+    return {file.path for file in objects.changes_between(old, new)}

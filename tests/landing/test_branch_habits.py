@@ -333,6 +333,43 @@ def test_an_amended_branch_lands_whole_if_its_earlier_landing_is_reverted_first(
     assert files_of(repo) == {"f"}
 
 
+def page(first="", middle="", last=""):
+    return f"{first}\n1\n2\n3\n{middle}\n4\n5\n6\n{last}\n"
+
+
+@pytest.mark.parametrize("is_second_landing", [False, True])
+def test_an_amend_that_drops_a_fix_which_the_target_had_first_leaves_it(repo, is_second_landing):
+    repo.commit({"page": page()})
+    repo.branch("f", {"page": page("mine")})
+    if is_second_landing:
+        repo.enqueue("f")
+        repo.in_process("drain")
+    repo.commit({"page": page("mine" if is_second_landing else "", last="fix")})
+    amend(repo, "f", {"page": page("mine", last="fix"), "f": ""})
+    repo.enqueue("f")
+    repo.in_process("drain")
+
+    amend(repo, "f", {"page": page("mine")})
+    assert "warning" in repo.conductor("enqueue", "f").stdout
+    repo.in_process("drain")
+    assert repo.show("page") == page("mine", last="fix")
+
+
+def test_an_amend_lands_in_a_file_that_its_parent_and_the_target_have_changed_too(repo):
+    repo.commit({"page": page()})
+    repo.branch("parent", {"page": page("parent")})
+    repo.branch("f", {"page": page("parent", "debug"), "f": ""}, start="parent")
+    repo.commit({"page": page(last="main")})
+    repo.enqueue("parent", "f")
+    repo.in_process("drain")
+    for middle in ("less debug", ""):
+        amend(repo, "f", {"page": page("parent", middle)})
+        repo.enqueue("f")
+        repo.in_process("drain")
+        repo.in_process("clean", "--days", "0")
+        assert repo.show("page") == page("parent", middle, "main")
+
+
 def test_a_name_that_is_used_again_takes_nothing_off_the_target_unless_you_undo(repo):
     repo.git("branch", "start")
     repo.enqueue(repo.branch("f", {"first": ""}))
