@@ -8,8 +8,12 @@ from conductor import cluster
 from conductor.commands.common.queues import open_queue, remember_shown, ticket_to_approve
 from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
+from conductor.git.history import history_since
+from conductor.git.objects import Objects
 from conductor.git.repository import Repo
+from conductor.git.span import span
 from conductor.landing.queue import Queue
+from conductor.landing.remote.remote import Remote
 from conductor.state import paths, runs
 from conductor.state.lookup import Work, base_and_head
 from conductor.state.progress import Launch
@@ -18,6 +22,7 @@ from conductor.views import diffs
 from conductor.views.diffs import Diff
 from conductor.views.terminal import say, say_json
 from conductor_queue.locks import is_held
+from conductor_queue.ticket import Ticket
 from conductor_workers import slots
 
 
@@ -53,10 +58,32 @@ def _diff_of_work(queue: Queue, work: Work) -> Diff:
     ticket = ticket_to_approve(queue, work)
     if ticket and not work.progress.question:
         remember_shown(repo, ticket)
-        return diffs.between(repo, ticket.base, ticket.head)
+        return diffs.between(repo, _start_of_what_lands(queue, ticket), ticket.head)
     # The work of a run that was killed is still in its slots.
     trio.run(slots.recover, slot_pool(repo, DEFAULTS))
     return diffs.between(repo, *base_and_head(repo, work))
+
+
+def _start_of_what_lands(queue: Queue, ticket: Ticket) -> str:
+    """Leave out a branch's commits that have landed, or what it now removes would not show."""
+    if ticket.workstream:
+        return ticket.base
+    repo = queue.repo
+    tip = _tip_of_target(queue, ticket)
+    if tip is None:
+        return ticket.base
+    landed = history_since(repo.git, tip, [ticket.base]).landed_commits(repo.git, tip)
+    change = span(Objects(repo.git, repo.common), ticket.base, ticket.head, tip, landed)
+    return ticket.base if change.is_empty else change.base
+
+
+def _tip_of_target(queue: Queue, ticket: Ticket) -> str | None:
+    if queue.remote_name is None:
+        return queue.repo.tip(ticket.target)
+    if not Remote(queue.repo, queue.remote_name).has_branch(ticket.target):
+        return None
+    _, tip = open_queue(queue.repo, queue.remote_name, ticket.target).destination()
+    return tip
 
 
 def _is_being_worked_on(queue: Queue, work: Work) -> bool:

@@ -333,6 +333,26 @@ def test_an_amended_branch_lands_whole_if_its_earlier_landing_is_reverted_first(
     assert files_of(repo) == {"f"}
 
 
+@pytest.mark.parametrize("where", [[], ["--remote", "origin"]], ids=["local", "remote"])
+def test_diff_shows_what_an_amend_or_a_child_would_take_off_the_target(repo, where):
+    repo.git("branch", "trial")
+    repo.git("clone", "-q", "--bare", ".", repo.outside / "origin")
+    repo.git("remote", "add", "origin", repo.outside / "origin")
+    to_trial = ["--target", "trial", *where]
+    repo.enqueue(repo.branch("f", {"f": "kept\n", "guard": "guard\n"}), *to_trial)
+    repo.in_process("drain", *(to_trial if where else []))
+    repo.branch("child", {"guard": None}, start="f")
+    amend(repo, "f", {"guard": None})
+    repo.enqueue("f", "child", *to_trial)
+    for name in ("f", "child"):
+        shown = repo.conductor("diff", name, *where).stdout
+        assert "-guard" in shown and "+kept" not in shown
+
+    target = repo.at(repo.outside / "origin") if where else repo
+    target.git("branch", "-D", "trial")
+    assert "+kept" in repo.conductor("diff", "f", *where).stdout
+
+
 def page(first="", middle="", last=""):
     return f"{first}\n1\n2\n3\n{middle}\n4\n5\n6\n{last}\n"
 
