@@ -5,7 +5,6 @@ from conductor.commands.common.repository import own_repo
 from conductor.config.settings import DEFAULTS
 from conductor.errors import ConductorError
 from conductor.git.objects import Objects
-from conductor.git.repository import Repo
 from conductor.git.span import span
 from conductor.landing.amendments import Amendments
 from conductor.landing.new_tickets import branch_named, subject, ticket_for_revision
@@ -32,7 +31,7 @@ def main(
     tickets, lines = _tickets_for(queue, objects, revisions, owner)
     tickets, warnings = _after_earlier_landings(queue, objects, tickets)
     if remote and not allow_secrets:
-        _refuse_secrets(repo, objects, tickets, tip)
+        _refuse_secrets(queue, objects, tickets, tip)
     # The old ones go first, or a merger could land one of them and then its successor too.
     lines += _retire_earlier_tickets(queue, revisions, owner, tickets)
     if tickets:
@@ -127,10 +126,16 @@ def _by_source(tickets: list[Ticket], branch: str) -> dict[str, Ticket]:
     return {ticket.source: ticket for ticket in tickets if ticket.target == branch}
 
 
-def _refuse_secrets(repo: Repo, objects: Objects, tickets: list[Ticket], tip: str) -> None:
-    included = slot_pool(repo, DEFAULTS).secret_values()
+def _refuse_secrets(queue: Queue, objects: Objects, tickets: list[Ticket], tip: str) -> None:
+    included = slot_pool(queue.repo, DEFAULTS).secret_values()
+    # These were pushed before. The `source` of an amended branch was not, so it is still searched.
+    landed_heads = {
+        entry.ticket.head
+        for entry in queue.known_entries()
+        if entry.outcome and entry.outcome.kind == "landed"
+    }
     for ticket in tickets:
-        change = span(objects, ticket.base, ticket.head, tip)
+        change = span(objects, ticket.base, ticket.head, tip, landed_heads)
         steps = steps_of(objects, change, objects.changes_between(change.base, change.head))
         secrets = secrets_in_span(objects, change, steps, included)
         if secrets:

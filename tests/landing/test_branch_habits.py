@@ -353,6 +353,22 @@ def test_diff_shows_what_an_amend_or_a_child_would_take_off_the_target(repo, whe
     assert "+kept" in repo.conductor("diff", "f", *where).stdout
 
 
+def test_an_amend_that_takes_out_a_landed_secret_may_be_pushed(repo):
+    where = ["--remote", "origin"]
+    repo.git("clone", "-q", "--bare", ".", repo.outside / "origin")
+    repo.git("remote", "add", "origin", repo.outside / "origin")
+    repo.enqueue(repo.branch("f", {"f": "", ".env": "x"}), *where, "--allow-secrets")
+    repo.conductor("drain", *where, code=1)
+    repo.conductor("approve", "f", *where)
+    repo.conductor("drain", *where)
+    amend(repo, "f", {".env": None, ".env.local": "y"})
+    assert "file .env.local" in repo.conductor("enqueue", "f", *where, code=1).stderr
+    amend(repo, "f", {".env.local": None})
+    repo.enqueue("f", *where)
+    repo.conductor("drain", *where)
+    assert files_of(repo.at(repo.outside / "origin")) == {"f"}
+
+
 def page(first="", middle="", last=""):
     return f"{first}\n1\n2\n3\n{middle}\n4\n5\n6\n{last}\n"
 
