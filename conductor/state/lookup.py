@@ -161,7 +161,8 @@ def _find_in_runs(candidates: Iterable[Run], name: str) -> Work | None:
 
 
 def _find_workstream(run: Run, name: str) -> Work | None:
-    for id in [*run.workstreams, *run.progress.workstreams]:
+    # A branch may have had several tickets in one run of drains, and its name means the latest.
+    for id in [*run.workstreams, *reversed(run.progress.workstreams)]:
         ticket_id = run.progress.of(id).ticket
         if name in (id, ticket_id):
             return Work(id, ticket_id, run)

@@ -369,6 +369,16 @@ def test_an_amend_that_takes_out_a_landed_secret_may_be_pushed(repo):
     assert files_of(repo.at(repo.outside / "origin")) == {"f"}
 
 
+def test_undo_takes_back_the_latest_landing_of_a_branch(repo):
+    repo.enqueue(repo.branch("f", {"f": ""}))
+    repo.in_process("drain")
+    amend(repo, "f", {"mistake": ""})
+    repo.enqueue("f")
+    repo.in_process("drain")
+    repo.conductor("undo", "f")
+    assert files_of(repo) == {"f"}
+
+
 def page(first="", middle="", last=""):
     return f"{first}\n1\n2\n3\n{middle}\n4\n5\n6\n{last}\n"
 
