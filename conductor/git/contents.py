@@ -70,10 +70,13 @@ def _download(git: Git, pointer: bytes) -> None:
     """Have Git LFS store the file, even if it is set to skip downloads."""
     git = git.using(GIT_LFS_SKIP_SMUDGE="0")
     every_path = ["-c", "lfs.fetchinclude=", "-c", "lfs.fetchexclude="]
+    # A queue's remote need not be `origin`, which is the only one that Git LFS would ask.
+    every_remote = ["-c", "lfs.remote.searchall=true"]
+    smudge = [*every_path, *every_remote, "lfs", "smudge"]
     with open(os.devnull, "wb") as unused:
         try:
             # Git LFS would otherwise install its hooks in the repository.
-            git.into_file(unused, *NO_HOOKS, *every_path, "lfs", "smudge", stdin=pointer)
+            git.into_file(unused, *NO_HOOKS, *smudge, stdin=pointer)
         except GitError:
             raise NotDownloaded from None
 

@@ -93,3 +93,19 @@ def test_a_build_machine_downloads_lfs_files_and_holds_what_it_cannot_read(lfs_r
     assert "an API token in secret.csv" in tickets["secret"]["reason"]
     assert "could not be downloaded to be searched: lost.csv" in tickets["lost"]["reason"]
     assert set((builder.path / "hooks").iterdir()) == hooks
+
+
+def test_an_lfs_file_is_downloaded_from_a_queues_remote_that_is_not_origin(lfs_repo):
+    repo = lfs_repo
+    urls = {name: (repo.outside / f"{name}.git").as_uri() for name in ("origin", "team")}
+    for name, url in urls.items():
+        repo.git("init", "-q", "--bare", repo.outside / f"{name}.git")
+        repo.git("remote", "add", name, url)
+        repo.git("push", "-q", name, "main")
+    repo.enqueue(repo.branch("plain", {"plain.csv": "1,2\n"}), "--remote", "team")
+
+    builder = repo.at(repo.outside / "builder")
+    repo.git("clone", "-q", urls["origin"], builder.path)
+    builder.git("remote", "add", "team", urls["team"])
+    builder.conductor("drain", "--remote", "team")
+    assert repo.at(repo.outside / "team.git").show("plain.csv")
