@@ -87,6 +87,17 @@ def test_work_outside_the_cone_lands_and_nothing_absent_is_deleted(repo, each_gi
     assert "never/deep/needed" not in fetched(repo)
 
 
+@pytest.mark.parametrize("path", ["never", "far/away/output"])
+def test_a_new_file_does_not_replace_what_is_absent(repo, each_git, clone, path):
+    first = f"mkdir -p $(dirname {path}); echo made >{path}; touch apps/near/first"
+    stubs = roles(build=f"if [ $n = 1 ]; then {first}; else touch apps/near/second; fi")
+    done = clone.run(task("a"), **stubs)
+    assert f"its new file {path} would replace files" in done.stdout
+    assert changes(clone) == ["A\tapps/near/first", "A\tapps/near/second"]
+    kept = clone.git("for-each-ref", "--format=%(refname)", "refs/conductor/*/*/*ignored")
+    assert clone.show(path, kept) == "made\n"
+
+
 def test_the_files_beside_a_change_outside_the_cone_come_in_one_request(repo, each_git, clone):
     repo.commit({f"far/{number}": str(number) for number in range(20)})
     clone.git("pull", "-q")

@@ -172,6 +172,12 @@ def _stage(slot: Slot) -> _Staged:
         raise Uncommittable(
             f"it left another repository in {repositories[0]}; make that a submodule or plain files"
         )
+    clashes = [path for path in status.clashes if not worktree.covered(path, left_out)]
+    if clashes:
+        raise Uncommittable(
+            f"its new file {clashes[0]} would replace files that the sparse checkout leaves out; "
+            "give it another path"
+        )
 
     if status.head == UNBORN:
         raise Uncommittable(f"it started a new history; its work must build on {slot.record.start}")

@@ -39,6 +39,17 @@ class Cone:
         more = {posixpath.dirname(path) for path in paths if not self.holds_file(path)}
         return Cone(self.folders | more)
 
+    def clashes(self, new_files: Iterable[str], tracked: Iterable[str]) -> list[str]:
+        """The new files that are in place of a folder that it leaves out, or below such a file."""
+        absent_files = {path for path in tracked if not self.holds_file(path)}
+        nearest = {path.rpartition("/")[0] for path in absent_files}
+        absent_folders = nearest.union(*map(_folders_above, nearest))
+        return [
+            path
+            for path in new_files
+            if path in absent_folders or not absent_files.isdisjoint(_folders_above(path))
+        ]
+
     def as_info_folder(self) -> Contents:
         """The contents of `info` in a worktree's git directory, as git itself would write them."""
         lines = list(_ONLY_FILES_AT_THE_TOP)

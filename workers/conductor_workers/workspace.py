@@ -166,7 +166,9 @@ class Workspace:
         if listed == [] or not (self.path / ".git").is_file():
             return IgnoredFiles()
         if listed is None:
-            listed = (await trio.to_thread.run_sync(worktree.status, self.git, True)).ignored
+            status = await trio.to_thread.run_sync(worktree.status, self.git, True)
+            # A snapshot cannot hold the clashes either.
+            listed = [*status.ignored, *status.clashes]
         return await trio.to_thread.run_sync(ignored.keep, self.slot, listed)
 
     async def pin(self, commit: str) -> None:

@@ -36,6 +36,8 @@ class Status:
     """Those of `changed` that have been taken out of the index."""
     outside_the_cone: set[str] = field(default_factory=set)
     """Those of `changed` that have changed in the index, and that a sparse worktree lacks."""
+    clashes: list[str] = field(default_factory=list)
+    """Those of `untracked` whose staging would delete files that a sparse worktree lacks."""
 
     @property
     def unknown(self) -> list[str]:
@@ -78,8 +80,12 @@ def status(git: Git, ignored: bool = False) -> Status:
     if edited and letter_case.is_ignored(git.cwd):
         hidden = _hidden_by_a_twin(git, edited)
         found.changed = [path for path in found.changed if path not in hidden]
-    if absent:
-        outside = _outside_the_cone(git, absent)
+    held = _cone_of(git) if absent or found.untracked else None
+    if held and found.untracked and _has_files_in_the_way(git):
+        found.clashes = held.clashes(found.untracked, git.fields("ls-files", "-z"))
+    if held and absent:
+        # git marks such files in the index, but a command such as `git read-tree` drops the marks.
+        outside = {path for path in absent if not held.holds_file(path)}
         unchanged = outside - staged
         found.changed = [path for path in found.changed if path not in unchanged]
         found.submodules = [path for path in found.submodules if path not in unchanged]
@@ -87,20 +93,22 @@ def status(git: Git, ignored: bool = False) -> Status:
     return found
 
 
-def _outside_the_cone(git: Git, absent: set[str]) -> set[str]:
-    """The files that only look deleted, because the worktree is sparse.
+def _has_files_in_the_way(git: Git) -> bool:
+    """Whether a file is in place of a tracked folder, or a folder in place of a tracked file."""
+    return bool(git.raw("ls-files", "-z", "--killed"))
 
-    git marks such files in the index, but a command such as `git read-tree` drops the marks.
-    """
+
+def _cone_of(git: Git) -> cone.Cone | None:
+    """None unless the worktree is sparse."""
     link = folders.read(git.cwd / ".git")
     if not isinstance(link, folders.File):
-        return set()
+        return None
     directory = os.fsdecode(link.content.removeprefix(_LINK_PREFIX).removesuffix(b"\n"))
     held = cone.read(git.cwd / directory)
     # `git sparse-checkout disable` leaves the patterns behind.
     if held is None or git.optional("config", "--type=bool", "core.sparseCheckout") != "true":
-        return set()
-    return {path for path in absent if not held.holds_file(path)}
+        return None
+    return held
 
 
 def _hidden_by_a_twin(git: Git, edited: set[str]) -> set[str]:
@@ -210,6 +218,9 @@ def check_out(git: Git, commit: str, kept: Collection[str], is_sparse: bool) -> 
     unknown = listed.count(b"\0? ")
     if unknown:
         _delete_unknown(git, kept)
+    if is_sparse and _has_files_in_the_way(git):
+        # Outside the cone, neither the checkout nor the cleaning removes such a folder.
+        return False
     return ordinary + unknown == total
 
 
@@ -249,7 +260,7 @@ def stage(git: Git, paths: Iterable[str]) -> None:
 
 
 def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
-    """`git add -A`, less what is in `kept` and nested repositories."""
+    """`git add -A`, less what is in `kept`, nested repositories and clashes."""
     # A file may still answer to a removed name: it is ignored now, or was renamed only by case.
     tracked = [path for path in [*found.changed, *found.unmerged] if path not in found.removed]
     # A file that became a folder can only be removed; its new contents are among the untracked.
@@ -259,6 +270,8 @@ def stage_all(git: Git, found: Status, kept: Collection[str]) -> None:
         if is_folder(git.cwd / path) or (covered(path, kept) and not _in_head(git, path))
     }
     new = [path for path in found.untracked if not path.endswith("/") and not covered(path, kept)]
+    clashes = set(found.clashes)
+    new = [path for path in new if path not in clashes]
     unstage(git, out)
     not_to_stage = out | found.outside_the_cone
     known = [path for path in [*tracked, *found.submodules] if path not in not_to_stage]
