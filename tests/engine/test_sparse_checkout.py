@@ -122,6 +122,14 @@ def test_work_outside_the_cone_is_shown_saved_after_a_kill_and_continued(repo, e
     assert "never/deep/needed" not in fetched(repo)
 
 
+def test_a_repair_has_the_files_that_its_work_wrote_outside_the_cone(repo, each_git, clone):
+    first = f"{OUTSIDE}; echo hunter2 >new/.env.local"
+    repair = "rm -f new/.env.local; echo more >>new/file"
+    clone.run(task("a"), **roles(build=f"if [ $n = 1 ]; then {first}; else {repair}; fi"))
+    assert (changes(clone), clone.show("new/file")) == (CHANGED_OUTSIDE, "new\nmore\n")
+    assert "never/deep/needed" not in fetched(repo)
+
+
 @pytest.mark.parametrize("widen", ["add far", "disable"])
 def test_a_job_may_widen_its_cone_and_the_next_has_the_configured_one(repo, each_git, clone, widen):
     work = f"git sparse-checkout {widen} && echo more >>far/away && rm far/beside"

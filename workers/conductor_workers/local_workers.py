@@ -99,6 +99,8 @@ async def _work_in(
 ) -> Result:
     failure = workspace.setup_failure
     if job.start != job.base:
+        if job.setup.sparse_checkout:
+            await trio.to_thread.run_sync(_check_out_earlier_work, workspace, job)
         # If setup failed, the earlier work may be the cause, and the worker can fix that.
         worktree.reopen_snapshot(workspace.git)
     elif failure:
@@ -136,6 +138,12 @@ async def _work_in(
     if job.verify and (status == "done" or (is_read_only and status is None)):
         return await _verify(workspace, job, job.verify, result)
     return result
+
+
+def _check_out_earlier_work(workspace: Workspace, job: Job) -> None:
+    """A worker cannot go on with its own files, or remove them, while they are outside the cone."""
+    options = ["-r", "-z", "--name-only", "--no-renames", "--diff-filter=d"]
+    workspace.widen_to(workspace.git.fields("diff-tree", *options, job.base, job.start))
 
 
 async def _run_task(
