@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from conductor.git import refs
-from conductor.git.span import span
+from conductor.git.objects import Change, Objects
+from conductor.git.span import Span, span
+from conductor.landing.own_change import OwnChanges
 from conductor.landing.rules import plan_path_of
 from conductor.landing.screening.concerns import concerns
 from conductor.landing.screening.findings import changed_plan, changed_settings, findings
@@ -15,14 +17,26 @@ from conductor_workers.worktree import UNFINISHED
 
 def findings_in(context: StepContext, base: str, head: str) -> list[str]:
     objects = context.open_objects()
-    change = span(objects, base, head, base)
-    net_changes = objects.changes_between(change.base, change.head)
+    change, net_changes = _own_work(context, objects, base, head)
     return findings(objects, change, net_changes, context.local_workers.pool.secret_values())
+
+
+def _own_work(
+    context: StepContext, objects: Objects, base: str, head: str
+) -> tuple[Span, list[Change]]:
+    """Leave out what it has merged from the target's base, as the merger does."""
+    change = span(objects, base, head, base)
+    own_changes = OwnChanges(objects, context.target, base)
+    # Looking at the base takes several git commands, which the usual single commit is spared.
+    if len(change.commits) > 1:
+        change = own_changes.between(base, head, landed=())
+    net_changes = objects.changes_between(change.base, change.head)
+    return change, own_changes.less_those_of_the_base(change, net_changes)
 
 
 def reasons_for_approval(context: StepContext, base: str, head: str) -> list[str]:
     """All that the merger would find in a change."""
-    changes = context.open_objects().changes_between(base, head)
+    _, changes = _own_work(context, context.open_objects(), base, head)
     reasons = findings_in(context, base, head)
     reasons += changed_plan(changes, plan_path_of(context.run))
     return reasons + changed_settings(changes)

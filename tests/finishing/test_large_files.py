@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from conductor.git.contents import LARGEST_SOURCE_FILE, PIECE
-from stubs import job
+from stubs import job, roles, task
 
 TOKEN = "ghp_" + "zq9f8e7d6c5b4a3928" * 2
 VALUE = "made-up-9f8e7d6c5b4a39281706"
@@ -109,3 +109,21 @@ def test_an_lfs_file_is_downloaded_from_a_queues_remote_that_is_not_origin(lfs_r
     builder.git("remote", "add", "team", urls["team"])
     builder.conductor("drain", "--remote", "team")
     assert repo.at(repo.outside / "team.git").show("plain.csv")
+
+
+@pytest.mark.parametrize("has_own_secret", [False, True])
+def test_what_an_agent_merges_from_the_base_is_not_screened_as_its_own(lfs_repo, has_own_secret):
+    repo = lfs_repo
+    repo.branch("trial", {"trial": ""})
+    repo.commit({"data.csv": "no longer stored\n"})
+    shutil.rmtree(repo.path / ".git/lfs/objects")
+    repo.commit({"data.csv": "1,2\n", ".env.test": "A=1\n"})
+    own_work = f"echo {TOKEN if has_own_secret else 'plain'} >own"
+    build = f"if [ $n = 1 ]; then git merge -q --no-edit main; {own_work}; fi"
+    plan = repo.plan(task("a"), **roles(build=build))
+    done = repo.conductor("run", plan, "--target", "trial", code=int(has_own_secret))
+    if has_own_secret:
+        assert "a: it adds an API token in own\n" in done.stdout
+        assert repo.show("own", "trial") is None
+    else:
+        assert repo.git("rev-list", "main", "^trial") == ""
