@@ -1,14 +1,19 @@
 """What agents and strangers write sets nothing off, and the token stays with conductor."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from conductor.engine.pull_request.public_text import PublicText
 from conductor.forge import fenced
 from conductor.git.inert import BREAK, inert
+from conductor.git.repository import Repo
+from conductor.state import runs
+from conductor_workers import local_paths
 from gitea_server import eventually
 from proposing import STAND_INS, doing
-from stubs import roles
+from stubs import job, roles
 
 
 @pytest.mark.parametrize(
@@ -127,3 +132,17 @@ def test_the_description_and_replies_name_no_folder_of_this_machine(team, repo):
     reply = project.call("GET", "/issues/1/comments")[-1]["body"]
     for text in (team.pull_request["body"], reply):
         assert "./app.py, ./b.py, ~/.npmrc and ./.env" in " ".join(text.split())
+
+
+def test_a_path_is_shortened_in_a_compilers_option_and_after_an_escaped_newline():
+    text = r'cc -I/home/me/include "failed\n/home/me/a.c" /mnt/home/me my-d/home/me'
+    expected = r'cc -I~/include "failed\n~/a.c" /mnt/home/me my-d/home/me'
+    assert local_paths.shorten(text, "/home/me", "~") == expected
+
+
+def test_a_home_at_the_root_changes_no_text(repo, monkeypatch):
+    repo.run(job("a"))
+    run = runs.find(Repo.find(repo.path))
+    monkeypatch.setenv("HOME", "/")
+    text = "See https://example.org/a for 1 / 2."
+    assert PublicText(run, SimpleNamespace(token=None)).of(text) == text

@@ -23,7 +23,10 @@ class PublicText:
         self._short_names = {any_slot: ".", re.escape(str(repo.common)): ".git"}
         if repo.checkout:
             self._short_names[re.escape(str(repo.checkout))] = "."
-        self._short_names[re.escape(str(Path.home()))] = "~"
+        home = Path.home()
+        # A container's user may have `/` as its home, which would match in every URL.
+        if home != home.parent:
+            self._short_names[re.escape(str(home))] = "~"
 
     def of(self, text: str) -> str:
         text = secret_text.redact(text, self._secrets)
