@@ -27,6 +27,7 @@ class Amendments:
         """`entries` are the target's tickets, with the closed ones and those about to be queued."""
         self._objects = objects
         self._tip = tip
+        self._entries = entries
         self._branch_by_source: dict[str, str | None] = {}
         self._landed_by_branch: dict[str, list[Ticket]] = defaultdict(list)
         for entry in sorted(entries, key=lambda entry: entry.ticket.created):
@@ -70,7 +71,7 @@ class Amendments:
         if self._any_is_of_another_branch(ticket, set(old.commits) ^ set(new.commits)):
             # That change has a ticket of its own, and must not land inside this one.
             return None
-        if self._may_take_back_other_work(earlier, ticket):
+        if self._may_take_back_other_work(earlier, ticket) or self._was_split(earlier, ticket):
             return None
 
         # An amend rewrites all the commits after it, so the first is the one that it was made to.
@@ -100,13 +101,31 @@ class Amendments:
                 return True
             target_before = objects.commit(first_commit).parents[0]
             start = previous_source or self._start_of(source, ticket.base, target_before)
-            if amended & _paths_between(objects, start, target_before):
-                # Reverting a change does nothing to a commit that has none of it.
-                reverted, _ = merge_with_git(objects, source, target_before, start)
-                shared = objects.changes(objects.commit(target_before).tree, reverted)
-                if any(file.path in amended for file in shared):
-                    return True
+            is_touched = bool(amended & _paths_between(objects, start, target_before))
+            if is_touched and amended & _files_with_part_of(objects, start, source, target_before):
+                return True
             previous_source = source
+        return False
+
+    def _was_split(self, earlier: Ticket, ticket: Ticket) -> bool:
+        """Whether a later ticket has part of what landed, and counts on the target to keep it."""
+        objects = self._objects
+        amended = _paths_between(objects, earlier.source, ticket.source)
+        branch = branch_key(ticket.id)
+        own_sources = {each.source for each in self._landed_by_branch[branch or ""]}
+        for entry in self._entries:
+            other = entry.ticket
+            if other.created < earlier.created or branch_key(other.id) == branch:
+                continue
+            if entry.outcome and entry.outcome.kind in ("discarded", "superseded"):
+                continue
+            if other.workstream or objects.git.commit_at(other.head) is None:
+                continue
+            start = span(objects, other.base, other.head, other.base, own_sources).base
+            if amended.isdisjoint(_paths_between(objects, start, other.head)):
+                continue
+            if amended & _files_with_part_of(objects, start, other.head, earlier.source):
+                return True
         return False
 
     def _start_of(self, source: str, base: str, tip: str) -> str:
@@ -114,6 +133,13 @@ class Amendments:
         git = self._objects.git
         landed = history_since(git, tip, [base]).landed_commits(git, tip)
         return span(self._objects, base, source, tip, landed).base
+
+
+def _files_with_part_of(objects: Objects, start: str, head: str, commit: str) -> set[str]:
+    """The files in which `commit` may have part of the change from `start` to `head`."""
+    # Reverting a change does nothing to a commit that has none of it.
+    reverted, _ = merge_with_git(objects, head, commit, start)
+    return {file.path for file in objects.changes(objects.commit(commit).tree, reverted)}
 
 
 def _landings_of_branch(history: History, ticket: Ticket) -> list[tuple[str, str]]:

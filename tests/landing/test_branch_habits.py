@@ -432,6 +432,32 @@ def test_a_name_that_is_used_again_takes_nothing_off_the_target_unless_you_undo(
     assert files_of(repo) == {"second"}
 
 
+@pytest.mark.parametrize("has_drained", [False, True])
+def test_what_was_moved_from_a_landed_branch_to_another_stays(repo, has_drained):
+    repo.git("branch", "start")
+    repo.enqueue(repo.branch("f", {"f": "", "moved": "text\n"}))
+    repo.in_process("drain")
+    amend(repo, "f", {"moved": None})
+    repo.enqueue(repo.branch("g", {"moved": "text\n"}, start="start"))
+    if has_drained:
+        repo.in_process("drain")
+    repo.enqueue("f")
+    repo.in_process("drain")
+    assert files_of(repo) == {"f", "moved"}
+
+
+def test_an_amend_lands_though_a_child_has_edited_the_same_file(repo):
+    page = "{}\n\n\n\n{}\n"
+    repo.branch("f", {"f": page.format("debug", "end")})
+    repo.branch("child", {"f": page.format("debug", "more")}, start="f")
+    repo.enqueue("f", "child")
+    repo.in_process("drain")
+    amend(repo, "f", {"f": page.format("", "end")})
+    repo.enqueue("f")
+    repo.in_process("drain")
+    assert repo.show("f") == page.format("", "more")
+
+
 def test_a_parents_amend_does_not_land_inside_its_landed_child(repo):
     stack(repo)
     repo.enqueue("parent", "child")
