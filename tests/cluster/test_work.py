@@ -217,8 +217,9 @@ def test_diff_shows_a_running_jobs_changes_and_none_of_its_secrets(repo, cluster
     cluster.kill("a")
     cluster.kill("b")
     cluster.add("c", env={"API_KEY": "hunter2hunter2"})
-    key = "-----BEGIN PRIVATE KEY-----\\nhunter2\\n"
-    secrets = f"mkdir é; echo hunter2 >é/.env; echo $API_KEY >é/copy; printf -- '{key}' >id"
+    # The command becomes the commit's message, so the key must not be in it.
+    (repo.outside / "key").write_text("-----BEGIN PRIVATE KEY-----\nhunter2\n")
+    secrets = "mkdir é; echo hunter2 >é/.env; echo $API_KEY >é/copy; cp $OUT/key id"
     work = f"echo draft >notes; {secrets}; touch $OUT/made; {wait_for('go')}; rm -r é id"
     verify = f"touch $OUT/verifying; {wait_for('end')}"
     run = repo.start("run", repo.plan(job("one", work, verify=verify)), *on(cluster))
