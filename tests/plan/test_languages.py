@@ -49,6 +49,7 @@ def test_criteria_and_what_is_out_of_scope_do_not_run(language):
         ("## 任务一：甲\n## 任务十二、乙\n## 任务一览", ["task-1", "task-12"]),
         ("## 【タスク１】甲\n## タスク２（完了）\n## サブタスク3", ["task-1"]),
         ("## Tarea 1: Flujo (completo)\nEstado: no completada\n## Tarea 2 - HECHO", ["task-1"]),
+        ("## 任务 1 - 已完成\n## 任务 2 - 完成\n- [x] 甲\n## 任务 3", ["task-3"]),
         ("## 任务 1\n状态：未完成", ["task-1"]),
         ("## Historia de usuario 1\n- [ ] a\n- [ ] b", ["story-1"]),
         ("## 第一步：甲\n## 第 2 步：乙\n- [ ] a", ["step-1", "step-2"]),

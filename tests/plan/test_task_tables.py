@@ -163,6 +163,7 @@ def test_a_table_that_loses_to_the_boxes_is_named():
     [
         *((text, True, False) for text in ["", "-", "[ ]", "IN_PROGRESS", "❌ Not started", "40%"]),
         *((text, False, False) for text in ["[x]", "**Done** (a1b2)", "✅ 2031-04-02", "100%"]),
+        *((text, False, False) for text in ["✅ 3/3", "✅ 4/12/2031", "✅ PR #7", "✅ Done in v2"]),
         *((text, False, True) for text in ["[-]", "Won't do", "⏸️ Deferred", "Blocked on keys"]),
     ],
 )
@@ -298,6 +299,10 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
                 "In review",
                 "❌",
                 "✅ Ready",
+                "✅ Approved",
+                "✅ 2/3",
+                "Done (2 of 3)",
+                "✅ (50%)",
                 "✅ UI only",
                 "Done, except on iOS",
                 "[ ] done",
@@ -317,6 +322,8 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
         (table("Tunnus | Työ", "T1 | a", "T2 | b") + "- [ ] c", "line 1 .* no column `Task`"),
         ("## Tests\n" + table("ID | Title | Status", "T1 | a", "T2 | b"), "no column `Task`"),
         ("| T1 | a |\n| T2 | b |\n\n- [ ] c", "rows at line 1 have no header"),
+        ("## 任务 1：订单 - 完成\n## 任务 2", "line 1: `完成` may be a part of the title"),
+        ("## 阶段 1：订单 - 完成\n" + table("ID | Task", "T1 | a"), "line 1: `完成` may be"),
         (table("Task | Command", "Build | make"), "no table of tasks"),
     ],
 )

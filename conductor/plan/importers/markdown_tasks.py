@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from conductor.plan import size_limits
 from conductor.plan.importers import (
+    statuses,
     table_or_checklist,
     table_search,
     table_summaries,
@@ -85,7 +86,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     if headings:
         _refuse_repeated_headings(headings, labels, name)
         _refuse_hidden_headings(outline, labels, name)
-        heading_units = _heading_units(headings, labels, units, outline, boxes)
+        heading_units = _heading_units(headings, labels, units, outline, boxes, name)
         units = sorted([*units, *heading_units], key=lambda unit: unit.lines[0])
     if not units and not boxes.left_out:
         if items:
@@ -155,6 +156,7 @@ def _heading_units(
     item_units: list[Unit],
     outline: Outline,
     boxes: Boxes,
+    name: str,
 ) -> Iterator[Unit]:
     item_ids = [unit.id for unit in item_units]
     ids = valid_ids(item_ids + [labels[section].id for section in headings])[len(item_ids) :]
@@ -163,7 +165,10 @@ def _heading_units(
         if item_units:
             # The sections after it may hold the items.
             span = range(section.start, section.end)
-        yield task_headings.as_unit(section, span, id, outline, boxes)
+        unit = task_headings.as_unit(section, span, id, outline, boxes)
+        if unit.is_open:
+            statuses.refuse_unclear_ending(section, name)
+        yield unit
 
 
 def _refuse_steps_of_several_tasks(items: list[Item], boxes: Boxes, name: str) -> None:

@@ -86,6 +86,9 @@ def _status_of(task: TaskRow, of_titles: list[Status | None], name: str) -> Stat
         # The row itself says better whether it is finished.
         if of_title and not (stated and of_title == "finished"):
             return of_title
+    if not stated:
+        for section in task.section.trail:
+            statuses.refuse_unclear_ending(section, name)
     return "open"
 
 

@@ -3,7 +3,9 @@
 import re
 from typing import Literal
 
+from conductor.errors import ConductorError
 from conductor.plan.importers import vocabulary
+from conductor.plan.importers.sections import Section
 from conductor.plan.importers.tables import plain
 
 Status = Literal["open", "finished", "cancelled", "deferred", "blocked"]
@@ -32,8 +34,16 @@ _WORDS: dict[Status, re.Pattern[str]] = {
 }
 _REMARK = re.compile(r"[(,;:\u2013\u2014]| - |<br|\d{4}-\d\d")
 _AROUND_WORDS = re.compile(r"^\W++|(?<=\w)\W++$")
-_STARTS_AS_OPEN = _pattern(rf"{vocabulary.OPEN}\b")
-_RESERVATION = _pattern(r"\?|\b(?:partial|partly|mostly|only\b|except\b|but\b|pending)")
+_RESERVATION = _pattern(
+    r"\?|\b(?:partial|partly|mostly|only\b|except\b|but\b|pending)|(?<![\d.])\d\d? ?%(?! ?\w)"
+)
+# A date has a third part, or a leading zero.
+_FRACTION = re.compile(r"(?<![\w/#])(?P<part>0|[1-9]\d*+)(?: ?/ ?| of )(?P<whole>[1-9]\d*+)(?!/)")
+# A word that agrees with a tick, or a date, a version or a commit.
+_AFTER_A_TICK = _pattern(
+    rf"(?:{vocabulary.DONE}|{vocabulary.CLOSED}|{vocabulary.YES}|pass(?:ed)?|ok|pr|commit)(?![a-z])"
+    r"|\S*?\d"
+)
 _NOTHING = re.compile(r"[\s\u2013\u2014-]*+")
 _YES = _pattern(rf"{vocabulary.YES}|x|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}")
 _NO = _pattern(rf"{vocabulary.NO}|[\u274c\u2717\u2718]")
@@ -49,7 +59,10 @@ _TITLE = _pattern(rf"\W*+(?P<word>.+?) ?{vocabulary.TASKS}?\W*+")
 _IN_BRACKETS_AT_END = re.compile(r"[(\[]([^()\[\]]++)[)\]]\W*+$")
 _AFTER_TICK_AT_END = re.compile(rf"{_TICK} ?([\w ]++)$")
 # After a dash, only capitals tell a mark from the end of the title.
-_AFTER_DASH_AT_END = re.compile(r"[\u2013\u2014-] ([^\Wa-z\u0430-\u044f]++)$")
+_AFTER_DASH_AT_END = re.compile(
+    rf"[\u2013\u2014-] (?!{vocabulary.DONE_OR_COMPLETION}$)([^\Wa-z\u0430-\u044f]++)$"
+)
+_UNCLEAR_ENDING = re.compile(rf"[\u2013\u2014-] (?P<word>{vocabulary.DONE_OR_COMPLETION})$")
 
 
 def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
@@ -57,7 +70,7 @@ def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
     text = vocabulary.with_ascii_signs(plain(cell[:300]))
     if _NOTHING.fullmatch(text):
         return "open"
-    has_reservation = bool(_RESERVATION.search(text))
+    has_reservation = _has_reservation(text)
     by_sign = None
     for status, sign in _SIGNS.items():
         if sign.search(_before_remark(text) or text):
@@ -67,7 +80,8 @@ def of_cell(cell: str, is_yes_or_no: bool = False) -> Status | None:
     by_words = _of_words(words)
     if is_yes_or_no and not by_words and not by_sign:
         return _of_answer(words or text)
-    if by_sign == "finished" and _STARTS_AS_OPEN.match(words):
+    # A tick may as well confirm something else, as in `✅ Approved`.
+    if by_sign == "finished" and words and not _AFTER_A_TICK.match(words):
         return None
     if by_sign and by_words and (by_sign == "finished") != (by_words == "finished"):
         return None
@@ -107,6 +121,23 @@ def of_heading(title: str) -> Status | None:
     if text.endswith("\u2705"):
         return "finished"
     return None
+
+
+def refuse_unclear_ending(section: Section, name: str) -> None:
+    """Refuse a heading whose last word may be a mark, or the end of its title."""
+    ending = _UNCLEAR_ENDING.search(vocabulary.with_ascii_signs(plain(section.title)))
+    if ending:
+        raise ConductorError(
+            f"{name}, line {section.start + 1}: `{ending['word']}` may be a part of the title, "
+            "or say that the work is finished",
+            "If it is finished, end the heading with \u2705. If not, remove the dash.",
+        )
+
+
+def _has_reservation(text: str) -> bool:
+    if _RESERVATION.search(text):
+        return True
+    return any(int(each["part"]) < int(each["whole"]) for each in _FRACTION.finditer(text))
 
 
 def _before_remark(text: str) -> str:

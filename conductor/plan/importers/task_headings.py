@@ -28,7 +28,8 @@ _CLOSING = r"[)\]\uff09\u3011]"
 _DONE_MARK = re.compile(
     rf"^(?:- )?\[[xX]\]|[\u2705\u2713\u2714]\ufe0f?(?: *{_DONE}\b)?|~~|{_OPENING}{_DONE}{_CLOSING}"
     # After a dash, only capitals tell a mark from the end of the title.
-    rf"|[\u2013\u2014-] (?=[^a-z\u0430-\u044f]{{1,20}}$){_DONE}$"
+    rf"|[\u2013\u2014-] (?=[^a-z\u0430-\u044f]{{1,20}}$)"
+    rf"(?!{vocabulary.DONE_OR_COMPLETION}$){_DONE}$"
 )
 _STATUS = rf"[\W_]*+{vocabulary.STATUS}[\W_]++"
 # A date may follow.

@@ -85,6 +85,8 @@ DONE = _any_of(
     "готово|сделано|выполнен[оа]?|завершен[оа]?|завершён",
     "已?完成|完了(?:済み?)?|(?:実装|対応)?済み?|완료됨?",
 )
+# These also end the name of a screen or a step, and have no capitals to show that they are a mark.
+DONE_OR_COMPLETION = _any_of("完成|完了|완료")
 DEFERRED = _any_of(
     "deferred|postponed",
     "aplazad[oa]|pospuest[oa]|diferid[oa]|adiad[oa]|reportée?|verschoben|zurückgestellt",
