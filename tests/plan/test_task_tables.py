@@ -31,6 +31,7 @@ PHASES = (
     + "## At the end\n- [ ] Tag it\n"
 )
 NEEDS = "ID | Task | Status | Depends on"
+TWO_STATUSES = "ID | Task | Status | Done"
 
 
 def test_rows_under_phases_run_in_order():
@@ -75,6 +76,7 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
         ),
         (table("Task | Status", "Phase 1: a | ", "b | "), ["phase-1-a", "b"]),
         (table(" | ID | Task", "✅ | 1 | a", "⬜ | 2 | b"), ["2"]),
+        (table(TWO_STATUSES, "1 | a | | yes", "2 | b | done | ", "3 | c | todo | the form"), ["3"]),
         (table("ID | Task", "1 | ~~a~~", "2 | ✅ b", "3 | c"), ["3"]),
         (table("ID | Task", "1 | a") + "Then:\n\n| 2 | b |\n<!--\n| 3 | c |\n-->", ["1", "2"]),
         (table("ID | Task", "T1 | a") + table("ID | Task", "T1 | b"), ["T1", "T1-2"]),
@@ -324,6 +326,8 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
         ("| T1 | a |\n| T2 | b |\n\n- [ ] c", "rows at line 1 have no header"),
         ("## 任务 1：订单 - 完成\n## 任务 2", "line 1: `完成` may be a part of the title"),
         ("## 阶段 1：订单 - 完成\n" + table("ID | Task", "T1 | a"), "line 1: `完成` may be"),
+        (table(TWO_STATUSES, "T1 | a | todo | ✅"), "line 3: .* `todo`, but `✅` in the column"),
+        (table(TWO_STATUSES, "T1 | a | done | [ ]"), "line 3: .* `done`, but .* column `Done`"),
         (table("Task | Command", "Build | make"), "no table of tasks"),
     ],
 )
@@ -343,6 +347,7 @@ def test_what_is_unclear_is_refused(text, words):
             ],
         ),
         (table(NEEDS, "1 | a | DONE", "2 | b | IN PROGRESS"), ["| 2 | b | DONE        |"]),
+        (table(TWO_STATUSES, "1 | a | todo | [ ]"), ["| 1 | a | ✅    | [x] |"]),
         (table(NEEDS, "1 | a [ ] | `[ ]` | -"), ["| 1 | a [ ] | `[x]` | - |"]),
         (
             table("ID | Task", "[ ] T1 | a", "T2 | **[ ]** b"),

@@ -6,8 +6,9 @@ from conductor.errors import ConductorError
 from conductor.plan.importers import boxes, statuses, vocabulary
 from conductor.plan.importers.sections import Section
 from conductor.plan.importers.statuses import Status
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.table_rows import TaskRow
-from conductor.plan.importers.tables import says_something
+from conductor.plan.importers.tables import Row, says_something
 from conductor.plan.markdown import Outline
 from conductor.text import one_line
 
@@ -38,6 +39,16 @@ def rows_with_status(task: TaskRow) -> list[TaskRow]:
     return [row for row in [task, *task.repeats] if row.columns.status is not None]
 
 
+def further_statuses(row: Row, columns: Columns) -> dict[int, Status]:
+    """Read the columns such as `Done` beside the status. They may be empty, or hold remarks."""
+    found = {}
+    for index in columns.further_statuses:
+        status = statuses.of_cell(row.cells[index], is_yes_or_no=True)
+        if status and says_something(row.cells[index]):
+            found[index] = status
+    return found
+
+
 def _of_section(section: Section, outline: Outline) -> Status | None:
     """Read its heading, or a line such as `Status: done` under that."""
     in_heading = statuses.of_heading(section.title)
@@ -64,7 +75,7 @@ def _of_label_over(header_line: int, outline: Outline) -> Status | None:
 
 def _status_of(task: TaskRow, of_titles: list[Status | None], name: str) -> Status:
     """Read it from its rows, else from a mark on its text, else from the nearest title over it."""
-    stated = {row: _in_status_column(row, name) for row in rows_with_status(task)}
+    stated = {row: _in_status_columns(row, name) for row in rows_with_status(task)}
     finished = [row for row, status in stated.items() if status == "finished"]
     unfinished = [row for row, status in stated.items() if status != "finished"]
     if finished and unfinished:
@@ -92,7 +103,7 @@ def _status_of(task: TaskRow, of_titles: list[Status | None], name: str) -> Stat
     return "open"
 
 
-def _in_status_column(task: TaskRow, name: str) -> Status:
+def _in_status_columns(task: TaskRow, name: str) -> Status:
     assert task.columns.status is not None
     cell = task.row.cells[task.columns.status]
     status = statuses.of_cell(cell, task.columns.is_yes_or_no)
@@ -102,6 +113,18 @@ def _in_status_column(task: TaskRow, name: str) -> Status:
             "does not say whether it is to be done",
             "Use todo, in progress, done, skipped, deferred or blocked.",
         )
+    for index, further in further_statuses(task.row, task.columns).items():
+        if not says_something(cell):
+            cell = task.row.cells[index]
+            status = further
+        elif status != "cancelled" and (status == "finished") != (further == "finished"):
+            header = one_line(task.columns.table.header[index], 60)
+            raise ConductorError(
+                f"{name}, line {task.line + 1}: {task.label} has the status "
+                f"`{one_line(cell, 60)}`, but `{one_line(task.row.cells[index], 60)}` "
+                f"in the column `{header}`",
+                "Make the two agree, or empty one of them.",
+            )
     return status
 
 

@@ -41,6 +41,8 @@ class Columns:
     status: int | None
     is_yes_or_no: bool
     """Whether the status column is one such as `Completed`."""
+    further_statuses: list[int]
+    """The columns such as `Done` beside the status column."""
     needs: list[int]
     blocks: list[int]
     criteria: list[int]
@@ -86,13 +88,14 @@ def read_columns(table: Table) -> Columns:
     texts = [index for index in tasks if index not in of_ids] + by_role["text"]
     unnamed = [index for index, header in enumerate(headers) if not header]
     of_statuses = [index for index in unnamed if _holds_statuses(table, index)]
-    status = next(iter(by_role["status"] + by_role["done"] + of_statuses), None)
+    status_columns = by_role["status"] + by_role["done"] + of_statuses
     return Columns(
         table=table,
         id=id,
         texts=texts,
-        status=status,
+        status=next(iter(status_columns), None),
         is_yes_or_no=not by_role["status"],
+        further_statuses=status_columns[1:],
         needs=by_role["needs"],
         blocks=by_role["blocks"],
         criteria=by_role["criteria"],

@@ -7,8 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from conductor.plan import markdown
-from conductor.plan.importers import markdown_plan, statuses, tables
+from conductor.plan.importers import markdown_plan, row_statuses, statuses, tables
 from conductor.plan.importers.markdown_tasks import Tasks
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.table_rows import TaskRow
 from conductor.plan.model import source_of
 from conductor.text import decode
@@ -86,9 +87,14 @@ def _word_for_finished(rows: list[TaskRow]) -> str:
 
 
 def _ticked_row(line: str, row: TaskRow, word_for_finished: str) -> str:
-    columns = row.columns
+    # Left open, a column such as `Done` would contradict the new status.
+    for index in [_column_to_tick(row), *row_statuses.further_statuses(row.row, row.columns)]:
+        line = _with_ticked_cell(line, index, row.columns, word_for_finished)
+    return line
+
+
+def _with_ticked_cell(line: str, index: int, columns: Columns, word_for_finished: str) -> str:
     width = len(columns.table.header)
-    index = _column_to_tick(row)
     spans = tables.cell_spans(line, width)
     if index >= len(spans):
         # A row may stop before its last cells.
