@@ -77,6 +77,11 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
         (table("Task | Status", "Phase 1: a | ", "b | "), ["phase-1-a", "b"]),
         (table(" | ID | Task", "✅ | 1 | a", "⬜ | 2 | b"), ["2"]),
         (table(TWO_STATUSES, "1 | a | | yes", "2 | b | done | ", "3 | c | todo | the form"), ["3"]),
+        (table("ID | Task", "T1 | a")[:-1] + table("Risk | Impact", "Fog | High"), ["T1"]),
+        (table("Task | Status", "a | ")[:-1] + table("Risk | Odds | Cost", "Fog | - | -"), ["a"]),
+        (table("Term | Meaning", "Fare | Price")[:-1] + table("ID | Task", "T1 | a"), ["T1"]),
+        (table("ID | Task", "T1 | a", "T2 | b", "--- | ---", "T3 | c"), ["T1", "T2", "T3"]),
+        (table("Task | Status", "a | ", "b | todo", "--- | ---", "c | "), ["a", "b", "c"]),
         (table("ID | Task", "1 | ~~a~~", "2 | ✅ b", "3 | c"), ["3"]),
         (table("ID | Task", "1 | a") + "Then:\n\n| 2 | b |\n<!--\n| 3 | c |\n-->", ["1", "2"]),
         (table("ID | Task", "T1 | a") + table("ID | Task", "T1 | b"), ["T1", "T1-2"]),
@@ -152,6 +157,31 @@ def test_other_things_may_be_numbered_like_tasks(other, is_named):
     plan = parse("- [ ] a\n- [ ] b\n" + other, "plan.md")
     assert [workstream.id for workstream in plan.workstreams] == ["a", "b"]
     assert bool(plan.left_out) == is_named
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "## Phase 1: Task model\n" + table("# | Name | Type", "1 | due | date"),
+        "## 阶段 1：任务模型\n" + table("# | 名称 | 类型", "1 | due | date"),
+        "## Future work\n" + table("ID | Task", "T8 | x", "T9 | y"),
+        "## 6. Risks & mitigations\n" + table("ID | Task | Status", "R1 | x | Accepted"),
+        "## Phase 3: Future enhancements\n" + table("Task | Hours", "x | 2"),
+    ],
+)
+def test_a_table_that_is_not_for_this_run_is_named(other):
+    plan = parse(other + "## Phase 2: Risk engine\n" + table("ID | Task", "T1 | a"), "plan.md")
+    assert [workstream.id for workstream in plan.workstreams] == ["T1"]
+    [note] = plan.left_out
+    assert note.startswith("the table at line 2")
+
+
+def test_future_work_does_not_replace_the_boxes():
+    assert list(by_id("- [ ] a\n## Later\n" + table("ID | Task", "T1 | x", "T2 | y"))) == ["a"]
+
+
+def test_a_file_that_is_called_future_work_runs():
+    assert list(by_id("# Future work\n" + table("ID | Task", "T1 | a"))) == ["T1"]
 
 
 def test_a_table_that_loses_to_the_boxes_is_named():
@@ -328,6 +358,12 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
         ("## 阶段 1：订单 - 完成\n" + table("ID | Task", "T1 | a"), "line 1: `完成` may be"),
         (table(TWO_STATUSES, "T1 | a | todo | ✅"), "line 3: .* `todo`, but `✅` in the column"),
         (table(TWO_STATUSES, "T1 | a | done | [ ]"), "line 3: .* `done`, but .* column `Done`"),
+        (
+            "## Tasks\n"
+            + table("Task | Owner", "a | Kim")[:-1]
+            + table("Risk | Odds", "Fog | Low"),
+            "line 5: .* or the header of another table",
+        ),
         (table("Task | Command", "Build | make"), "no table of tasks"),
     ],
 )

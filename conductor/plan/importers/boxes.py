@@ -25,6 +25,11 @@ _QUESTIONS = re.compile(rf"questions|{vocabulary.OPEN_QUESTIONS}", re.IGNORECASE
 _NOT_TO_DO_TITLE = re.compile(
     _BEFORE_A_TITLE + vocabulary.OUT_OF_SCOPE + _AFTER_A_TITLE, re.IGNORECASE
 )
+_NOT_THIS_PLAN_TITLE = re.compile(
+    rf"{_BEFORE_A_TITLE}(?:Phase \d++\W++)?(?:{vocabulary.FUTURE_WORK}|{vocabulary.RISKS})"
+    + _AFTER_A_TITLE,
+    re.IGNORECASE,
+)
 _STRUCK_OUT = re.compile(r"(?:T?[\d.]++ )?~~[^~]++~~")
 _LEADING_NUMBER = re.compile(r"\d++(?:\.\d++)*+")
 _WORD_FOR_A_BOX = re.compile(r"\s*+[-*+] (?P<box>\[[\w ]{1,20}\]) \**+(?P<id>T\d+|\d+\.\d+)\b")
@@ -101,6 +106,12 @@ def under_titles_of_checks(outline: Outline, lines: Container[int]) -> dict[int,
 
 def under_titles_of_what_not_to_do(outline: Outline, lines: Container[int]) -> dict[int, str]:
     return _titles_over(lines, outline, _NOT_TO_DO_TITLE)
+
+
+def under_titles_of_future_work_or_risks(outline: Outline, lines: Container[int]) -> dict[int, str]:
+    titles = _titles_over(lines, outline, _NOT_THIS_PLAN_TITLE)
+    # Whoever runs a file that is called so means its tasks.
+    return {line: title for line, title in titles.items() if title != outline.title}
 
 
 def indent_of(line: str) -> int:

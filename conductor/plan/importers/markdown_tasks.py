@@ -88,7 +88,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         _refuse_hidden_headings(outline, labels, name)
         heading_units = _heading_units(headings, labels, units, outline, boxes, name)
         units = sorted([*units, *heading_units], key=lambda unit: unit.lines[0])
-    if not units and not boxes.left_out:
+    if not units and not boxes.left_out and not tables.left_out:
         if items:
             raise unclear(name, "its boxes are criteria or questions, under no numbered task")
         raise unclear(name, "it has no checklist, no numbered task headings and no table of tasks")
@@ -108,6 +108,7 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         *unread.items(other_items),
         *unread.bullets(units, outline),
         *notes_on_tables,
+        *tables.left_out,
     ]
     return Tasks(units, groups, left_out)
 
@@ -126,6 +127,7 @@ def _from_tables(
         raise unclear(name, f"no row of the table at line {line} has a task's text")
     left_out = [
         *tasks.left_out,
+        *tables.left_out,
         *boxes.left_out,
         *unread.sections(sections, {}, tasks.units, items),
         *unread.items(items),

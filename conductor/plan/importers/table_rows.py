@@ -98,6 +98,7 @@ def read_rows(columns: Columns, sections: Sections, name: str) -> Iterator[TaskR
         is_total = not id_in(number) and _TOTAL.fullmatch(number or title)
         if (number or title) and not is_total:
             task = TaskRow(row, columns, sections.at(row.line), group_line, number, title)
+            _refuse_possible_header(task, name)
             if previous:
                 _refuse_wrapped_text(previous, task, name)
             yield task
@@ -137,6 +138,17 @@ def _start_of(row: Row, columns: Columns) -> str:
 
 def _names_a_phase(cell: str) -> bool:
     return bool(_PHASE.match(vocabulary.with_english_start(plain(cell))))
+
+
+def _refuse_possible_header(task: TaskRow, name: str) -> None:
+    if not task.row.is_over_rule or id_in(task.number):
+        return
+    # A header would have no status either.
+    if task.columns.status is None or not statuses.of_cell(task.row.cells[task.columns.status]):
+        raise ConductorError(
+            f"{name}, line {task.line + 1}: the row may be a task, or the header of another table",
+            "Put a blank line above it, or remove the `|---|` under it.",
+        )
 
 
 def _refuse_wrapped_text(previous: TaskRow, task: TaskRow, name: str) -> None:

@@ -12,6 +12,12 @@ from conductor.plan.markdown import Outline
 
 _ROW_WITH_TASK_CODE = re.compile(r" *+\|[ *`]*+(?:T|TASK-)\d++[ *`]*+\|")
 _TITLE_OVER_TASKS = re.compile(rf"{vocabulary.TASKS}|\b(?:task|backlog|to-?do)\b", re.IGNORECASE)
+# In `Task model` or `Tasks API`, the word only says what the work is about.
+_TITLE_OF_A_LIST = re.compile(
+    rf"(?:{_TITLE_OVER_TASKS.pattern})(?! ?\w)"
+    rf"|(?:{_TITLE_OVER_TASKS.pattern}) (?:list|breakdown|table|overview|summary|for|by|to|in)\b",
+    re.IGNORECASE,
+)
 _TITLE_OVER_OTHER_THINGS = re.compile(
     rf"{vocabulary.TESTS}|\b(?:testing|risks?|threats?|security|requirements?)\b", re.IGNORECASE
 )
@@ -25,6 +31,8 @@ class PlanTables(NamedTuple):
     """The other tables with ids. They may say more about the tasks, such as what each needs."""
     overviews: list[Columns]
     """The tables of the stories or phases that `of_tasks` break down."""
+    left_out: list[str]
+    """Notes on the tables that look like tasks, but that their headings set aside."""
 
 
 def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) -> PlanTables:
@@ -33,15 +41,24 @@ def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) 
     of_criteria = boxes.under_titles_of_checks(outline, {table.line for table in tables})
     tables = [table for table in tables if table.rows and table.line not in of_criteria]
     candidates = [read_columns(table) for table in tables]
-    certain = {each for each in candidates if _lists_tasks(each, sections.at(each.table.line))}
+    listing = {each for each in candidates if _lists_tasks(each, sections.at(each.table.line))}
+    header_lines = {table.line for table in tables}
+    set_aside = boxes.under_titles_of_future_work_or_risks(outline, header_lines)
+    certain = {each for each in listing if each.table.line not in set_aside}
     # A list may go on under a heading that does not say so, such as `Week 2`.
     kinds = {_kind_of(columns) for columns in certain if columns.id is not None}
     overviews = _overviews(certain, sections)
-    found = PlanTables([], [], [])
+    found = PlanTables([], [], [], [])
     for columns in candidates:
-        if columns in overviews:
+        line = columns.table.line
+        note = f"the table at line {line + 1}"
+        has_tasks = columns in listing or (columns.texts and _kind_of(columns) in kinds)
+        if line in set_aside:
+            if has_tasks:
+                found.left_out.append(f'{note}: it is under "{set_aside[line]}"')
+        elif columns in overviews:
             found.overviews.append(columns)
-        elif columns in certain or (columns.texts and _kind_of(columns) in kinds):
+        elif has_tasks:
             found.of_tasks.append(columns)
         elif columns.id == 0:
             found.others.append(columns)
@@ -63,18 +80,24 @@ def is_about_other_things(section: Section) -> bool:
     return bool(_TITLE_OVER_OTHER_THINGS.search(section.english_title[:200]))
 
 
+def mentions_tasks(section: Section) -> bool:
+    return bool(_TITLE_OVER_TASKS.search(section.english_title[:200]))
+
+
 def _lists_tasks(columns: Columns, section: Section) -> bool:
     """Risks, requirements and test cases come in tables too, so one sign is not enough."""
     if not columns.texts:
         return False
     title = section.english_title[:200]
-    is_under_tasks = bool(_TITLE_OVER_TASKS.search(title))
+    is_under_tasks = mentions_tasks(section)
     is_under_phase = bool(_PHASE.search(title))
     if columns.names_tasks:
         return columns.id is not None or columns.tracks_work or is_under_tasks or is_under_phase
     if columns.id is None:
         return False
-    if is_under_tasks or (is_under_phase and (columns.tracks_work or columns.has_task_codes)):
+    if _TITLE_OF_A_LIST.search(title):
+        return True
+    if (is_under_tasks or is_under_phase) and (columns.tracks_work or columns.has_task_codes):
         return True
     if is_about_other_things(section):
         return False

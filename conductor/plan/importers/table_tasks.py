@@ -16,7 +16,7 @@ from conductor.plan.importers.table_dependencies import (
     read_dependencies,
 )
 from conductor.plan.importers.table_rows import TaskRow, with_line_breaks
-from conductor.plan.importers.table_search import PlanTables
+from conductor.plan.importers.table_search import PlanTables, mentions_tasks
 from conductor.plan.importers.tables import plain, says_something
 from conductor.plan.importers.units import Unit, unclear
 from conductor.plan.markdown import Outline
@@ -120,7 +120,8 @@ def _add_other_tables(
     """Give the tasks their rows in a table such as `Task | Depends on`, and note the others."""
     by_name = TasksByName(tasks, name)
     for columns in tables:
-        if columns.texts and (columns.tracks_work or columns.has_task_codes):
+        is_under_tasks = mentions_tasks(sections.at(columns.table.line))
+        if columns.texts and (columns.tracks_work or columns.has_task_codes or is_under_tasks):
             line = columns.table.line + 1
             yield f"the table at line {line}: it has no column `Task`, so it is only read as text"
         if columns.texts or not (columns.names_tasks or columns.needs or _is_progress(columns)):

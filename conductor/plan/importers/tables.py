@@ -18,6 +18,8 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     """At least as many as the table has columns."""
+    is_over_rule: bool = False
+    """Whether a line such as `|---|` follows, as it does a header."""
 
 
 class Table(NamedTuple):
@@ -43,14 +45,18 @@ def read_tables(outline: Outline) -> list[Table]:
         if number in hidden or number in rules or not _has_pipe_outside_code(line):
             continue
         follows_a_row = number == last_line + 1 and number not in outline.headings
-        if number + 1 in rules and not (tables and follows_a_row and _is_full(line, tables[-1])):
+        is_over_rule = number + 1 in rules
+        is_header = is_over_rule
+        if is_over_rule and tables and follows_a_row:
+            is_header = _starts_another_table(outline.lines[number : number + 3], tables[-1])
+        if is_header:
             tables.append(Table(number, _cells(line, width=None)[:_MOST_COLUMNS], []))
             last_line = number + 1
         elif tables and (follows_a_row or _is_full(line, tables[-1])):
             if last_heading > last_line and _lacks_the_id(line, tables[-1]):
                 continue
-            tables[-1].rows.append(Row(number, _cells(line, len(tables[-1].header))))
-            last_line = number + 1 if number + 1 in rules else number
+            tables[-1].rows.append(Row(number, _cells(line, len(tables[-1].header)), is_over_rule))
+            last_line = number + 1 if is_over_rule else number
     return tables
 
 
@@ -74,6 +80,19 @@ def cell_spans(line: str, width: int | None) -> list[slice]:
 
 def _has_pipe_outside_code(line: str) -> bool:
     return any(match["pipe"] for match in _PIPE_OUTSIDE_CODE.finditer(line))
+
+
+def _starts_another_table(lines: list[str], table: Table) -> bool:
+    """Say whether the first line, which is over a rule, is a header. A rule may also part rows."""
+    line, rule, *below = lines
+    if not _is_full(line, table):
+        return True
+    first, *others = _cells(line, len(table.header))
+    if _DIGIT.search(first) or not all(others):
+        return False
+    if len(cell_spans(rule, None)) > len(table.header) or _lacks_the_id(line, table):
+        return True
+    return any(_DIGIT.search(cell) for row in below for cell in _cells(row, None)[:1])
 
 
 def _lacks_the_id(line: str, table: Table) -> bool:

@@ -58,6 +58,18 @@ OUT_OF_SCOPE = _any_of(
     "(?:本[次期]|暂|暫|明确)?不做",
     "スコープ外|対象外|範囲外|やらないこと|범위 ?(?:외|밖|제외)|제외 ?(?:범위|사항)|비목표",
 )
+FUTURE_WORK = _any_of(
+    "later|post[ -]mvp|nice[ -]to[ -]haves?",
+    "future(?: (?:work|task|phase|feature|idea|enhancement|improvement|consideration)s?)?",
+    "(?:trabajos?|trabalhos?|mejoras|melhorias) futur[oa]s?|(?:travaux|améliorations) future?s",
+    r"zukünftige \w++|ausblick|(?:планы )?на будущее",
+    "(?:未来|未來)(?:工作|计划|計劃|规划|規劃)",
+    "(?:今後|将来)の(?:課題|作業|拡張)|향후 ?(?:작업|과제|계획)",
+)
+RISKS = _any_of(
+    r"risks?(?: (?:register|assessment|analysis|matrix|mitigations?))?|risks (?:and|&) \w++",
+    "riesgos|riscos|risques|risiken|риски|风险|風險|リスク|리스크|위험 ?요소",
+)
 REQUIREMENTS = _any_of(
     "requirements?|requisitos?|requerimientos?|exigences?|anforderung(?:en)?|требовани[яе]",
     "需求|要求|要件|요구 ?사항",
