@@ -309,6 +309,22 @@ def test_dependencies_may_have_a_table_of_their_own():
     assert dependencies(text) == {"T2": [], "T1": ["T2"]}
 
 
+@pytest.mark.parametrize(
+    "status, cell, runs",
+    [
+        ("🔒 Blocked", "T1", True),
+        ("Blocked by T1", "T1", True),
+        ("Blocked (waiting on dependencies)", "T1", True),
+        ("Blocked (waiting for legal)", "T1", False),
+        ("Blocked by T1 and the vendor", "T1", False),
+        ("Blocked", "T1, legal", False),
+    ],
+)
+def test_a_blocked_row_runs_only_if_nothing_but_its_dependencies_blocks_it(status, cell, runs):
+    plan = parse(table(NEEDS, "T1 | a | | -", f"T2 | b | {status} | {cell}"), "plan.md")
+    assert plan.left_out == ([] if runs else ["T2: it is marked as blocked"])
+
+
 def test_what_waits_for_a_deferred_row_is_left_out_with_it():
     rows = [
         "1 | a | deferred",

@@ -104,8 +104,7 @@ def _status_of(task: TaskRow, of_titles: list[Status | None], name: str) -> Stat
 
 
 def _in_status_columns(task: TaskRow, name: str) -> Status:
-    assert task.columns.status is not None
-    cell = task.row.cells[task.columns.status]
+    cell = task.status_cell
     status = statuses.of_cell(cell, task.columns.is_yes_or_no)
     if status is None:
         raise ConductorError(
@@ -144,8 +143,7 @@ def _marked_in_text(task: TaskRow) -> Status | None:
 def _refuse_open_status(task: TaskRow, name: str) -> None:
     """What looks like a mark may be a part of the text, as in `Show a ✅`."""
     for row in rows_with_status(task):
-        assert row.columns.status is not None
-        cell = row.row.cells[row.columns.status]
+        cell = row.status_cell
         if says_something(cell):
             raise ConductorError(
                 f"{name}, line {row.line + 1}: {task.label} has the status `{one_line(cell, 60)}`, "

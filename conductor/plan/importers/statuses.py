@@ -45,6 +45,11 @@ _AFTER_A_TICK = _pattern(
     r"|\S*?\d"
 )
 _NOTHING = re.compile(r"[\s\u2013\u2014-]*+")
+_WORDS_FOR_WAITING = _pattern(
+    rf"\b(?:{vocabulary.BLOCKED}|{vocabulary.DEPENDS_ON}|{vocabulary.AND}"
+    r"|by|on|for|until|after|needs|waits|waiting|deps?|tasks?|is|are|done)\b"
+)
+_WORD_OR_ID = re.compile(r"\w++(?:[.-]\w++)*+")
 _YES = _pattern(rf"{vocabulary.YES}|x|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}")
 _NO = _pattern(rf"{vocabulary.NO}|[\u274c\u2717\u2718]")
 _TICK = r"[\u2705\u2713\u2714\u2611]\ufe0f?"
@@ -99,6 +104,12 @@ def of_mark(cell: str) -> Status | None:
         return "cancelled"
     # A word at the end, such as `(deferred)`, says more than an open box at the start.
     return marks[-1] if marks else None
+
+
+def blockers_in(cell: str) -> list[str]:
+    """Return the words that say what blocks a task, as `legal` does in `Blocked by legal`."""
+    text = vocabulary.with_english_names(plain(cell[:300]))
+    return _WORD_OR_ID.findall(_WORDS_FOR_WAITING.sub(" ", text))
 
 
 def without_mark(cell: str) -> str:

@@ -59,6 +59,12 @@ class TaskRow:
         return "\n\n".join([first, *others])
 
     @property
+    def status_cell(self) -> str:
+        if self.columns.status is None:
+            return ""
+        return self.row.cells[self.columns.status]
+
+    @property
     def is_marked_parallel(self) -> bool:
         cells = self.row.cells
         if any(_PARALLEL.fullmatch(plain(cells[index])) for index in self.columns.parallel):
@@ -144,7 +150,7 @@ def _refuse_possible_header(task: TaskRow, name: str) -> None:
     if not task.row.is_over_rule or id_in(task.number):
         return
     # A header would have no status either.
-    if task.columns.status is None or not statuses.of_cell(task.row.cells[task.columns.status]):
+    if task.columns.status is None or not statuses.of_cell(task.status_cell):
         raise ConductorError(
             f"{name}, line {task.line + 1}: the row may be a task, or the header of another table",
             "Put a blank line above it, or remove the `|---|` under it.",

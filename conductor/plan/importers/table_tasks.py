@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conductor.plan import size_limits
-from conductor.plan.importers import row_statuses, table_rows, title_rows
+from conductor.plan.importers import row_statuses, statuses, table_rows, title_rows
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.statuses import Status
@@ -58,7 +58,7 @@ def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: st
     unclear_parts = {task for title in dependencies.unclear for task in parts.get(title, [])}
     dependencies = Dependencies(links, dependencies.stated, dependencies.unclear | unclear_parts)
     tasks = [task for task in tasks if task not in parts]
-    reasons = _reasons_not_to_run(status, dependencies)
+    reasons = _reasons_not_to_run(status, dependencies, TasksByName(tasks, name))
     left_out += [f"{task.label}: {reasons[task]}" for task in tasks if task in reasons]
 
     to_run = {task for task in tasks if task not in closed and task not in reasons}
@@ -141,16 +141,18 @@ def _is_progress(columns: Columns) -> bool:
 
 
 def _reasons_not_to_run(
-    status: dict[TaskRow, Status], dependencies: Dependencies
+    status: dict[TaskRow, Status], dependencies: Dependencies, by_name: TasksByName
 ) -> dict[TaskRow, str]:
     dependants = defaultdict(list)
     for link in dependencies.links:
         dependants[link.needed].append(link.waiting)
-    waiting = {link.waiting for link in dependencies.links}
+    needed: dict[TaskRow, set[TaskRow]] = defaultdict(set)
+    for link in dependencies.links:
+        needed[link.waiting].add(link.needed)
     reasons = {task: _REASONS[its] for task, its in status.items() if its in _REASONS}
-    for task in waiting:
-        # It is blocked by its dependencies, and the run waits for those anyway.
-        if status[task] == "blocked":
+    for task in needed.keys() - dependencies.unclear:
+        # The run waits for its dependencies anyway.
+        if status[task] == "blocked" and _is_blocked_only_by(needed[task], task, by_name):
             del reasons[task]
 
     postponed = [task for task in reasons if status[task] != "cancelled"]
@@ -161,6 +163,13 @@ def _reasons_not_to_run(
                 reasons[dependant] = f"it waits for {task.label}, which is left out"
                 postponed.append(dependant)
     return reasons
+
+
+def _is_blocked_only_by(needed: set[TaskRow], task: TaskRow, by_name: TasksByName) -> bool:
+    """Say whether its own row calls it blocked, and gives no cause other than these tasks."""
+    rows = [row for row in [task, *task.repeats] if statuses.of_cell(row.status_cell) == "blocked"]
+    blockers = [(word, row) for row in rows for word in statuses.blockers_in(row.status_cell)]
+    return bool(rows) and all(by_name.find(word, row) in needed for word, row in blockers)
 
 
 def _units(

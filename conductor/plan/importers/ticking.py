@@ -78,9 +78,7 @@ def _tick(data: bytes, line_numbers: set[int], reading: markdown_plan.Reading) -
 def _word_for_finished(rows: list[TaskRow]) -> str:
     """Prefer the file's own word, which its other readers know."""
     for row in rows:
-        if row.columns.status is None:
-            continue
-        cell = row.row.cells[row.columns.status]
+        cell = row.status_cell
         if _ONE_WORD.fullmatch(cell) and statuses.of_cell(cell) == "finished":
             return cell
     return "\u2705"

@@ -38,7 +38,7 @@ def with_statuses_of_titles(status: dict[TaskRow, Status], parts: Parts) -> dict
     for title, tasks in parts.items():
         for task in tasks:
             # The row itself says better whether it is finished.
-            if status[title] == "finished" and _has_own_status(task):
+            if status[title] == "finished" and says_something(task.status_cell):
                 continue
             if of_tasks[task] == "open":
                 of_tasks[task] = status[title]
@@ -67,7 +67,3 @@ def _is_numbered_under(row: TaskRow, outer: TaskRow) -> bool:
 def _has_own_work(row: TaskRow) -> bool:
     indexes = [*row.columns.texts[1:], *row.columns.criteria]
     return any(says_something(row.row.cells[index]) for index in indexes)
-
-
-def _has_own_status(row: TaskRow) -> bool:
-    return row.columns.status is not None and says_something(row.row.cells[row.columns.status])
