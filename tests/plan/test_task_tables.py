@@ -1,7 +1,7 @@
 # ruff: noqa: RUF001
 import pytest
 
-from conductor.errors import ConductorError
+from conductor.errors import ConductorError, NothingLeft
 from conductor.plan.importers.checklist import mark_done
 from conductor.plan.read import parse, read
 
@@ -182,6 +182,15 @@ def test_future_work_does_not_replace_the_boxes():
 
 def test_a_file_that_is_called_future_work_runs():
     assert list(by_id("# Future work\n" + table("ID | Task", "T1 | a"))) == ["T1"]
+
+
+def test_open_boxes_beside_finished_rows_are_pointed_out():
+    rows = table(NEEDS, "T1 | a | done", "T2 | b | done")
+    with pytest.raises(NothingLeft, match="boxes at line 6 may or may not be tasks"):
+        parse(rows + "- [ ] c", "plan.md")
+    with pytest.raises(NothingLeft, match="nothing left to do"):
+        parse(rows + "## Definition of done\n- [ ] c", "plan.md")
+    assert list(by_id(rows + "- [ ] T10 c")) == ["T10"]
 
 
 def test_a_table_that_loses_to_the_boxes_is_named():
@@ -422,7 +431,7 @@ def test_rows_are_ticked_one_by_one_without_changing_the_others(tmp_path, text, 
         assert mark_done(path, [sources.pop(0)]) == 1
     lines = path.read_bytes().decode("utf-16").split("\r\n")
     assert [line for line in lines if line not in text.split("\n")] == ticked
-    with pytest.raises(ConductorError, match="nothing left to do"):
+    with pytest.raises(NothingLeft):
         read(str(path))
 
 

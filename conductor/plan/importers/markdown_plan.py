@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from conductor.errors import NothingLeft
 from conductor.plan import design_files, markdown, size_limits
 from conductor.plan.importers import markdown_order, stories, surroundings, tests_first
 from conductor.plan.importers.assemble import Task, assemble
@@ -28,6 +29,7 @@ class Reading(NamedTuple):
 
 def convert(text: str, name: str, path: Path | None) -> dict[str, Any]:
     reading = read(text, name, path)
+    _refuse_if_only_boxes_are_open(reading.tasks, name)
     contexts = (text for unit in reading.units if unit.is_open for text in unit.context)
     size_limits.check_context(name, sum(map(len, contexts)))
     phases = stories.read_phases(reading.units, reading.outline, reading.sections, name)
@@ -60,6 +62,19 @@ def read(text: str, name: str, path: Path | None) -> Reading:
     ids = valid_ids([unit.id for unit in units])
     units = [replace(unit, id=id) for unit, id in zip(units, ids, strict=True)]
     return Reading(outline, sections, tasks, units, shared_text)
+
+
+def _refuse_if_only_boxes_are_open(tasks: Tasks, name: str) -> None:
+    """They may be the next tasks, or the closing checklist of rows that have just been ticked."""
+    if not tasks.boxes_beside_rows or any(unit.is_open for unit in tasks.units):
+        return
+    # A run that has ticked its last row must still be able to resume, which this type allows.
+    raise NothingLeft(
+        f"{name}: no row of the table at line {min(tasks.header_lines) + 1} is open, "
+        f"and the open boxes at line {tasks.boxes_beside_rows[0] + 1} may or may not be tasks",
+        "To run them, give them ids, as in `- [ ] T10 ...`. "
+        "If they are only checks, head them `Definition of done`.",
+    )
 
 
 def _task(unit: Unit) -> Task:

@@ -42,6 +42,8 @@ class Tasks:
     left_out: list[str]
     rows: dict[int, TaskRow] = field(default_factory=dict)
     """By line, if the tasks are in tables."""
+    boxes_beside_rows: list[int] = field(default_factory=list)
+    """The lines of the open plain boxes that were passed over for the rows."""
 
     @property
     def header_lines(self) -> set[int]:
@@ -132,7 +134,8 @@ def _from_tables(
         *unread.sections(sections, {}, tasks.units, items),
         *unread.items(items),
     ]
-    return Tasks(tasks.units, [], left_out, tasks.rows)
+    beside = [item.line for item in items if item.unit.is_open and item.line not in boxes.checks]
+    return Tasks(tasks.units, [], left_out, tasks.rows, beside)
 
 
 def _with_ids(items: list[Item], labels: dict[Section, Label], boxes: Boxes) -> list[Item]:
