@@ -84,7 +84,11 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
         (table("Task | Status", "a | ", "b | todo", "--- | ---", "c | "), ["a", "b", "c"]),
         (table("ID | Task", "1 | ~~a~~", "2 | ✅ b", "3 | c"), ["3"]),
         (table("ID | Task", "1 | a") + "Then:\n\n| 2 | b |\n<!--\n| 3 | c |\n-->", ["1", "2"]),
-        (table("ID | Task", "T1 | a") + table("ID | Task", "T1 | b"), ["T1", "T1-2"]),
+        (
+            ("## Phase 1\n" + table("ID | Task", "T1 | a"))
+            + ("## Phase 2\n" + table("ID | Task", "T1 | b")),
+            ["T1", "T1-2"],
+        ),
         ("```markdown\n" + table("ID | Task", "1 | a") + "```", ["1"]),
         (table("编号 | 任务 | 状态", "1 | 甲 | 已完成", "2 | 乙 | 未完成"), ["2"]),
         (table("Nr. | Aufgabe | Erledigt", "1 | a | ja", "2 | b | nein"), ["2"]),
@@ -388,6 +392,12 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
             + table("Task | Owner", "a | Kim")[:-1]
             + table("Risk | Odds", "Fog | Low"),
             "line 5: .* or the header of another table",
+        ),
+        (table("ID | Task", "T1 | a") + table("ID | Task", "T1 | b"), "T1 is at lines 3 and 7"),
+        (
+            ("## Phase 1\n" + table("ID | Task", "T1 | a", "T2 | b"))
+            + ("## Phase 2\n" + table("ID | Task", "T2 | c", "T3 | d")),
+            "T2 is at lines 5 and 10",
         ),
         (table("Task | Command", "Build | make"), "no table of tasks"),
     ],

@@ -15,6 +15,9 @@ from conductor.text import one_line
 _ID_BEFORE_TEXT = re.compile(rf"({NUMBER}|[A-Z]{{1,10}}-\d++|\d++(?=[.)] ))(?:[.:)]? |\uff1a)")
 _BOLD = re.compile(r"\*\*[^*]++\*\*:?")
 _PHASE = re.compile(r"(?:Phase|Stage|Wave|Sprint|Milestone) [\d.]++(?! \w)", re.IGNORECASE)
+_PHASE_HEADING = re.compile(
+    r"\b(?:Phase|Stage|Wave|Sprint|Milestone|Week|Part|Epic|Story) (?:\d|[A-Z]\b)", re.IGNORECASE
+)
 _TOTAL = re.compile(
     rf"(?:(?:grand|estimated|phase [\d.]++) )?{vocabulary.TOTAL}"
     r"(?: (?:estimated?|effort|hours|days|time|points|tasks))*+(?: \([^()]*+\))?\W*+",
@@ -57,6 +60,14 @@ class TaskRow:
         if self.columns.id is not None:
             first = f"{self.number} {first}".strip()
         return "\n\n".join([first, *others])
+
+    @property
+    def phase_section(self) -> Section | None:
+        """The nearest section over it that is called `Phase 1` or the like."""
+        sections = reversed(self.section.trail)
+        return next(
+            (each for each in sections if _PHASE_HEADING.search(each.english_title[:200])), None
+        )
 
     @property
     def status_cell(self) -> str:

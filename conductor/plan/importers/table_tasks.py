@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conductor.plan import size_limits
 from conductor.plan.importers import row_statuses, statuses, table_rows, title_rows
 from conductor.plan.importers.ids import slug, valid_ids
-from conductor.plan.importers.sections import Sections
+from conductor.plan.importers.sections import Section, Sections
 from conductor.plan.importers.statuses import Status
 from conductor.plan.importers.table_columns import Columns, id_in
 from conductor.plan.importers.table_dependencies import (
@@ -92,7 +92,32 @@ def _without_repeats(rows: list[TaskRow], name: str) -> list[TaskRow]:
             raise unclear(name, f"the task {row.label} is at lines {lines}")
         else:
             tasks.append(row)
+    _refuse_reused_ids(tasks, name)
     return tasks
+
+
+def _refuse_reused_ids(tasks: list[TaskRow], name: str) -> None:
+    """An id in a second table may be the same task in other words, unless the ids start again."""
+    with_ids = [task for task in tasks if id_in(task.number) and not task.number.isdigit()]
+    # What repeats within a table, such as the priority `P1`, is no name of one task.
+    counts = Counter((task.columns, task.number) for task in with_ids)
+    without_names = {columns for (columns, _), count in counts.items() if count > 1}
+    first_ids: dict[Section | None, str] = {}
+    latest: dict[str, TaskRow] = {}
+    for task in with_ids:
+        if task.columns in without_names:
+            continue
+        phase = task.phase_section
+        first_ids.setdefault(phase, task.number)
+        earlier = latest.get(task.number)
+        latest[task.number] = task
+        if earlier is None:
+            continue
+        earlier_phase = earlier.phase_section
+        is_new_phase = bool(phase and earlier_phase and phase is not earlier_phase)
+        if not is_new_phase or first_ids[phase] != first_ids[earlier_phase]:
+            lines = f"{earlier.line + 1} and {task.line + 1}"
+            raise unclear(name, f"the task {task.label} is at lines {lines}")
 
 
 def _tables_that_repeat_titles(rows: list[TaskRow]) -> set[Columns]:
