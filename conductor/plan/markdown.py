@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,6 +36,7 @@ _STARRED_NUMBER = re.compile(r"\d++(?:\.\d++)*+\.?\\?\*\s")
 _FENCE_MARKER = re.compile(r" *+(?P<ticks>`{3,}+)(?P<language>[^`]*+)")
 _PLAN_LINE = re.compile(r"[-#*+>`]|\d++[.)] ")
 _HASHES_AND_NO_BREAK_SPACE = re.compile(r"^(#{1,6})\xa0", re.MULTILINE)
+_CODE_SPAN = re.compile(r"`[^`]*+`")
 _LONG_MARKER = "`" * 20
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ \t].*\n)*)+---\n")
 
@@ -99,8 +101,7 @@ def outline(text: str, name: str) -> Outline:
             return outline("\n" * first_line + fence.content, name)
     else:
         items = _outside_fences_and_comments(items, tokens, lines, name)
-    comments = filter(_is_comment, tokens)
-    comment_lines = {number for token in comments for number in _line_numbers(token)}
+    comment_lines = {number for token in tokens for number in _comment_lines(token)}
     found = Outline(lines, _headings(tokens), _fences(tokens), items, comment_lines)
     return _with_plain_spaces(found)
 
@@ -194,6 +195,21 @@ def _outside_fences_and_comments(
 
 def _is_comment(token: Token) -> bool:
     return token.type == "html_block" and token.content.lstrip().startswith("<!--")
+
+
+def _comment_lines(token: Token) -> Iterator[int]:
+    """Yield the lines of a comment, but for one on which the comment starts after other text."""
+    numbers = _line_numbers(token)
+    if _is_comment(token):
+        yield from numbers
+    elif token.type == "inline" and "<!--" in token.content:
+        text = _CODE_SPAN.sub(_blank_lines, token.content)
+        *closed, _ = text.split("-->")
+        last_line = numbers.start
+        for piece in closed:
+            last_line += piece.count("\n")
+            _, _, comment = piece.partition("<!--")
+            yield from range(last_line - comment.count("\n") + 1, last_line + 1)
 
 
 def _is_closed(token: Token, lines: list[str]) -> bool:

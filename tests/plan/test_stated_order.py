@@ -73,6 +73,11 @@ def test_a_story_moves_without_the_phase_that_has_a_task_with_its_tag():
     assert order(two_stories("Depends on: US2", polish)) == ["T002", "T001", "T003", "T004"]
 
 
+def test_a_comment_does_not_let_stories_run_side_by_side():
+    text = two_stories(ending="<!--\nAll stories can run in parallel\n-->")
+    assert dependencies(text)["T002"] == ["T001"]
+
+
 def test_a_long_chain_runs_backwards():
     text = "".join(f"- [ ] T{number} a (depends on T{number + 1})\n" for number in range(1, 1200))
     assert order(text)[:2] == ["T1199", "T1198"]
@@ -110,6 +115,9 @@ def test_an_order_that_cannot_be_told_is_refused(text, words):
         three_tasks("It does not depend on Task 3. Remove the stub after Task 3."),
         three_tasks("It depends on 3 services. Depends on Task 3 of the last plan."),
         three_tasks("1. Depends on Task 1\n```\n# depends on Task 3\n```"),
+        three_tasks("<!--\nDepends on Task 3\n-->"),
+        three_tasks("Add it. <!-- It was:\nDepends on Task 3 -->"),
+        "- [ ] T1 a\n  <!--\n  Depends on T2\n  -->\n- [ ] T2 b",
         two_stories(ending="1. US2: Depends on US1\n2. US1: No dependency on US2"),
     ],
 )

@@ -127,7 +127,7 @@ def _prose(outline: Outline) -> Iterator[tuple[int, str]]:
     """Yield each line without its markup. An item under `Depends on:` gets that label."""
     label = ""
     for number, raw_line in enumerate(outline.lines):
-        if number in outline.code_lines or not raw_line.strip():
+        if number in outline.code_lines or number in outline.comment_lines or not raw_line.strip():
             continue
         is_item = number in outline.items
         text = outline.items[number].text if is_item else _LIST_MARK.sub("", raw_line[:1000])

@@ -83,7 +83,8 @@ def read_phases(units: list[Unit], outline: Outline, sections: Sections, name: s
     stories_by_section = defaultdict(list)
     for story in stories:
         stories_by_section[story.section].append(story)
-    taken = {line for unit in units for line in unit.lines} | outline.code_lines
+    taken = {line for unit in units for line in unit.lines}
+    taken |= outline.code_lines | outline.comment_lines
     for number, raw_line in enumerate(outline.lines):
         if number in taken or not raw_line:
             continue
