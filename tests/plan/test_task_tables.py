@@ -197,6 +197,36 @@ def test_open_boxes_beside_finished_rows_are_pointed_out():
     assert list(by_id(rows + "- [ ] T10 c")) == ["T10"]
 
 
+LOGGED = [
+    table("ID | Task", "T1 | {}Add fares", "T2 | Add tolls"),
+    "## {}Task 1: Add fares\n## Task 2: Add tolls\n",
+]
+
+
+def log(*entries):
+    rows = [f"2031-04-02 | {entry}" for entry in entries]
+    return "## Log\n" + table("Date | Task | Status", *rows)
+
+
+@pytest.mark.parametrize("tasks", LOGGED)
+@pytest.mark.parametrize("task", ["T1", "Task 1 (the prices)", "Add fares"])
+@pytest.mark.parametrize("status", ["done", "blocked"])
+def test_an_open_task_that_a_log_calls_closed_is_refused(tasks, task, status):
+    with pytest.raises(ConductorError, match=r"1 is \w+ in the table at line"):
+        parse(tasks.format("") + log(f"{task} | {status}"), "plan.md")
+
+
+@pytest.mark.parametrize("tasks", LOGGED)
+@pytest.mark.parametrize("word", ["T", "Task "])
+def test_a_log_that_agrees_with_the_tasks_adds_none(tasks, word):
+    entries = log(f"{word}1 | started", f"{word}1 | done", f"{word}2 | Blocked by T1")
+    assert [each.name for each in by_id(tasks.format("[x] ") + entries).values()] == ["Add tolls"]
+
+
+def test_a_schedule_lists_tasks_and_its_dates_are_no_ids():
+    assert list(by_id(log("a | done", "b | todo", "c | todo"))) == ["b", "c"]
+
+
 def test_a_table_that_loses_to_the_boxes_is_named():
     plan = parse(table("# | Task", "1 | Prices") + "- [ ] a\n- [ ] b", "plan.md")
     assert [workstream.id for workstream in plan.workstreams] == ["a", "b"]

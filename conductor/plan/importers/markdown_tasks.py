@@ -100,7 +100,10 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
     if headings:
         _refuse_steps_outside_tasks(taken, outline, name)
     summaries = [columns for columns in tables.of_tasks if columns.table.line not in taken]
-    table_summaries.refuse_finished_only_in_table(summaries, units, name)
+    references = [columns for columns in tables.others if columns.is_about_tasks_elsewhere]
+    table_summaries.refuse_closed_only_in_table(
+        [*summaries, *references, *tables.logs], units, name
+    )
     if not notes_on_tables:
         notes_on_tables = list(table_summaries.rows_with_no_task(summaries, [*units, *groups]))
     left_out = [
@@ -127,6 +130,7 @@ def _from_tables(
     if not tasks.units:
         line = tables.of_tasks[0].table.line + 1
         raise unclear(name, f"no row of the table at line {line} has a task's text")
+    table_summaries.refuse_closed_only_in_table(tables.logs, tasks.units, name)
     left_out = [
         *tasks.left_out,
         *tables.left_out,

@@ -77,16 +77,24 @@ def find(outline: Outline) -> Iterator[Statement]:
         if not _VERB.search(text):
             continue
         line = _LIST_BEFORE_A_VERB.sub(_with_end_of_clause, text)
-        first_names = _FIRST_NAMES.match(line)
+        start_of_line = names_at_start(line)
         for match in _STATEMENT.finditer(line):
             yield Statement(
                 line=number,
                 subject=match["subject"] or "",
-                start_of_line=first_names[0] if first_names else "",
+                start_of_line=start_of_line,
                 object=match["object"],
                 is_reversed=bool(match["blocks"]),
                 offers_choice=bool(_ALTERNATIVE.match(line, match.end())),
             )
+
+
+def names_at_start(text: str) -> str:
+    """Return the list of names with which a text starts, or ""."""
+    names = _FIRST_NAMES.match(text)
+    if names is None:
+        return ""
+    return names[0]
 
 
 def is_name(text: str) -> bool:

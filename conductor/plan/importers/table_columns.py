@@ -12,6 +12,7 @@ ID = r"#?(?=[A-Za-z.-]{0,20}\d)[A-Za-z\d]++(?:[.-][A-Za-z\d]++){0,5}+"
 _ID = re.compile(ID)
 _TASK_CODE = re.compile(r"(?:T|TASK-)\d++")
 _MARK = re.compile(r"^\[[ xX~-]?\] ?|\u2705|\[P\]")
+_DATE = re.compile(r"\d{4}([.-])\d\d\1\d\d|\d\d([.-])\d\d\2\d{4}")
 _SIGNS_AT_START = re.compile(r"^\W++")
 _UNIT_IN_BRACKETS = re.compile(r" ?\([^()]*+\)$")
 _HEADERS = {
@@ -25,6 +26,7 @@ _HEADERS = {
     "blocks": "blocks",
     "criteria": rf"(?:\w++ )?{vocabulary.CRITERIA}",
     "phase": rf"phase|stage|wave|sprint|milestone|{vocabulary.PHASE}",
+    "date": vocabulary.DATE,
     "parallel": r"\[p\]|parallel(?:izable)?",
 }
 _ROLES = {role: re.compile(pattern, re.IGNORECASE) for role, pattern in _HEADERS.items()}
@@ -52,6 +54,8 @@ class Columns:
     """Whether a header has a word such as `Task`."""
     names_stories: bool
     """Whether its rows are stories, and no header has a word such as `Task`."""
+    is_dated: bool
+    """Whether a column of dates comes before its column `Task`, as in a log."""
     has_task_codes: bool
     """Whether several rows have an id such as `T001`."""
 
@@ -68,6 +72,17 @@ class Columns:
     @property
     def tracks_work(self) -> bool:
         return self.status is not None or bool(self.needs)
+
+    @property
+    def is_about_tasks_elsewhere(self) -> bool:
+        """Whether it only names tasks, as `Task | Depends on` and `ID | Status` do."""
+        if self.texts or self.id is None:
+            return False
+        if self.names_tasks or self.needs:
+            return True
+        # Whole numbers might count anything.
+        ids = [id_in(row.cells[self.id]) for row in self.table.rows]
+        return self.status == 1 and not any(id.isdigit() for id in ids)
 
 
 def read_columns(table: Table) -> Columns:
@@ -103,6 +118,7 @@ def read_columns(table: Table) -> Columns:
         phases=by_role["phase"],
         names_tasks=bool(tasks) or any(_names_a_task(header) for header in headers),
         names_stories=bool(by_role["story"]) and not by_role["task"],
+        is_dated=any(index < min(tasks, default=0) for index in by_role["date"]),
         has_task_codes=_has_task_codes(table, id),
     )
 
@@ -110,7 +126,7 @@ def read_columns(table: Table) -> Columns:
 def id_in(cell: str) -> str:
     """Return the id that is all of a cell, or ""."""
     text = _SIGNS_AT_START.sub("", without_marks(cell[:300])).removesuffix(".")
-    if _ID.fullmatch(text):
+    if _ID.fullmatch(text) and not _DATE.fullmatch(text):
         return text
     return ""
 

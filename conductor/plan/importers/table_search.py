@@ -31,6 +31,8 @@ class PlanTables(NamedTuple):
     """The other tables with ids. They may say more about the tasks, such as what each needs."""
     overviews: list[Columns]
     """The tables of the stories or phases that `of_tasks` break down."""
+    logs: list[Columns]
+    """The tables such as `Date | Task | Status`. A task may have several rows in them."""
     left_out: list[str]
     """Notes on the tables that look like tasks, but that their headings set aside."""
 
@@ -48,7 +50,8 @@ def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) 
     # A list may go on under a heading that does not say so, such as `Week 2`.
     kinds = {_kind_of(columns) for columns in certain if columns.id is not None}
     overviews = _overviews(certain, sections)
-    found = PlanTables([], [], [], [])
+    has_undated_tasks = any(not columns.is_dated for columns in certain)
+    found = PlanTables([], [], [], [], [])
     for columns in candidates:
         line = columns.table.line
         note = f"the table at line {line + 1}"
@@ -58,9 +61,11 @@ def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) 
                 found.left_out.append(f'{note}: it is under "{set_aside[line]}"')
         elif columns in overviews:
             found.overviews.append(columns)
+        elif _is_log(columns, has_undated_tasks):
+            found.logs.append(columns)
         elif has_tasks:
             found.of_tasks.append(columns)
-        elif columns.id == 0:
+        elif columns.id == 0 or columns.is_about_tasks_elsewhere:
             found.others.append(columns)
     return found
 
@@ -104,6 +109,15 @@ def _lists_tasks(columns: Columns, section: Section) -> bool:
     # Before the text, a column `Dependency` is what the table lists.
     has_dependencies = any(index > columns.texts[0] for index in columns.needs)
     return has_dependencies or (columns.has_task_codes and columns.tracks_work)
+
+
+def _is_log(columns: Columns, has_undated_tasks: bool) -> bool:
+    if not columns.is_dated or columns.status is None:
+        return False
+    if not columns.texts:
+        return True
+    # With no other table of tasks, it may be their schedule.
+    return has_undated_tasks and columns.id is None
 
 
 def _overviews(tables: set[Columns], sections: Sections) -> set[Columns]:

@@ -1,11 +1,11 @@
-"""A table that lists again the tasks that a Markdown plan has as headings or boxes."""
+"""A table that lists again the tasks that a Markdown plan has elsewhere."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from conductor.errors import ConductorError
-from conductor.plan.importers import statuses
+from conductor.plan.importers import row_statuses, statements, statuses, vocabulary
 from conductor.plan.importers.checklist_items import Item
 from conductor.plan.importers.statuses import Status
 from conductor.plan.importers.table_columns import Columns, id_in, without_marks
@@ -30,21 +30,25 @@ def is_summary(tables: list[Columns], items: list[Item]) -> bool:
     return 2 * sum(not written_out.isdisjoint(names) for names in rows) > len(rows)
 
 
-def refuse_finished_only_in_table(tables: list[Columns], units: list[Unit], name: str) -> None:
-    """Only an equal title shows that a row and a task are the same: numbers may count anything."""
-    by_title = defaultdict(list)
+def refuse_closed_only_in_table(tables: list[Columns], units: list[Unit], name: str) -> None:
+    """Refuse a task that would run, although a summary or a log calls it finished or set aside."""
+    by_key: dict[_Words, list[Unit]] = defaultdict(list)
     for unit in units:
-        by_title[_words(unit.title)].append(unit)
+        for key in {_words(unit.title), _key_of_id(unit.id)} - {()}:
+            by_key[key].append(unit)
     for columns in tables:
         for row in columns.table.rows:
-            title = _words(_title(row, columns))
-            same = by_title[title]
-            if title and len(same) == 1 and same[0].is_open and _status(row, columns) == "finished":
-                raise ConductorError(
-                    f"{name}: {same[0].id} is finished in the table at line {row.line + 1}, "
-                    f"but not at line {same[0].lines[0] + 1}",
-                    "Mark it there with [x] too, or change its status in the table.",
-                )
+            status = _status(row, columns)
+            if status in (None, "open") or _waits_only_for_tasks(row, columns):
+                continue
+            for key in _keys_of_row(row, columns):
+                same = by_key[key]
+                if len(same) == 1 and same[0].is_open:
+                    raise ConductorError(
+                        f"{name}: {same[0].id} is {status} in the table at line {row.line + 1}, "
+                        f"but not at line {same[0].lines[0] + 1}",
+                        "Mark it there too, or change its status in the table.",
+                    )
 
 
 def rows_with_no_task(tables: list[Columns], units: list[Unit]) -> Iterator[str]:
@@ -66,6 +70,32 @@ def rows_with_no_task(tables: list[Columns], units: list[Unit]) -> Iterator[str]
                 yield f"{label}: it is only in the table at line {columns.table.line + 1}"
 
 
+def _key_of_id(id: str) -> _Words:
+    """Make `T1`, `task-1` and `1` the same."""
+    if not statements.is_name(id):
+        return _words(id)
+    [(name, _)] = statements.names_in(id)
+    return name
+
+
+def _keys_of_row(row: Row, columns: Columns) -> list[_Words]:
+    """Beside a title, an id may count anything, so it is used only where there is no title."""
+    index = columns.texts[0] if columns.texts else columns.id
+    assert index is not None
+    text = without_marks(row.cells[index][:200])
+    names = statements.names_at_start(vocabulary.with_english_names(text))
+    return [_words(text), *(name for name, _ in statements.names_in(names))]
+
+
+def _waits_only_for_tasks(row: Row, columns: Columns) -> bool:
+    """Say whether it is called blocked, and all that it names as the cause has a number."""
+    if columns.status is None or _status(row, columns) != "blocked":
+        return False
+    cells = [row.cells[index] for index in [columns.status, *columns.needs]]
+    blockers = [word for cell in cells for word in statuses.blockers_in(cell)]
+    return bool(blockers) and all(map(id_in, blockers))
+
+
 def _written_out(units: list[Unit]) -> set[_Words]:
     titles = {unit.title for unit in units}
     titles.update(section.title for unit in units for section in unit.section.trail)
@@ -79,6 +109,8 @@ def _title(row: Row, columns: Columns) -> str:
 def _status(row: Row, columns: Columns) -> Status | None:
     if columns.status is None:
         return None
+    if "finished" in row_statuses.further_statuses(row, columns).values():
+        return "finished"
     return statuses.of_cell(row.cells[columns.status], columns.is_yes_or_no)
 
 

@@ -45,7 +45,8 @@ def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: st
     left_out += [
         f"the table at line {columns.table.line + 1}: other tables have its tasks, "
         "so it is only read as text"
-        for columns in found.overviews
+        for columns in [*found.overviews, *found.logs]
+        if columns.texts
     ]
     left_out += _add_other_tables(found.others, tasks, sections, name)
 
@@ -149,7 +150,7 @@ def _add_other_tables(
         if columns.texts and (columns.tracks_work or columns.has_task_codes or is_under_tasks):
             line = columns.table.line + 1
             yield f"the table at line {line}: it has no column `Task`, so it is only read as text"
-        if columns.texts or not (columns.names_tasks or columns.needs or _is_progress(columns)):
+        if not columns.is_about_tasks_elsewhere:
             continue
         for row in table_rows.read_rows(columns, sections, name):
             task = by_name.find(row.number, row)
@@ -157,12 +158,6 @@ def _add_other_tables(
                 task.repeats.append(row)
             elif columns.names_tasks:
                 yield f"{row.label}: its row has no text"
-
-
-def _is_progress(columns: Columns) -> bool:
-    """Say whether it is `ID | Status`. Whole numbers might count anything."""
-    ids = [id_in(row.cells[0]) for row in columns.table.rows]
-    return columns.status == 1 and not any(id.isdigit() for id in ids)
 
 
 def _reasons_not_to_run(

@@ -122,6 +122,7 @@ DESCRIPTION = _any_of(
     "descripción|título|nombre|descrição|nome|titre|nom|beschreibung|titel|описание|название",
     "描述|说明|說明|内容|內容|名称|名稱|标题|標題|説明|概要|タイトル|名|설명|내용|제목|명",
 )
+DATE = _any_of("date|when|time(?:stamp)?|fecha|data|datum|дата", "日期|时间|時間|日付|日時|날짜")
 CLOSED = _any_of("closed|finished|merged|shipped|implemented|resolved|fixed|verified")
 OPEN = _any_of(
     "to[ -]?do|open|pending|new|planned|ready|backlog|queued|next|waiting|incomplete",
