@@ -310,6 +310,32 @@ def test_another_column_may_order_rows_that_depend_on_nothing(header, first, sec
     assert dependencies(text) == {"T1": [], "T2": ["T1"]}
 
 
+@pytest.mark.parametrize(
+    "note, needed",
+    [
+        ("Quick", []),
+        ("Depends on A3", ["A3"]),
+        ("Small. Do after #3", ["A3"]),
+        ("需要审核，依赖 A3", ["A3"]),
+        ("After A1 and A3", ["A1", "A3"]),
+        ("Needs A3's form", ["A1", "A3"]),
+        ("Uses the table of A1", ["A1"]),
+        ("After the fares are in", ["A1"]),
+        ("Needs 3 reviewers", ["A1"]),
+        ("Does not depend on A3", ["A1"]),
+        ("Needs A1, A3 builds on it", ["A1"]),
+    ],
+)
+def test_a_note_may_order_a_row(note, needed):
+    rows = ["A1 | a | -", f"A2 | b | - | {note}", "A3 | c | -"]
+    assert dependencies(table("ID | Task | Depends on | Notes", *rows))["A2"] == needed
+
+
+def test_a_note_may_say_what_waits_for_its_row():
+    text = table("# | Task | Notes", "1 | a", "2 | b | Before 1")
+    assert dependencies(text) == {"2": [], "1": ["2"]}
+
+
 def test_tables_follow_each_other_and_numbers_are_those_of_the_own_table():
     first = table(NEEDS, "1 | a | | -", "2 | b | | -")
     second = table(NEEDS, "1 | c | | 2", "2 | d | | -")

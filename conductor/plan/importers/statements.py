@@ -40,6 +40,12 @@ _STATEMENT = _pattern(
     rf"(?:{_WAITS}|(?P<blocks>blocks)):? (?:both |completion of )?"
     rf"(?P<object>{_NAMES})(?!{_OF_ANOTHER_PLAN})"
 )
+# A note in a table is terser than a sentence, and its ids may have any form.
+_ORDER_IN_A_NOTE = _pattern(
+    rf"{_CLAUSE_START}(?:(?:must|should|can|only|be|do|done|run|start) ){{0,3}}"
+    rf"(?:{_WAITS}|needs|after|wait(?:s|ing)? (?:for|on)|(?P<blocks>blocks|before)):? (?:both )?"
+    r"(?=(?P<object>(?:[^.;()]|\.(?=\d)){1,200}))"
+)
 _LIST_BEFORE_A_VERB = _pattern(
     rf"(?P<start>(?:{_WAITS}|blocks):? (?:both |completion of )?)(?P<names>{_NAMES})"
     r"(?= (?:(?P<plural>depend|need|require|block|use|follow|are (?:blocked|independent))"
@@ -87,6 +93,12 @@ def find(outline: Outline) -> Iterator[Statement]:
                 is_reversed=bool(match["blocks"]),
                 offers_choice=bool(_ALTERNATIVE.match(line, match.end())),
             )
+
+
+def in_note(note: str) -> Iterator[tuple[str, bool]]:
+    """Yield the words after each verb such as `needs`, and whether it is they that wait."""
+    for match in _ORDER_IN_A_NOTE.finditer(_in_english(note[:1000])):
+        yield match["object"], bool(match["blocks"])
 
 
 def names_at_start(text: str) -> str:

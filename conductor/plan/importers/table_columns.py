@@ -65,6 +65,12 @@ class Columns:
         return [index for index in range(len(self.table.header)) if index not in known]
 
     @property
+    def notes(self) -> list[int]:
+        """The columns that may hold anything."""
+        about_order = {*self.needs, *self.blocks, *self.phases}
+        return [index for index in self.others if index not in about_order]
+
+    @property
     def id_and_title(self) -> list[int]:
         """The columns in which a task may have a mark, such as a box."""
         return [index for index in [self.id, *self.texts[:1]] if index is not None]

@@ -91,18 +91,18 @@ def read_dependencies(tasks: list[TaskRow], finished: set[TaskRow], name: str) -
     for task, row in rows:
         if task in finished:
             continue
-        for piece in _pieces(row, row.columns.needs, by_name):
-            needed = _tasks_named(piece, row, by_name)
+        for piece in pieces(_cells(row, row.columns.needs), row, by_name):
+            needed = tasks_named(piece, row, by_name)
             if needed is None:
                 _refuse_missing(piece, row, by_name, name)
                 unclear.add(task)
-                needed = _tasks_mentioned(piece, row, by_name)
+                needed = tasks_mentioned(piece, row, by_name)
             links += [Dependency(task, other, row.line) for other in needed if other is not task]
             size_limits.check_dependencies(name, len(links))
         if _has_remark_that_may_order(row, by_name):
             unclear.add(task)
-        for piece in _pieces(row, row.columns.blocks, by_name):
-            waiting = _tasks_named(piece, row, by_name)
+        for piece in pieces(_cells(row, row.columns.blocks), row, by_name):
+            waiting = tasks_named(piece, row, by_name)
             if waiting is None:
                 unclear.add(task)
                 continue
@@ -122,14 +122,14 @@ def _has_remark_that_may_order(row: TaskRow, by_name: TasksByName) -> bool:
         if _REMARK.fullmatch(text) and not _NOTHING.fullmatch(text):
             return True
         remarks = [remark for remark in _REMARK.findall(text) if not _ONLY_INFORMS.match(remark)]
-        if any(_tasks_mentioned(remark, row, by_name) for remark in remarks):
+        if any(tasks_mentioned(remark, row, by_name) for remark in remarks):
             return True
     return False
 
 
-def _pieces(row: TaskRow, indexes: list[int], by_name: TasksByName) -> Iterator[str]:
-    """Split the cells of these columns into what should each be a task or a range of tasks."""
-    lines = [line for cell in _cells(row, indexes) for line in with_line_breaks(cell).splitlines()]
+def pieces(cells: list[str], row: TaskRow, by_name: TasksByName) -> Iterator[str]:
+    """Split cells into what should each be a task or a range of tasks."""
+    lines = [line for cell in cells for line in with_line_breaks(cell).splitlines()]
     text = plain(", ".join(lines))
     if _NOTHING.fullmatch(text):
         return
@@ -145,7 +145,7 @@ def _pieces(row: TaskRow, indexes: list[int], by_name: TasksByName) -> Iterator[
             yield " ".join(words)
 
 
-def _tasks_named(piece: str, row: TaskRow, by_name: TasksByName) -> list[TaskRow] | None:
+def tasks_named(piece: str, row: TaskRow, by_name: TasksByName) -> list[TaskRow] | None:
     """Return None unless the piece is exactly a task, or a range of tasks."""
     task = by_name.find(piece, row)
     if task:
@@ -162,7 +162,7 @@ def _tasks_named(piece: str, row: TaskRow, by_name: TasksByName) -> list[TaskRow
     return None
 
 
-def _tasks_mentioned(piece: str, row: TaskRow, by_name: TasksByName) -> list[TaskRow]:
+def tasks_mentioned(piece: str, row: TaskRow, by_name: TasksByName) -> list[TaskRow]:
     # Amid words, a whole number is as likely to count something else, as in `Phase 2`.
     ids = [id for id in _ID_IN_TEXT.findall(piece) if not id.isdigit()]
     return [task for id in ids if (task := by_name.find(id, row))]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conductor.plan import size_limits
-from conductor.plan.importers import row_statuses, statuses, table_rows, title_rows
+from conductor.plan.importers import row_statuses, statuses, table_notes, table_rows, title_rows
 from conductor.plan.importers.ids import slug, valid_ids
 from conductor.plan.importers.sections import Section, Sections
 from conductor.plan.importers.statuses import Status
@@ -55,6 +55,7 @@ def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: st
     status = title_rows.with_statuses_of_titles(status, parts)
     closed = {task for task, its in status.items() if its in ("finished", "cancelled")}
     dependencies = read_dependencies(tasks, closed, name)
+    dependencies = table_notes.with_notes(dependencies, tasks, closed, name)
     links = title_rows.between_tasks(dependencies.links, parts, name)
     unclear_parts = {task for title in dependencies.unclear for task in parts.get(title, [])}
     dependencies = Dependencies(links, dependencies.stated, dependencies.unclear | unclear_parts)
