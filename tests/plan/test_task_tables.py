@@ -227,6 +227,39 @@ def test_a_schedule_lists_tasks_and_its_dates_are_no_ids():
     assert list(by_id(log("a | done", "b | todo", "c | todo"))) == ["b", "c"]
 
 
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        "## Task 1: Add fares\n## Task 2: Add tolls\n",
+        "- [ ] T001 Add fares\n- [ ] T002 Add tolls\n",
+        "- [ ] Add fares\n- [ ] Add tolls in cents\n",
+        "## Part 1: Add fares\n- [ ] a\n## Part 2: Add tolls\n- [ ] b\n",
+    ],
+)
+@pytest.mark.parametrize(
+    "summary",
+    [
+        table("# | Task | Depends on", "1 | Add fares | 2", "2 | Add tolls | -"),
+        table("ID | Task | Blocks", "T1 | Add fares | -", "T2 | Add tolls | T1"),
+        table("ID | Task | Notes", "T1 | Add fares | After T2", "T2 | Add tolls"),
+    ],
+)
+def test_a_summary_orders_the_tasks(tasks, summary):
+    first, second = by_id(tasks)
+    assert dependencies(summary + tasks) == {second: [], first: [second]}
+
+
+@pytest.mark.parametrize("rows", [["T2 | T1"], ["Task 1 | -", "Task 2 | Task 1"], ["2 | 1"]])
+def test_a_table_of_dependencies_keeps_parallel_boxes_apart(rows):
+    text = "- [ ] T1 [P] a\n- [ ] T2 [P] b\n## Order\n" + table("Task | Depends on", *rows)
+    assert dependencies(text) == {"T1": [], "T2": ["T1"]}
+
+
+def test_a_table_of_the_steps_of_a_task_moves_no_task():
+    steps = table("# | Task | Depends on", "1 | x | 2", "2 | y | -")
+    assert dependencies(f"## Task 1: a\n{steps}## Task 2: b")["task-1"] == []
+
+
 def test_a_table_that_loses_to_the_boxes_is_named():
     plan = parse(table("# | Task", "1 | Prices") + "- [ ] a\n- [ ] b", "plan.md")
     assert [workstream.id for workstream in plan.workstreams] == ["a", "b"]
@@ -454,6 +487,10 @@ def test_what_waits_for_a_deferred_row_is_left_out_with_it():
             ("## Phase 1\n" + table("ID | Task", "T1 | a", "T2 | b"))
             + ("## Phase 2\n" + table("ID | Task", "T2 | c", "T3 | d")),
             "T2 is at lines 5 and 10",
+        ),
+        (
+            table(NEEDS, "A1 | a | | A2", "A2 | x") + "## Task 1: a\n## Task 2: b",
+            "line 3: a dependency on a later task is unclear, .* `A2`",
         ),
         (table("Task | Command", "Build | make"), "no table of tasks"),
     ],

@@ -13,7 +13,7 @@ from conductor.plan.importers.ids import valid_ids
 from conductor.plan.importers.markdown_tasks import Tasks, find_tasks
 from conductor.plan.importers.reordering import put_needed_first
 from conductor.plan.importers.sections import Sections
-from conductor.plan.importers.stated_order import find_needs
+from conductor.plan.importers.stated_order import find_needs, find_needs_in_tables
 from conductor.plan.importers.units import Unit, paragraphs
 
 
@@ -34,6 +34,7 @@ def convert(text: str, name: str, path: Path | None) -> dict[str, Any]:
     size_limits.check_context(name, sum(map(len, contexts)))
     phases = stories.read_phases(reading.units, reading.outline, reading.sections, name)
     needs = find_needs(phases, reading.outline, name)
+    needs += find_needs_in_tables(phases, reading.tasks.tables_beside, reading.sections, name)
     order = put_needed_first(reading.units, needs, name)
     if order.units != reading.units:
         phases = stories.read_phases(order.units, reading.outline, reading.sections, name)

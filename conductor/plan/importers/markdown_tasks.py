@@ -23,6 +23,7 @@ from conductor.plan.importers.boxes import Boxes
 from conductor.plan.importers.checklist_items import Item, read_items
 from conductor.plan.importers.ids import valid_ids
 from conductor.plan.importers.sections import Section, Sections
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.table_rows import TaskRow
 from conductor.plan.importers.task_headings import Label
 from conductor.plan.importers.units import Unit, unclear
@@ -44,6 +45,8 @@ class Tasks:
     """By line, if the tasks are in tables."""
     boxes_beside_rows: list[int] = field(default_factory=list)
     """The lines of the open plain boxes that were passed over for the rows."""
+    tables_beside: list[Columns] = field(default_factory=list)
+    """The tables that may be about the tasks, if those are headings or boxes."""
 
     @property
     def header_lines(self) -> set[int]:
@@ -115,7 +118,8 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         *notes_on_tables,
         *tables.left_out,
     ]
-    return Tasks(units, groups, left_out)
+    beside = [*tables.of_tasks, *tables.overviews, *references]
+    return Tasks(units, groups, left_out, tables_beside=beside)
 
 
 def _from_tables(

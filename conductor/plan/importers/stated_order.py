@@ -6,10 +6,12 @@ from itertools import product
 
 from conductor.errors import ConductorError
 from conductor.plan import size_limits
-from conductor.plan.importers import statements
+from conductor.plan.importers import statements, summary_order
 from conductor.plan.importers.reordering import Need
+from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.statements import Name, Statement
 from conductor.plan.importers.stories import Phase
+from conductor.plan.importers.table_columns import Columns
 from conductor.plan.importers.units import Unit
 from conductor.plan.markdown import Outline
 from conductor.text import one_line
@@ -38,6 +40,24 @@ def find_needs(phases: list[Phase], outline: Outline, name: str) -> list[Need]:
                 raise _unclear(name, statement.line, outline, "several tasks have that number")
         size_limits.check_dependencies(name, len(needs))
     return needs
+
+
+def find_needs_in_tables(
+    phases: list[Phase], tables: list[Columns], sections: Sections, name: str
+) -> list[Need]:
+    """Read the tables that stand beside tasks that are headings or boxes."""
+    if not tables:
+        return []
+    units = [unit for phase in phases for unit in phase.units]
+    named = _indexes_by_name(phases)
+    repeated = _with_repeated_ids(units)
+
+    def by_names(text: str) -> list[int]:
+        groups = _groups_in(statements.names_at_start(text), named)
+        return [index for group in groups if group[0] not in repeated for index in group]
+
+    finder = summary_order.UnitFinder(units, by_names)
+    return summary_order.find_needs(tables, finder, sections, name)
 
 
 def _needs_of_rows(units: list[Unit]) -> Iterator[Need]:

@@ -122,6 +122,12 @@ def read_rows(columns: Columns, sections: Sections, name: str) -> Iterator[TaskR
             previous = task
 
 
+def as_task(row: Row, columns: Columns, sections: Sections) -> TaskRow:
+    """Read a row that will not run, and so is never refused for its form."""
+    number, title = _number_and_title(row, columns)
+    return TaskRow(row, columns, sections.at(row.line), columns.table.line, number, title)
+
+
 def with_line_breaks(cell: str) -> str:
     return "\n".join(line.strip() for line in _LINE_BREAK.split(cell))
 

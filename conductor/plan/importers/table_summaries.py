@@ -18,7 +18,7 @@ _MOST_WORDS_COMPARED = 6
 # Room for a label such as `Phase 1.2` before the words that are compared.
 _MOST_WORDS_SKIPPED = 3
 
-_Words = tuple[str, ...]
+Words = tuple[str, ...]
 
 
 def is_summary(tables: list[Columns], items: list[Item]) -> bool:
@@ -32,9 +32,9 @@ def is_summary(tables: list[Columns], items: list[Item]) -> bool:
 
 def refuse_closed_only_in_table(tables: list[Columns], units: list[Unit], name: str) -> None:
     """Refuse a task that would run, although a summary or a log calls it finished or set aside."""
-    by_key: dict[_Words, list[Unit]] = defaultdict(list)
+    by_key: dict[Words, list[Unit]] = defaultdict(list)
     for unit in units:
-        for key in {_words(unit.title), _key_of_id(unit.id)} - {()}:
+        for key in {words_of(unit.title), _key_of_id(unit.id)} - {()}:
             by_key[key].append(unit)
     for columns in tables:
         for row in columns.table.rows:
@@ -53,7 +53,7 @@ def refuse_closed_only_in_table(tables: list[Columns], units: list[Unit], name: 
 
 def rows_with_no_task(tables: list[Columns], units: list[Unit]) -> Iterator[str]:
     """Name the open rows that are missing from the tasks, in each table that has some of them."""
-    written_out = _written_out(units) | {_words(unit.id) for unit in units}
+    written_out = _written_out(units) | {words_of(unit.id) for unit in units}
     numbers = {unit.id.rpartition("-")[2] for unit in units}
     for columns in tables:
         rows = columns.table.rows
@@ -70,21 +70,21 @@ def rows_with_no_task(tables: list[Columns], units: list[Unit]) -> Iterator[str]
                 yield f"{label}: it is only in the table at line {columns.table.line + 1}"
 
 
-def _key_of_id(id: str) -> _Words:
+def _key_of_id(id: str) -> Words:
     """Make `T1`, `task-1` and `1` the same."""
     if not statements.is_name(id):
-        return _words(id)
+        return words_of(id)
     [(name, _)] = statements.names_in(id)
     return name
 
 
-def _keys_of_row(row: Row, columns: Columns) -> list[_Words]:
+def _keys_of_row(row: Row, columns: Columns) -> list[Words]:
     """Beside a title, an id may count anything, so it is used only where there is no title."""
     index = columns.texts[0] if columns.texts else columns.id
     assert index is not None
     text = without_marks(row.cells[index][:200])
     names = statements.names_at_start(vocabulary.with_english_names(text))
-    return [_words(text), *(name for name, _ in statements.names_in(names))]
+    return [words_of(text), *(name for name, _ in statements.names_in(names))]
 
 
 def _waits_only_for_tasks(row: Row, columns: Columns) -> bool:
@@ -96,10 +96,10 @@ def _waits_only_for_tasks(row: Row, columns: Columns) -> bool:
     return bool(blockers) and all(map(id_in, blockers))
 
 
-def _written_out(units: list[Unit]) -> set[_Words]:
+def _written_out(units: list[Unit]) -> set[Words]:
     titles = {unit.title for unit in units}
     titles.update(section.title for unit in units for section in unit.section.trail)
-    return {start for title in titles for start in _starts(title)}
+    return {start for title in titles for start in starts_of(title)}
 
 
 def _title(row: Row, columns: Columns) -> str:
@@ -114,17 +114,17 @@ def _status(row: Row, columns: Columns) -> Status | None:
     return statuses.of_cell(row.cells[columns.status], columns.is_yes_or_no)
 
 
-def _names(row: Row, columns: Columns) -> list[_Words]:
-    names = [_words(_title(row, columns))[:_MOST_WORDS_COMPARED]]
+def _names(row: Row, columns: Columns) -> list[Words]:
+    names = [words_of(_title(row, columns))[:_MOST_WORDS_COMPARED]]
     if columns.id is not None:
         id = id_in(row.cells[columns.id])
         if not id.isdigit():
-            names.append(_words(id))
+            names.append(words_of(id))
     return names
 
 
-def _starts(title: str) -> set[_Words]:
-    words = _words(title)
+def starts_of(title: str) -> set[Words]:
+    words = words_of(title)
     return {
         words[start : start + length]
         for start in range(min(len(words), _MOST_WORDS_SKIPPED + 1))
@@ -132,5 +132,5 @@ def _starts(title: str) -> set[_Words]:
     }
 
 
-def _words(text: str) -> _Words:
+def words_of(text: str) -> Words:
     return tuple(_WORD.findall(text[:200].lower()))
