@@ -255,6 +255,13 @@ def test_a_table_of_dependencies_keeps_parallel_boxes_apart(rows):
     assert dependencies(text) == {"T1": [], "T2": ["T1"]}
 
 
+@pytest.mark.parametrize("header", ["Task | Notes", "Task | Depends on"])
+@pytest.mark.parametrize("row", ["T1 | after T2", "Task 1 | after Task 2"])
+def test_a_row_may_need_a_task_that_has_no_row(header, row):
+    text = "## Task 1: a\n## Task 2: b\n" + table(header, row)
+    assert dependencies(text) == {"task-2": [], "task-1": ["task-2"]}
+
+
 def test_a_table_of_the_steps_of_a_task_moves_no_task():
     steps = table("# | Task | Depends on", "1 | x | 2", "2 | y | -")
     assert dependencies(f"## Task 1: a\n{steps}## Task 2: b")["task-1"] == []
@@ -347,6 +354,8 @@ def test_another_column_may_order_rows_that_depend_on_nothing(header, first, sec
     "note, needed",
     [
         ("Quick", []),
+        ("Can run in parallel with A1", []),
+        ("Not in parallel with A1", ["A1"]),
         ("Depends on A3", ["A3"]),
         ("Small. Do after #3", ["A3"]),
         ("需要审核，依赖 A3", ["A3"]),

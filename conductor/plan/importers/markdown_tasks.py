@@ -118,7 +118,8 @@ def find_tasks(outline: Outline, sections: Sections, boxes: Boxes, name: str) ->
         *notes_on_tables,
         *tables.left_out,
     ]
-    beside = [*tables.of_tasks, *tables.overviews, *references]
+    others = [each for each in tables.others if each.names_tasks or each.is_about_tasks_elsewhere]
+    beside = [*tables.of_tasks, *tables.overviews, *others]
     return Tasks(units, groups, left_out, tables_beside=beside)
 
 

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import product, takewhile
 
 from conductor.errors import ConductorError
 from conductor.plan import size_limits
-from conductor.plan.importers import statuses, table_notes, table_rows, vocabulary
+from conductor.plan.importers import statements, statuses, table_notes, table_rows, vocabulary
 from conductor.plan.importers.reordering import Need
 from conductor.plan.importers.sections import Sections
 from conductor.plan.importers.table_columns import Columns
@@ -55,6 +55,8 @@ class UnitFinder:
         return by_title or self._by_names(vocabulary.with_english_names(text[:200]))
 
     def of_row(self, row: TaskRow) -> list[int]:
+        if not row.number and statements.is_name(row.title):
+            return self.of_words(row.title)
         by_title = _only(self._by_title, row.title)
         if by_title or self.is_inside_a_task(row.columns):
             return by_title
@@ -107,14 +109,19 @@ def _named_in(row: TaskRow, by_name: TasksByName) -> Iterator[tuple[TaskRow | st
     for columns, is_reversed in [(row.columns.needs, False), (row.columns.blocks, True)]:
         for piece in pieces([row.row.cells[index] for index in columns], row, by_name):
             named = tasks_named(piece, row, by_name) or tasks_mentioned(piece, row, by_name)
-            if not named:
-                yield piece, is_reversed
             for other in named:
                 yield other, is_reversed
+            if not named:
+                # The cell may repeat the verb, as in `after T2`.
+                words, _ = next(statements.in_note(piece), (piece, False))
+                yield words, is_reversed
     for words, is_reversed in table_notes.statements_of(row):
         named, _ = table_notes.tasks_at_start(words, row, by_name)
         for other in named:
             yield other, is_reversed
+        for piece in takewhile(statements.is_name, pieces([words], row, by_name)):
+            if not tasks_named(piece, row, by_name):
+                yield piece, is_reversed
 
 
 def _needs(waiting: Sequence[int], needed: Sequence[int], line: int) -> list[Need]:

@@ -19,6 +19,9 @@ from conductor.plan.importers.tables import plain
 
 # As in `T3's form` or `T3 lands`. In `T3 of the last plan`, it is another plan's task.
 _NAME_BEFORE_WORDS = re.compile(r"[A-Za-z#][\w.-]*+(?<=\d)(?! (?:of|from|in) )")
+_SIDE_BY_SIDE = re.compile(
+    r"(?:^|[.;,] )(?:can )?(?:run |be done )?(?:in )?parallel (?:with|to) \S++", re.IGNORECASE
+)
 _NUMBERED_TASK = re.compile(r"(?:\btask |#)(\d++)", re.IGNORECASE)
 
 
@@ -76,7 +79,7 @@ def tasks_at_start(words: str, row: TaskRow, by_name: TasksByName) -> tuple[list
 def _mentioned(row: TaskRow, by_name: TasksByName) -> set[TaskRow | None]:
     found: set[TaskRow | None] = set()
     for note in _texts(row, row.columns.notes):
-        text = vocabulary.with_english_names(note)
+        text = vocabulary.with_english_names(_SIDE_BY_SIDE.sub("", note))
         found.update(tasks_mentioned(text, row, by_name))
         found.update(by_name.find(number, row) for number in _NUMBERED_TASK.findall(text))
     return found - {None}

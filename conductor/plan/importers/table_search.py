@@ -28,7 +28,10 @@ _PHASE = re.compile(r"\bPhase \d", re.IGNORECASE)
 class PlanTables(NamedTuple):
     of_tasks: list[Columns]
     others: list[Columns]
-    """The other tables with ids. They may say more about the tasks, such as what each needs."""
+    """The other tables with ids or a column `Task`.
+
+    They may say more about the tasks, such as what each needs.
+    """
     overviews: list[Columns]
     """The tables of the stories or phases that `of_tasks` break down."""
     logs: list[Columns]
@@ -65,7 +68,7 @@ def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) 
             found.logs.append(columns)
         elif has_tasks:
             found.of_tasks.append(columns)
-        elif columns.id == 0 or columns.is_about_tasks_elsewhere:
+        elif columns.id == 0 or columns.names_tasks:
             found.others.append(columns)
     return found
 

@@ -157,7 +157,7 @@ def _add_other_tables(
             task = by_name.find(row.number, row)
             if task:
                 task.repeats.append(row)
-            elif columns.names_tasks:
+            elif columns.names_tasks and columns.id == 0:
                 yield f"{row.label}: its row has no text"
 
 
