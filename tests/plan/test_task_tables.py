@@ -89,6 +89,11 @@ def test_other_columns_reach_the_worker_and_do_not_identify_the_task():
             + ("## Phase 2\n" + table("ID | Task", "T1 | b")),
             ["T1", "T1-2"],
         ),
+        (
+            ("## EPIC-1\n### Tasks\n" + table("ID | Task", "T1 | a"))
+            + ("## EPIC-2\n### Tasks\n" + table("ID | Task", "BUG-1 | c", "T1 | b")),
+            ["T1", "BUG-1", "T1-2"],
+        ),
         ("```markdown\n" + table("ID | Task", "1 | a") + "```", ["1"]),
         (table("编号 | 任务 | 状态", "1 | 甲 | 已完成", "2 | 乙 | 未完成"), ["2"]),
         (table("Nr. | Aufgabe | Erledigt", "1 | a | ja", "2 | b | nein"), ["2"]),
@@ -223,8 +228,16 @@ def test_a_log_that_agrees_with_the_tasks_adds_none(tasks, word):
     assert [each.name for each in by_id(tasks.format("[x] ") + entries).values()] == ["Add tolls"]
 
 
+def test_a_log_may_have_ids_under_any_header_but_whole_numbers_count_anything():
+    tasks = "## Task 1: a\n## Log\n"
+    with pytest.raises(ConductorError, match="task-1 is finished in the table at line 5"):
+        parse(tasks + table("Date | ID | Status", "2031-04-02 | T1 | done"), "plan.md")
+    assert list(by_id(tasks + table("Rank | Needs | Status", "1 | - | done"))) == ["task-1"]
+
+
 def test_a_schedule_lists_tasks_and_its_dates_are_no_ids():
     assert list(by_id(log("a | done", "b | todo", "c | todo"))) == ["b", "c"]
+    assert list(by_id("## Tasks\n" + table("Date | Title", "2031-04-02 | a"))) == ["a"]
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class Columns:
     names_stories: bool
     """Whether its rows are stories, and no header has a word such as `Task`."""
     is_dated: bool
-    """Whether a column of dates comes before its column `Task`, as in a log."""
+    """Whether a column of dates comes before its tasks, as in a log."""
     has_task_codes: bool
     """Whether several rows have an id such as `T001`."""
 
@@ -110,6 +110,7 @@ def read_columns(table: Table) -> Columns:
     unnamed = [index for index, header in enumerate(headers) if not header]
     of_statuses = [index for index in unnamed if _holds_statuses(table, index)]
     status_columns = by_role["status"] + by_role["done"] + of_statuses
+    first_about_task = min(tasks or by_role["id"] or texts, default=0)
     return Columns(
         table=table,
         id=id,
@@ -124,7 +125,7 @@ def read_columns(table: Table) -> Columns:
         phases=by_role["phase"],
         names_tasks=bool(tasks) or any(_names_a_task(header) for header in headers),
         names_stories=bool(by_role["story"]) and not by_role["task"],
-        is_dated=any(index < min(tasks, default=0) for index in by_role["date"]),
+        is_dated=any(index < first_about_task for index in by_role["date"]),
         has_task_codes=_has_task_codes(table, id),
     )
 

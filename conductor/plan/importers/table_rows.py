@@ -15,9 +15,8 @@ from conductor.text import one_line
 _ID_BEFORE_TEXT = re.compile(rf"({NUMBER}|[A-Z]{{1,10}}-\d++|\d++(?=[.)] ))(?:[.:)]? |\uff1a)")
 _BOLD = re.compile(r"\*\*[^*]++\*\*:?")
 _PHASE = re.compile(r"(?:Phase|Stage|Wave|Sprint|Milestone) [\d.]++(?! \w)", re.IGNORECASE)
-_PHASE_HEADING = re.compile(
-    r"\b(?:Phase|Stage|Wave|Sprint|Milestone|Week|Part|Epic|Story) (?:\d|[A-Z]\b)", re.IGNORECASE
-)
+# `Phase 1`, `Week 2`, `EPIC-12` or `Part B`, but not a chapter such as `3. Tasks`.
+_PHASE_HEADING = re.compile(r"[^\W\d][ -]\d{1,3}\b|\b(?i:phase|stage|part) [A-Z]\b")
 _TOTAL = re.compile(
     rf"(?:(?:grand|estimated|phase [\d.]++) )?{vocabulary.TOTAL}"
     r"(?: (?:estimated?|effort|hours|days|time|points|tasks))*+(?: \([^()]*+\))?\W*+",

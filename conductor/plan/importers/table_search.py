@@ -15,7 +15,8 @@ _TITLE_OVER_TASKS = re.compile(rf"{vocabulary.TASKS}|\b(?:task|backlog|to-?do)\b
 # In `Task model` or `Tasks API`, the word only says what the work is about.
 _TITLE_OF_A_LIST = re.compile(
     rf"(?:{_TITLE_OVER_TASKS.pattern})(?! ?\w)"
-    rf"|(?:{_TITLE_OVER_TASKS.pattern}) (?:list|breakdown|table|overview|summary|for|by|to|in)\b",
+    rf"|(?:{_TITLE_OVER_TASKS.pattern}) "
+    r"(?:list|breakdown|table|overview|summary|index|details|plan|track(?:er|ing)|for|by|to|in)\b",
     re.IGNORECASE,
 )
 _TITLE_OVER_OTHER_THINGS = re.compile(
@@ -37,7 +38,7 @@ class PlanTables(NamedTuple):
     logs: list[Columns]
     """The tables such as `Date | Task | Status`. A task may have several rows in them."""
     left_out: list[str]
-    """Notes on the tables that look like tasks, but that their headings set aside."""
+    """Notes on the tables that look like tasks, and are set aside."""
 
 
 def find_tables(outline: Outline, sections: Sections, lines_of_items: set[int]) -> PlanTables:
@@ -101,7 +102,7 @@ def _lists_tasks(columns: Columns, section: Section) -> bool:
     is_under_phase = bool(_PHASE.search(title))
     if columns.names_tasks:
         return columns.id is not None or columns.tracks_work or is_under_tasks or is_under_phase
-    if columns.id is None:
+    if columns.id is None and not columns.is_dated:
         return False
     if _TITLE_OF_A_LIST.search(title):
         return True
@@ -118,7 +119,7 @@ def _is_log(columns: Columns, has_undated_tasks: bool) -> bool:
     if not columns.is_dated or columns.status is None:
         return False
     if not columns.texts:
-        return True
+        return columns.id is not None
     # With no other table of tasks, it may be their schedule.
     return has_undated_tasks and columns.id is None
 

@@ -83,6 +83,8 @@ def _keys_of_row(row: Row, columns: Columns) -> list[Words]:
     index = columns.texts[0] if columns.texts else columns.id
     assert index is not None
     text = without_marks(row.cells[index][:200])
+    if text.isdigit() and not columns.names_tasks:
+        return []
     names = statements.names_at_start(vocabulary.with_english_names(text))
     return [words_of(text), *(name for name, _ in statements.names_in(names))]
 

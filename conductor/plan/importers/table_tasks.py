@@ -45,7 +45,11 @@ def read_tasks(found: PlanTables, outline: Outline, sections: Sections, name: st
     left_out += [
         f"the table at line {columns.table.line + 1}: other tables have its tasks, "
         "so it is only read as text"
-        for columns in [*found.overviews, *found.logs]
+        for columns in found.overviews
+    ]
+    left_out += [
+        f"the table at line {columns.table.line + 1}: it is taken for a log, so no row of it runs"
+        for columns in found.logs
         if columns.texts
     ]
     left_out += _add_other_tables(found.others, tasks, sections, name)
@@ -104,20 +108,22 @@ def _refuse_reused_ids(tasks: list[TaskRow], name: str) -> None:
     # What repeats within a table, such as the priority `P1`, is no name of one task.
     counts = Counter((task.columns, task.number) for task in with_ids)
     without_names = {columns for (columns, _), count in counts.items() if count > 1}
-    first_ids: dict[Section | None, str] = {}
+    first_ids: dict[tuple[Section | None, str], str] = {}
     latest: dict[str, TaskRow] = {}
     for task in with_ids:
         if task.columns in without_names:
             continue
         phase = task.phase_section
-        first_ids.setdefault(phase, task.number)
+        # `BUG-1` and `TASK-1` are counted apart.
+        series = task.number.rstrip("0123456789")
+        first_ids.setdefault((phase, series), task.number)
         earlier = latest.get(task.number)
         latest[task.number] = task
         if earlier is None:
             continue
         earlier_phase = earlier.phase_section
         is_new_phase = bool(phase and earlier_phase and phase is not earlier_phase)
-        if not is_new_phase or first_ids[phase] != first_ids[earlier_phase]:
+        if not is_new_phase or first_ids[phase, series] != first_ids[earlier_phase, series]:
             lines = f"{earlier.line + 1} and {task.line + 1}"
             raise unclear(name, f"the task {task.label} is at lines {lines}")
 
