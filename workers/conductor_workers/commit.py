@@ -7,7 +7,7 @@ from pathlib import Path
 
 import trio
 
-from conductor_workers import folders, litter, onto_base, worktree
+from conductor_workers import folders, litter, onto_base, worktree, worktree_status
 from conductor_workers.git import WRITE_TREE
 from conductor_workers.own_git import history
 from conductor_workers.process import ProcessContext, supervise
@@ -159,7 +159,7 @@ def _stage(slot: Slot) -> _Staged:
     if worktree.reattach(git, slot.directory):
         raise Uncommittable(FOLDER_LOST, worker_can_fix=False)
     # Left to itself, `git status` rewrites the index, which staging is about to do anyway.
-    status = worktree.status(git.using(GIT_OPTIONAL_LOCKS="0"), ignored=True)
+    status = worktree_status.status(git.using(GIT_OPTIONAL_LOCKS="0"), ignored=True)
     if status.unmerged or any(slot.directory.glob("rebase-*")):
         raise Uncommittable("it left a merge or rebase unfinished")
 

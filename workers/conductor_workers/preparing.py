@@ -8,7 +8,7 @@ from pathlib import Path
 
 import trio
 
-from conductor_workers import cone, process, worktree
+from conductor_workers import cone, process, worktree, worktree_status
 from conductor_workers.included import copy_included_files
 from conductor_workers.own_git import directory, history, submodules
 from conductor_workers.process import Exit, ProcessContext, stoppable, strays
@@ -117,7 +117,7 @@ def _remember_installed(slot: Slot, before: directory.Installable) -> None:
 
 def _record_what_was_added(slot: Slot, digest: str) -> None:
     worktree.reattach(slot.git, slot.directory)
-    status = worktree.status(slot.git, ignored=True)
+    status = worktree_status.status(slot.git, ignored=True)
     if status.changed or status.head != slot.record.commit:
         # An installer may have rewritten a tracked file, such as its lock file.
         recycling.restore_files(slot, slot.git, set(status.unknown))

@@ -23,6 +23,7 @@ from conductor_workers import (
     sandbox,
     secret_text,
     worktree,
+    worktree_status,
 )
 from conductor_workers.agent import Agent, Reply, Watcher
 from conductor_workers.ask import ask
@@ -166,7 +167,7 @@ class Workspace:
         if listed == [] or not (self.path / ".git").is_file():
             return IgnoredFiles()
         if listed is None:
-            status = await trio.to_thread.run_sync(worktree.status, self.git, True)
+            status = await trio.to_thread.run_sync(worktree_status.status, self.git, True)
             # A snapshot cannot hold the clashes either.
             listed = [*status.ignored, *status.clashes]
         return await trio.to_thread.run_sync(ignored.keep, self.slot, listed)

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from conductor_workers import worktree
+from conductor_workers import worktree, worktree_status
 from conductor_workers.git import NO_HOOKS, Git, GitError
 from conductor_workers.own_git import history, objects
 from conductor_workers.own_git.directory import OwnGit
@@ -62,7 +62,7 @@ def _snapshot(slot: Slot) -> str:
     git = slot.git
     kept = slot.kept
     worktree.reattach(git, slot.directory)
-    status = worktree.status(git)
+    status = worktree_status.status(git)
     untracked = [path for path in status.untracked if not worktree.covered(path, kept)]
     worktree.pin_nested(git, slot.users_git, slot.record.ref, [*status.submodules, *untracked])
     for head_file in slot.directory.glob("rebase-*/orig-head"):
