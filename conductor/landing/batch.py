@@ -18,7 +18,12 @@ from conductor.landing.lineage import Lineage
 from conductor.landing.own_change import OwnChanges
 from conductor.landing.queue import Queue
 from conductor.landing.rules import TicketRules
-from conductor.landing.screening.findings import changed_plan, changed_settings, findings
+from conductor.landing.screening.findings import (
+    changed_plan,
+    changed_settings,
+    findings,
+    removed_sparse_folders,
+)
 from conductor.landing.stacks import Stacks
 from conductor.landing.target import InTheWay
 from conductor.text import listing
@@ -186,6 +191,7 @@ class _BatchBuilder:
         net_changes = self._own_changes.less_those_of_the_base(change, net_changes)
         found = findings(self._objects, change, net_changes, rules.secret_values)
         found += changed_plan(net_changes, rules.plan_path)
+        found += removed_sparse_folders(self._objects, change, rules.settings.sparse_checkout)
         return found + changed_settings(net_changes) + rules.holds
 
     def _pick(self, ticket: Ticket, rules: TicketRules, change: Span, paths: list[str]) -> None:

@@ -8,7 +8,12 @@ from conductor.git.span import Span, span
 from conductor.landing.own_change import OwnChanges
 from conductor.landing.rules import plan_path_of
 from conductor.landing.screening.concerns import concerns
-from conductor.landing.screening.findings import changed_plan, changed_settings, findings
+from conductor.landing.screening.findings import (
+    changed_plan,
+    changed_settings,
+    findings,
+    removed_sparse_folders,
+)
 from conductor.plan.model import Workstream
 from conductor.steps.context import StepContext
 from conductor.text import unique
@@ -36,9 +41,11 @@ def _own_work(
 
 def reasons_for_approval(context: StepContext, base: str, head: str) -> list[str]:
     """All that the merger would find in a change."""
-    _, changes = _own_work(context, context.open_objects(), base, head)
+    objects = context.open_objects()
+    change, changes = _own_work(context, objects, base, head)
     reasons = findings_in(context, base, head)
     reasons += changed_plan(changes, plan_path_of(context.run))
+    reasons += removed_sparse_folders(objects, change, context.settings.sparse_checkout)
     return reasons + changed_settings(changes)
 
 

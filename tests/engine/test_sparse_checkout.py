@@ -246,6 +246,14 @@ def test_a_misspelt_folder_stops_a_run_and_a_drain(repo):
     assert "from the top of the repository" in repo.run(job("a"), code=2).stderr
 
 
+def test_a_ticket_that_renames_a_named_folder_is_held(repo):
+    repo.commit(FILES)
+    configure(repo, sparse_checkout=["apps/near"], gates=["true"])
+    repo.run(job("a", "mv apps/near apps/moved"), code=1)
+    assert "it removes apps/near" in repo.status()["a"]["reason"]
+    assert repo.show("apps/moved/file") is None
+
+
 def test_a_run_warns_of_hooks_and_agent_settings_that_it_leaves_out(repo):
     repo.commit({".husky/pre-commit": "", ".claude/settings.json": "{}", ".gemini/.keep": ""})
     configure(repo, sparse_checkout=[".gemini"])

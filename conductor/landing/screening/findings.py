@@ -7,6 +7,7 @@ from collections import Counter
 from conductor.config.resolver import PROJECT_ROLES
 from conductor.config.settings import FILE
 from conductor.git.contents import stored_pieces
+from conductor.git.entries import entry_at
 from conductor.git.objects import Change, Objects
 from conductor.git.span import Span
 from conductor.landing.screening.secrets import SecretValues, secrets_in_span
@@ -47,6 +48,20 @@ def changed_settings(net_changes: list[Change]) -> list[str]:
         if file.path == FILE or file.path.startswith(f"{PROJECT_ROLES}/")
     ]
     return [f"it changes {listing(paths)}"] if paths else []
+
+
+def removed_sparse_folders(objects: Objects, change: Span, folders: list[str]) -> list[str]:
+    """Gates would not have a folder under its new name, and could pass for finding no tests."""
+    if not folders:
+        return []
+    before = objects.commit(change.base).tree
+    after = objects.commit(change.head).tree
+    removed = [
+        folder
+        for folder in folders
+        if entry_at(objects, before, folder) and not entry_at(objects, after, folder)
+    ]
+    return [f"it removes {listing(removed)}, which `sparse_checkout` names"] if removed else []
 
 
 def steps_of(objects: Objects, change: Span, net_changes: list[Change]) -> list[list[Change]]:
