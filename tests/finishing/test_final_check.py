@@ -153,7 +153,9 @@ def test_it_stays_within_the_budget(repo, agents):
     players = roles(build="echo $n >a")["agents"] | {"reviewer": {"runner": agents.use("claude")}}
     done = repo.run(task("a"), agents=players, budget_tokens=1500, code=1)
     assert "conductor resume --budget-tokens N" in done.stdout
-    assert (calls(repo, "build"), final_check(repo)["state"]) == (2, "due")
+    assert calls(repo, "build") == 2
+    # The second verdict spends the budget, so the reviewer may finish just before it is stopped.
+    assert final_check(repo)["state"] in ("due", "unmet")
 
 
 def test_the_reviewer_is_told_what_the_user_cut_from_a_goals_plan(repo):
