@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import IO
 
 from conductor.git.objects import Change, Objects
+from conductor_workers import lfs_store
 from conductor_workers.git import NO_HOOKS, Git, GitError
 
 LARGEST_SOURCE_FILE = 16 * 2**20
 PIECE = 2**20
-LARGEST_POINTER = 1024
 
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\s(?:.*\n)*?oid sha256:(?P<id>[0-9a-f]{64})\s"
@@ -46,19 +46,15 @@ def stored_pieces(objects: Objects, change: Change, blob: str | None) -> Iterato
 def published_pieces(objects: Objects, change: Change, blob: str | None) -> Iterator[bytes]:
     """All that a push gives away of one side of a change. For an LFS pointer, its file too."""
     for piece in stored_pieces(objects, change, blob):
-        pointer = _POINTER.match(piece) if len(piece) < LARGEST_POINTER else None
+        pointer = _POINTER.match(piece) if len(piece) < lfs_store.LARGEST_POINTER else None
         if pointer:
             with _lfs_file(objects, piece, pointer["id"].decode()).open("rb") as file:
                 yield from _pieces_of(file)
         yield piece
 
 
-def lfs_objects_folder(git: Git, common: Path) -> Path:
-    return common / (git.optional("config", "lfs.storage") or "lfs") / "objects"
-
-
 def _lfs_file(objects: Objects, pointer: bytes, id: str) -> Path:
-    path = lfs_objects_folder(objects.git, objects.common) / id[:2] / id[2:4] / id
+    path = lfs_store.path_in(lfs_store.folder(objects.git, objects.common), id)
     if not path.is_file():
         _download(objects.git, pointer)
     if not path.is_file():

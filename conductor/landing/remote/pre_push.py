@@ -5,8 +5,8 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 
-from conductor.git.contents import lfs_objects_folder
 from conductor.git.repository import Repo
+from conductor_workers import lfs_store
 from conductor_workers.git import Done, Git, installed_version
 
 REFUSED = "your pre-push hook refused it"
@@ -56,7 +56,7 @@ def run_hook(git: Git, arguments: list[str], stdin: bytes, timeout: float, termi
 def has_lfs_objects(repo: Repo) -> bool:
     if not shutil.which("git-lfs", path=repo.git.env.get("PATH")):
         return False
-    return any(lfs_objects_folder(repo.git, repo.common).glob("*/*/*"))
+    return any(lfs_store.folder(repo.git, repo.common).glob("*/*/*"))
 
 
 def _refusal(done: Done) -> str:
