@@ -108,7 +108,7 @@ class Amendments:
         return False
 
     def _was_split(self, earlier: Ticket, ticket: Ticket) -> bool:
-        """Whether a later ticket has part of what landed, and counts on the target to keep it."""
+        """Whether a later ticket may have part of what landed, and needs it to stay."""
         objects = self._objects
         amended = _paths_between(objects, earlier.source, ticket.source)
         branch = branch_key(ticket.id)
@@ -119,8 +119,9 @@ class Amendments:
                 continue
             if entry.outcome and entry.outcome.kind in ("discarded", "superseded"):
                 continue
-            if other.workstream or objects.git.commit_at(other.head) is None:
-                continue
+            if objects.git.commit_at(other.head) is None:
+                # A remote deletes the commits of a closed ticket, so what it had is unknown.
+                return True
             start = span(objects, other.base, other.head, other.base, own_sources).base
             if amended.isdisjoint(_paths_between(objects, start, other.head)):
                 continue

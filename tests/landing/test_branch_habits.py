@@ -446,6 +446,21 @@ def test_what_was_moved_from_a_landed_branch_to_another_stays(repo, has_drained)
     assert files_of(repo) == {"f", "moved"}
 
 
+def test_an_amend_keeps_what_a_ticket_that_this_clone_lacks_may_count_on(repo):
+    origin = repo.at(repo.outside / "origin")
+    colleague = repo.at(repo.outside / "colleague")
+    repo.git("clone", "-q", "--bare", ".", origin.path)
+    repo.git("clone", "-q", origin.path, colleague.path)
+    repo.git("remote", "add", "origin", origin.path)
+    repo.enqueue(repo.branch("f", {"f": "", "shared": "text\n"}), "--remote", "origin")
+    colleague.enqueue(colleague.branch("g", {"shared": "text\n"}), "--remote", "origin")
+    colleague.conductor("drain", "--remote", "origin")
+    amend(repo, "f", {"shared": None})
+    assert "warning" in repo.conductor("enqueue", "f", "--remote", "origin").stdout
+    colleague.conductor("drain", "--remote", "origin")
+    assert files_of(origin) == {"f", "shared"}
+
+
 def test_an_amend_lands_though_a_child_has_edited_the_same_file(repo):
     page = "{}\n\n\n\n{}\n"
     repo.branch("f", {"f": page.format("debug", "end")})
