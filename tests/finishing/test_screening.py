@@ -2,6 +2,8 @@
 
 import pytest
 
+from conductor.landing.screening.secrets import secrets_in
+from conductor_workers.git import Git
 from sealed import until
 from stubs import calls, configure, job, roles, task, wait_for
 
@@ -67,6 +69,16 @@ def test_a_token_in_a_commits_message_and_a_secret_in_a_files_name_are_held(repo
     text = repo.conductor("drain", code=1).text
     assert "from .env in a file's name" in text and "an API token in a commit's message" in text
     assert files_ever(repo) == {"README", ".gitignore", ".worktreeinclude"}
+
+
+def test_a_machine_finds_its_own_secret_in_the_first_commit_of_a_new_history(repo, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    repo.git("switch", "-q", "--orphan", "new")
+    repo.write({"config": SECRET})
+    repo.git("add", "config")
+    repo.git("commit", "-qm", "Start again")
+    found = secrets_in(Git(repo.path), repo.path / ".git", [repo.git("rev-parse", "HEAD")])
+    assert found == "a secret value from $SHOP_API_KEY in config"
 
 
 def test_a_key_from_the_environment_and_a_token_of_a_known_form_are_held_and_not_shown(repo):

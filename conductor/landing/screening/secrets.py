@@ -40,11 +40,12 @@ def secrets_in(git: Git, common: Path, commits: list[str]) -> str:
     for id in commits:
         commit = objects.commit(id)
         if commit.parents:
-            changes = objects.changes_between(commit.parents[0], id)
-            names += _names(objects, Span(commit.parents[0], [id]), [changes], of_this_machine)
+            base = commit.parents[0]
+            changes = objects.changes_between(base, id)
         else:
+            base = git("hash-object", "-t", "tree", "--stdin")  # The empty tree.
             changes = list(objects.changes(None, commit.tree))
-            names += _names(objects, Span(id, []), [changes], known={})
+        names += _names(objects, Span(base, [id]), [changes], of_this_machine)
     return listing(unique(names))
 
 
